@@ -1,0 +1,225 @@
+//! A warp's registers.
+//!
+//! Everything is a row of 32-bit words, one per lane. A 64-bit register is two rows, low half
+//! first, and a predicate is a row of zeros and ones. Bits above a narrow register's width mean
+//! nothing: every read truncates to its type.
+
+use std::ops::{Deref, DerefMut};
+
+use super::{LaneMask, WARP_SIZE, simd};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C, align(32))]
+pub struct Row(pub [u32; WARP_SIZE]);
+
+impl Row {
+    pub const ZERO: Self = Self([0; WARP_SIZE]);
+    const LANE_BITS: Self = {
+        let (mut row, mut lane) = (Self::ZERO, 0);
+        while lane < WARP_SIZE {
+            row.0[lane] = 1 << lane;
+            lane += 1;
+        }
+        row
+    };
+
+    #[inline(always)]
+    pub fn splat(word: u32) -> Self {
+        Self([word; WARP_SIZE])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(mut word: impl FnMut(usize) -> u32) -> Self {
+        let mut row = Self::ZERO;
+        for lane in 0..WARP_SIZE {
+            row.0[lane] = word(lane);
+        }
+        row
+    }
+
+    /// A predicate that holds in `lanes`.
+    #[inline(always)]
+    pub fn from_mask(lanes: LaneMask) -> Self {
+        Self::from_fn(|lane| u32::from(lanes.0 & Self::LANE_BITS[lane] != 0))
+    }
+
+    #[inline(always)]
+    pub fn nonzero(&self) -> LaneMask {
+        simd::nonzero(self)
+    }
+
+    /// The lanes in which `test` holds.
+    #[inline(always)]
+    pub fn lanes_where(&self, test: impl Fn(u32) -> bool) -> LaneMask {
+        Self::from_fn(|lane| u32::from(test(self[lane]))).nonzero()
+    }
+
+    /// The word that all of `lanes` hold, if they agree.
+    #[inline(always)]
+    pub fn uniform(&self, lanes: LaneMask) -> Option<u32> {
+        let word = self[lanes.first()];
+        (!Self::from_fn(|lane| self[lane] ^ word).nonzero().overlaps(lanes)).then_some(word)
+    }
+
+    /// Copies `lanes` of `from`.
+    #[inline(always)]
+    pub fn assign(&mut self, lanes: LaneMask, from: &Row) {
+        if lanes == LaneMask::ALL {
+            *self = *from;
+        } else {
+            *self = Self::from_fn(|lane| {
+                let kept = u32::from(lanes.0 & Self::LANE_BITS[lane] == 0).wrapping_neg();
+                self[lane] & kept | from[lane] & !kept
+            });
+        }
+    }
+}
+
+impl Deref for Row {
+    type Target = [u32; WARP_SIZE];
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Row {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// Names a row: one of the warp's own, or a constant that all warps share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Slot(u32);
+
+impl Slot {
+    const CONSTANT: u32 = 1 << 31;
+
+    pub const fn register(index: u32) -> Self {
+        Self(index)
+    }
+
+    pub const fn constant(index: u32) -> Self {
+        Self(index | Self::CONSTANT)
+    }
+
+    #[inline(always)]
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT != 0
+    }
+
+    /// The position among registers, or among constants.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        (self.0 & !Self::CONSTANT) as usize
+    }
+
+    /// The row that holds word `word` of a wide value.
+    #[inline(always)]
+    pub fn word(self, word: u32) -> Self {
+        Self(self.0 + word)
+    }
+}
+
+/// A Rust type that one lane of a register can be read or written as.
+pub trait Value: Copy + 'static {
+    /// Whether it takes two rows.
+    const WIDE: bool = size_of::<Self>() == 8;
+    /// Truncates.
+    fn from_bits(bits: u64) -> Self;
+    /// Extends by the type's sign.
+    fn to_bits(self) -> u64;
+}
+
+macro_rules! integer_values {
+    ($($ty:ty),*) => {$(
+        impl Value for $ty {
+            #[inline(always)]
+            fn from_bits(bits: u64) -> Self {
+                bits as $ty
+            }
+            #[inline(always)]
+            fn to_bits(self) -> u64 {
+                self as u64
+            }
+        }
+    )*};
+}
+integer_values!(u8, i8, u16, i16, u32, i32, u64, i64);
+
+impl Value for bool {
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        bits as u32 != 0
+    }
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        self.into()
+    }
+}
+
+impl Value for f32 {
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        f32::from_bits(bits as u32)
+    }
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        f32::to_bits(self).into()
+    }
+}
+
+impl Value for f64 {
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        f64::from_bits(bits)
+    }
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        f64::to_bits(self)
+    }
+}
+
+/// What one warp's instructions can name.
+pub struct Registers<'a> {
+    pub rows: &'a mut [Row],
+    pub constants: &'a [Row],
+}
+
+impl Registers<'_> {
+    #[inline(always)]
+    pub fn row(&self, slot: Slot) -> &Row {
+        let rows = if slot.is_constant() { self.constants } else { &*self.rows };
+        &rows[slot.index()]
+    }
+
+    #[inline(always)]
+    pub fn write_row(&mut self, slot: Slot, lanes: LaneMask, row: &Row) {
+        self.rows[slot.index()].assign(lanes, row);
+    }
+
+    /// A function from a lane to its value.
+    #[inline(always)]
+    pub fn reader<T: Value>(&self, slot: Slot) -> impl Fn(usize) -> T + Copy {
+        let low = self.row(slot);
+        let high = if T::WIDE { self.row(slot.word(1)) } else { &Row::ZERO };
+        #[inline(always)]
+        move |lane| T::from_bits(u64::from(high[lane]) << 32 | u64::from(low[lane]))
+    }
+
+    #[inline(always)]
+    pub fn get<T: Value>(&self, slot: Slot, lane: usize) -> T {
+        self.reader(slot)(lane)
+    }
+
+    #[inline(always)]
+    pub fn set<T: Value>(&mut self, slot: Slot, lane: usize, value: T) {
+        let bits = value.to_bits();
+        self.rows[slot.index()][lane] = bits as u32;
+        if T::WIDE {
+            self.rows[slot.index() + 1][lane] = (bits >> 32) as u32;
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! A PTX interpreter and race debugger that needs no GPU.
+#![deny(unsafe_code)]
+
+pub mod alu;
+pub mod error;
+pub mod lanes;
+pub mod ptx;

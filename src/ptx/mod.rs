@@ -1,0 +1,8 @@
+//! PTX text to a syntax tree with spans. Nothing here knows what an opcode does.
+
+pub mod ast;
+mod source;
+mod types;
+
+pub use source::{Source, Span};
+pub use types::{Space, Type};

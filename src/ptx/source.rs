@@ -1,0 +1,67 @@
+//! The text of a module, and places in it.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use crate::error::{Error, Excerpt};
+
+/// A range of bytes in a [`Source`]. Names in the syntax tree are spans, so parsing copies no text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// The text of one PTX module.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    /// Where to look for the files that `.file` names.
+    pub folder: Option<PathBuf>,
+    text: String,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), folder: None, text: text.into(), line_starts: OnceLock::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn slice(&self, span: Span) -> &str {
+        &self.text[span.start as usize..span.end as usize]
+    }
+
+    /// The line, counted from 1, on which `span` starts.
+    pub fn line_of(&self, span: Span) -> u32 {
+        self.line_starts().partition_point(|&start| start <= span.start) as u32
+    }
+
+    /// The text of a line, counted from 1.
+    pub fn line(&self, line: u32) -> Option<&str> {
+        let start = *self.line_starts().get(line.checked_sub(1)? as usize)?;
+        self.text[start as usize..].lines().next()
+    }
+
+    pub fn excerpt(&self, span: Span) -> Excerpt {
+        let line = self.line_of(span);
+        let start = self.line_starts()[line as usize - 1];
+        let marked = (span.start - start) as usize..(span.end - start) as usize;
+        Excerpt { line, ..Excerpt::new(&self.name, &self.text[start as usize..], marked) }
+    }
+
+    pub fn error(&self, span: Span, message: impl Into<String>) -> Error {
+        Error::new(message).at(self.excerpt(span))
+    }
+
+    fn line_starts(&self) -> &[u32] {
+        self.line_starts.get_or_init(|| {
+            let newlines = memchr::memchr_iter(b'\n', self.text.as_bytes());
+            std::iter::once(0).chain(newlines.map(|at| at as u32 + 1)).collect()
+        })
+    }
+}
