@@ -1,8 +1,10 @@
 //! Instructions that only compute: a file per family, each from syntax to a loop over lanes.
 
+mod literal;
 mod modifiers;
 mod operands;
 
+pub use literal::literal_bits;
 pub use modifiers::Modifiers;
 pub use operands::{Operands, Unit};
 
