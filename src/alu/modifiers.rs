@@ -9,10 +9,15 @@ use crate::ptx::Type;
 #[derive(Clone, Debug)]
 pub struct Modifiers<'a>(SmallVec<[&'a str; 8]>);
 
+/// Without the spaces that may part modifiers, or the bank of the old `.const[2]`.
+fn bare(word: &str) -> &str {
+    if word.starts_with("const[") { "const" } else { word.trim_ascii_end() }
+}
+
 impl<'a> Modifiers<'a> {
     /// Splits `ld.global.f32` into its opcode and modifiers.
     pub fn split(mnemonic: &'a str) -> (&'a str, Self) {
-        let mut words = mnemonic.split(['.']);
+        let mut words = mnemonic.split(['.']).map(bare);
         (words.next().unwrap_or_default(), Self(words.collect()))
     }
 

@@ -1,8 +1,10 @@
 //! PTX text to a syntax tree with spans. Nothing here knows what an opcode does.
 
 pub mod ast;
+mod parse;
 mod source;
 mod types;
 
+pub use parse::parse;
 pub use source::{Source, Span};
 pub use types::{Space, Type};

@@ -1,0 +1,246 @@
+//! Kernels and functions: their headers, and the statements of their bodies.
+
+use nom::Parser;
+use nom::sequence::terminated;
+use rustc_hash::FxHashMap;
+
+use super::constant::integer;
+use super::declaration::{attributes, linkage, range, starts_declaration};
+use super::failure::{Failure, expected, invalid};
+use super::token::{after, after_keyword, blanks, commas, dotted, starts_name, string, symbol};
+use super::{Grammar, Input, Parsed};
+use crate::ptx::ast::{Directive, Function, Linkage, Module, Statement, Storage};
+use crate::ptx::{Space, Span};
+
+/// The directives that may follow a parameter list, and whether they take values.
+const HEADER_DIRECTIVES: [(&str, bool); 13] = [
+    ("maxntid", true),
+    ("reqntid", true),
+    ("maxnreg", true),
+    ("local_maxnreg", true),
+    ("minnctapersm", true),
+    ("maxnctapersm", true),
+    ("reqnctapercluster", true),
+    ("maxclusterrank", true),
+    ("abi_preserve", true),
+    ("abi_preserve_control", true),
+    ("noreturn", false),
+    ("explicitcluster", false),
+    ("blocksareclusters", false),
+];
+
+/// From this version on, a `.param` in a kernel's body is the argument of a call.
+const FIRST_VERSION_WITH_ABI: (u32, u32) = (2, 0);
+
+/// What follows `.pragma`. Pragmas only advise the optimiser.
+pub fn pragma(input: Input) -> Parsed<()> {
+    symbol(b';', "`,` or `;`")(commas(input, string)?.0)
+}
+
+impl<'a> Grammar<'a> {
+    /// A declaration or definition, from `.entry` or `.func` on. It is added to `module`.
+    pub(super) fn function(
+        self,
+        input: Input<'a>,
+        linkage: Linkage,
+        module: &mut Module,
+    ) -> Parsed<'a, ()> {
+        let (input, mut function) = self.header(input, linkage)?;
+        let rest = match blanks(input) {
+            [b';', rest @ ..] => rest,
+            [b'{', rest @ ..] => {
+                let (rest, mut body) = self.deeper(input)?.body(rest, module)?;
+                self.expand_label_ranges(&mut body)?;
+                if function.is_entry && module.version < FIRST_VERSION_WITH_ABI {
+                    hoist_parameters(&mut body, &mut function);
+                }
+                function.body = Some(body);
+                rest
+            }
+            _ => return Err(expected(input, "`{`, or `;` after a declaration")),
+        };
+        module.functions.push(function);
+        Ok((rest, ()))
+    }
+
+    /// Also reads a `.callprototype`, which is a header with `_` for a name.
+    fn header(self, input: Input<'a>, linkage: Linkage) -> Parsed<'a, Function> {
+        let (mut input, word) =
+            dotted(input).ok_or_else(|| expected(input, "`.entry` or `.func`"))?;
+        let is_entry = word == b"entry";
+        if let Some(rest) = after_keyword(".attribute", input) {
+            (input, _) = attributes(rest)?;
+        }
+        let (input, results) = if is_entry { (input, Vec::new()) } else { self.parameters(input)? };
+        let (input, name) = self.name(input, "the name of the function")?;
+        let (input, parameters) = self.parameters(input)?;
+        let (input, directives) = self.header_directives(input)?;
+        Ok((
+            input,
+            Function { name, linkage, is_entry, results, parameters, directives, body: None },
+        ))
+    }
+
+    fn header_directives(self, mut input: Input<'a>) -> Parsed<'a, Vec<Directive>> {
+        let mut directives = Vec::new();
+        while let Some((rest, word)) = dotted(input) {
+            if word == b"pragma" {
+                (input, ()) = pragma(rest)?;
+                continue;
+            }
+            let known = HEADER_DIRECTIVES.iter().find(|(name, _)| name.as_bytes() == word);
+            let Some(&(_, has_values)) = known else { break };
+            let name = self.span(&blanks(input)[1..], rest);
+            let (rest, values) =
+                if has_values { commas(rest, integer)? } else { (rest, Vec::new()) };
+            directives.push(Directive { name, values });
+            input = rest;
+        }
+        Ok((input, directives))
+    }
+
+    /// What follows the opening brace, up to and with its partner.
+    fn body(self, mut input: Input<'a>, module: &mut Module) -> Parsed<'a, Vec<Statement>> {
+        let mut body = Vec::new();
+        let mut open_scopes = 0u32;
+        loop {
+            let start = blanks(input);
+            let (rest, statement) = match start {
+                _ if starts_name(start) => self.label_or_instruction(start)?,
+                [b'@', b'@', ..] | [b'.', ..] => {
+                    (input, ()) = self.body_directive(start, &mut body, module)?;
+                    continue;
+                }
+                [b'@', ..] => {
+                    let (rest, instruction) = self.guarded_instruction(start)?;
+                    (rest, Statement::Instruction(instruction))
+                }
+                [b'{', rest @ ..] => {
+                    open_scopes += 1;
+                    (rest, Statement::OpenScope)
+                }
+                [b'}', rest @ ..] if open_scopes == 0 => return Ok((rest, body)),
+                [b'}', rest @ ..] => {
+                    open_scopes -= 1;
+                    (rest, Statement::CloseScope)
+                }
+                [b';', rest @ ..] => {
+                    input = rest;
+                    continue;
+                }
+                _ => return Err(expected(input, "an instruction, a declaration or `}`")),
+            };
+            body.push(statement);
+            input = rest;
+        }
+    }
+
+    fn body_directive(
+        self,
+        start: Input<'a>,
+        body: &mut Vec<Statement>,
+        module: &mut Module,
+    ) -> Parsed<'a, ()> {
+        if let Some(rest) = after_keyword(".loc", start) {
+            let (rest, location) = self.location(rest)?;
+            body.push(Statement::Location(location));
+            return Ok((rest, ()));
+        }
+        let (input, linkage) = linkage(start);
+        match dotted(input) {
+            Some((_, word)) if starts_declaration(word) => {
+                let (rest, variables) = self.declaration(input, linkage)?;
+                body.extend(variables.into_iter().map(|v| Statement::Declaration(Box::new(v))));
+                Ok((rest, ()))
+            }
+            // Inline assembly may declare a function where it calls it.
+            Some((_, b"func" | b"entry")) => {
+                let (rest, function) = self.header(input, linkage)?;
+                let unclosed = "a function cannot be defined inside another; is a `}` missing?";
+                let rest = after(b';', rest).ok_or_else(|| invalid(start, unclosed))?;
+                module.functions.push(function);
+                Ok((rest, ()))
+            }
+            _ => self.directive_of_any_scope(input, module, "an instruction or a declaration"),
+        }
+    }
+
+    #[inline]
+    fn label_or_instruction(self, start: Input<'a>) -> Parsed<'a, Statement> {
+        let (rest, name) = self.name(start, "an instruction")?;
+        match after(b':', rest) {
+            Some(rest) => self.labelled(name, rest),
+            None => {
+                let (rest, instruction) = self.instruction(name, rest)?;
+                Ok((rest, Statement::Instruction(instruction)))
+            }
+        }
+    }
+
+    /// What follows `label:`.
+    fn labelled(self, label: Span, input: Input<'a>) -> Parsed<'a, Statement> {
+        let end = symbol(b';', "`;`");
+        let names = |input| commas(input, |input| self.name_or_range(input));
+        match dotted(input) {
+            Some((rest, b"branchtargets")) => terminated(names, end)
+                .map(|targets| Statement::BranchTargets { label, targets })
+                .parse_complete(rest),
+            Some((rest, b"calltargets")) => terminated(names, end)
+                .map(|_| Statement::CallTargets { label })
+                .parse_complete(rest),
+            Some((_, b"callprototype")) => {
+                let (rest, _) = self.header(input, Linkage::Internal)?;
+                Ok((end(rest)?.0, Statement::CallTargets { label }))
+            }
+            _ => Ok((input, Statement::Label(label))),
+        }
+    }
+
+    /// The whole of `name` or `name<N>`.
+    fn name_or_range(self, input: Input<'a>) -> Parsed<'a, Span> {
+        let (rest, _) = range(self.name(input, "a name")?.0)?;
+        Ok((rest, self.span(blanks(input), rest)))
+    }
+
+    /// Replaces `L<2>` among branch targets with the spans of the labels `L0` and `L1`.
+    fn expand_label_ranges(self, body: &mut [Statement]) -> Result<(), nom::Err<Failure>> {
+        let is_range = |span: &Span| self.slice(*span).ends_with('>');
+        let has_range = |statement: &Statement| matches!(statement, Statement::BranchTargets { targets, .. } if targets.iter().any(is_range));
+        if !body.iter().any(has_range) {
+            return Ok(());
+        }
+        let labels = body.iter().filter_map(|statement| match statement {
+            Statement::Label(label) => Some((self.slice(*label), *label)),
+            _ => None,
+        });
+        let labels: FxHashMap<&str, Span> = labels.collect();
+        for statement in body {
+            let Statement::BranchTargets { targets, .. } = statement else { continue };
+            for target in std::mem::take(targets) {
+                let written = &self.text.as_bytes()[target.start as usize..];
+                let (rest, prefix) = self.name(written, "a label")?;
+                let Some(count) = range(rest)?.1 else {
+                    targets.push(target);
+                    continue;
+                };
+                for index in 0..count {
+                    let label = labels.get(format!("{}{index}", self.slice(prefix)).as_str());
+                    let missing = || invalid(written, "a label in this range is not defined");
+                    targets.push(*label.ok_or_else(missing)?);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Old kernels declare their parameters in the body.
+fn hoist_parameters(body: &mut Vec<Statement>, function: &mut Function) {
+    body.retain(|statement| match statement {
+        Statement::Declaration(variable) if variable.storage == Storage::Memory(Space::Param) => {
+            function.parameters.push((**variable).clone());
+            false
+        }
+        _ => true,
+    });
+}

@@ -1,0 +1,138 @@
+//! One rule for every instruction: a guard, an opcode with modifiers, and operands.
+
+use super::constant::starts_symbol;
+use super::failure::expected;
+use super::token::{after, after_keyword, blanks, is_name_byte, list_until, symbol, take_while};
+use super::{Grammar, Input, Parsed};
+use crate::ptx::Span;
+use crate::ptx::ast::{Guard, Instruction, Operand, OperandKind};
+
+impl<'a> Grammar<'a> {
+    /// An instruction that starts with `@`.
+    pub(super) fn guarded_instruction(self, start: Input<'a>) -> Parsed<'a, Instruction> {
+        let negation = after(b'!', &start[1..]);
+        let (rest, predicate) = self.name(negation.unwrap_or(&start[1..]), "a predicate")?;
+        let (rest, opcode) = self.name(rest, "an instruction")?;
+        let guard = Guard { predicate, negated: negation.is_some() };
+        let (rest, instruction) = self.instruction(opcode, rest)?;
+        Ok((rest, Instruction { span: self.span(start, rest), guard: Some(guard), ..instruction }))
+    }
+
+    /// What follows an opcode.
+    #[inline]
+    pub(super) fn instruction(self, opcode: Span, input: Input<'a>) -> Parsed<'a, Instruction> {
+        let rest = modifiers(input);
+        let mnemonic = Span { end: self.span(input, rest).end, ..opcode };
+        // Only the opcode tells the list `(1)` from the constant `(1)`.
+        let has_lists = self.slice(opcode) == "call";
+        let (rest, operands) = list_until(b';', rest, |input| match blanks(input) {
+            start @ [b'(', ..] if has_lists => self.group(start, b')', OperandKind::List),
+            _ => self.operand_or_pair(input),
+        })?;
+        let span = Span { end: self.span(input, rest).end, ..opcode };
+        Ok((rest, Instruction { span, guard: None, mnemonic, operands }))
+    }
+
+    #[inline]
+    fn operand_or_pair(self, input: Input<'a>) -> Parsed<'a, Operand> {
+        let (rest, first) = self.operand(input)?;
+        let Some(rest) = after(b'|', rest) else { return Ok((rest, first)) };
+        let (rest, second) = self.operand(rest)?;
+        let span = Span { start: first.span.start, end: second.span.end };
+        Ok((rest, Operand { span, kind: OperandKind::Pair(Box::new([first, second])) }))
+    }
+
+    fn operand(self, input: Input<'a>) -> Parsed<'a, Operand> {
+        let start = blanks(input);
+        let (rest, kind) = match start {
+            _ if starts_symbol(start) => self.named_operand(start)?,
+            [b'[', ..] => {
+                let (rest, address) = self.group(start, b']', OperandKind::Address)?;
+                // `.unified` only repeats an attribute of the variable.
+                return Ok((after_keyword(".unified", rest).unwrap_or(rest), address));
+            }
+            [b'{', ..] => return self.group(start, b'}', OperandKind::Vector),
+            [sign @ (b'!' | b'-'), rest @ ..] if starts_symbol(blanks(rest)) => {
+                let (rest, name) = self.selected_name(blanks(rest))?;
+                (
+                    rest,
+                    if *sign == b'!' { OperandKind::Not(name) } else { OperandKind::Minus(name) },
+                )
+            }
+            [b'0'..=b'9' | b'+' | b'-' | b'!' | b'~' | b'(' | b'W', ..]
+            | [b'.', b'0'..=b'9', ..] => {
+                let (rest, number) = self.constant(start)?;
+                (rest, OperandKind::Number(number))
+            }
+            _ => return Err(expected(input, "an operand")),
+        };
+        Ok((rest, Operand { span: self.span(start, rest), kind }))
+    }
+
+    /// Operands between the bracket at `start` and `close`.
+    fn group(
+        self,
+        start: Input<'a>,
+        close: u8,
+        kind: fn(Vec<Operand>) -> OperandKind,
+    ) -> Parsed<'a, Operand> {
+        let inner = self.deeper(start)?;
+        if close != b')' && after(close, &start[1..]).is_some() {
+            return Err(expected(&start[1..], "an operand"));
+        }
+        let (rest, items) = list_until(close, &start[1..], |input| inner.operand(input))?;
+        Ok((rest, Operand { span: self.span(start, rest), kind: kind(items) }))
+    }
+
+    #[inline]
+    fn named_operand(self, start: Input<'a>) -> Parsed<'a, OperandKind> {
+        let (rest, name) = self.selected_name(start)?;
+        if start[0] == b'_' && name.end - name.start == 1 {
+            return Ok((rest, OperandKind::Sink));
+        }
+        if let Some(rest) = after(b'[', rest) {
+            let (rest, index) = self.deeper(rest)?.operand(rest)?;
+            let (rest, ()) = symbol(b']', "`]`")(rest)?;
+            return Ok((rest, OperandKind::Element(name, Box::new(index))));
+        }
+        let (rest, offset) = self.offset(rest)?;
+        Ok((rest, offset.map_or(OperandKind::Name(name), |by| OperandKind::Offset(name, by))))
+    }
+
+    /// A name with its selectors, such as `%tid.x`.
+    #[inline]
+    fn selected_name(self, start: Input<'a>) -> Parsed<'a, Span> {
+        let (mut rest, _) = self.name(start, "an operand")?;
+        while let [b'.', b'a'..=b'z', tail @ ..] = rest {
+            rest = take_while(tail, is_name_byte).0;
+        }
+        Ok((rest, self.span(start, rest)))
+    }
+}
+
+/// Skips modifiers such as `.shared::cta`, `.2d` and the old `.const[2]`. Spaces may part them.
+#[inline]
+fn modifiers(mut input: Input) -> Input {
+    loop {
+        let (rest, word) = match (input, input.trim_ascii_start()) {
+            ([b'.', rest @ ..] | [b':', b':', rest @ ..], _) => take_while(rest, is_name_byte),
+            (_, [b'.', rest @ ..]) if rest.first().is_some_and(u8::is_ascii_alphabetic) => {
+                take_while(rest, is_name_byte)
+            }
+            _ => return input,
+        };
+        input = match word {
+            [] => return input,
+            b"const" => after_bank(rest),
+            _ => rest,
+        };
+    }
+}
+
+/// Skips the `[2]` of `.const[2]`: variables are found by name, so their bank does not matter.
+pub fn after_bank(input: Input) -> Input {
+    match input {
+        [b'[', b'0'..=b'9', b']', rest @ ..] | [b'[', b'1', b'0', b']', rest @ ..] => rest,
+        _ => input,
+    }
+}
