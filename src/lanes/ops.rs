@@ -1,6 +1,6 @@
 //! Turns a function on one lane's values into an operation on a warp's registers.
 //!
-//! `map1` to `map3` compile a vector loop for each closure, and run it in inactive lanes too, so
+//! `map1` to `map4` compile a vector loop for each closure, and run it in inactive lanes too, so
 //! the closure must not panic on any bits. [`per_lane`] is one shared scalar loop for rare forms.
 
 use std::marker::PhantomData;
@@ -101,6 +101,52 @@ pub fn map3<A: Value, B: Value, C: Value, R: Value>(
             )
         },
     )
+}
+
+pub fn map4<A: Value, B: Value, C: Value, D: Value, R: Value>(
+    to: Slot,
+    [a, b, c, d]: [Slot; 4],
+    f: impl Fn(A, B, C, D) -> R + Send + Sync + 'static,
+) -> Compute {
+    map::<R, _>(
+        to,
+        #[inline(always)]
+        move |registers| {
+            let (a, b) = (registers.reader(a), registers.reader(b));
+            let (c, d) = (registers.reader(c), registers.reader(d));
+            evaluate(
+                #[inline(always)]
+                |lane| f(a(lane), b(lane), c(lane), d(lane)),
+            )
+        },
+    )
+}
+
+struct MapRows<const N: usize, F> {
+    to: [Slot; N],
+    rows: F,
+}
+
+impl<const N: usize, F> LaneOp for MapRows<N, F>
+where
+    F: Fn(&Registers) -> [Row; N] + Send + Sync + 'static,
+{
+    #[inline(always)]
+    fn run(&self, registers: &mut Registers, lanes: LaneMask) {
+        let rows = (self.rows)(registers);
+        for (&to, row) in self.to.iter().zip(&rows) {
+            registers.write_row(to, lanes, row);
+        }
+    }
+}
+
+/// For several destinations. All rows are computed before the first is written, and `rows` must
+/// be `#[inline(always)]`.
+pub fn map_rows<const N: usize>(
+    to: [Slot; N],
+    rows: impl Fn(&Registers) -> [Row; N] + Send + Sync + 'static,
+) -> Compute {
+    simd::accelerated(MapRows { to, rows })
 }
 
 /// A register whose width is known only once an instruction is decoded.

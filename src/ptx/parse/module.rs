@@ -80,7 +80,11 @@ impl<'a> Grammar<'a> {
                 return Err(invalid(input, "a module has one `.version`; give each its own file"));
             }
             _ => {
-                return self.directive_of_any_scope(input, module, "a kernel, function or variable");
+                return self.directive_of_any_scope(
+                    input,
+                    module,
+                    "a kernel, function or variable",
+                );
             }
         };
         Ok((rest, ()))

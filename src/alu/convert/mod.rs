@@ -1,0 +1,43 @@
+//! `cvt`, sorted by what it converts between.
+
+mod float;
+mod integer;
+mod packed;
+
+use super::Computation;
+use super::float::Format;
+use super::form::{Form, INTEGERS};
+use crate::error::Result;
+use crate::ptx::Type::{self, *};
+
+const SCALARS: &[&[Type]] = &[INTEGERS, &[U8, S8, F16, Bf16, F32, F64]];
+
+pub fn cvt(form: &mut Form) -> Result<Computation> {
+    if form.flag("pack") {
+        return integer::pack(form);
+    }
+    if form.flag("tf32") {
+        return float::to_tf32(form);
+    }
+    if let Some(to) = packed::take_type(form) {
+        return packed::decode(form, to);
+    }
+    let (to, from) = (form.ty(SCALARS)?, form.ty(SCALARS)?);
+    match (to.is_float(), from.is_float()) {
+        (false, false) => integer::from_integer(form, to, from),
+        (false, true) => integer::from_float(form, to, from),
+        (true, false) => float::from_integer(form, to, from),
+        (true, true) => float::from_float(form, to, from),
+    }
+}
+
+/// Takes `.ftz`, which applies to `.f32` operands and results only. sm_1x always flushes them.
+fn flushes(form: &mut Form, to: Type, from: Type) -> bool {
+    (to == F32 || from == F32) && (form.flag("ftz") || form.is_first_generation())
+}
+
+/// Reads a float of type `ty`.
+fn reader(ty: Type, flush: bool) -> impl Fn(u64) -> f64 + Copy {
+    let (format, flush) = (Format::of(ty), flush && ty == F32);
+    move |bits| format.map_or(f64::from_bits(bits), |format| format.read(bits as u32, flush))
+}
