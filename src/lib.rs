@@ -3,5 +3,6 @@
 
 pub mod alu;
 pub mod error;
+pub mod input;
 pub mod lanes;
 pub mod ptx;
