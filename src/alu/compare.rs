@@ -171,9 +171,6 @@ pub fn setp(form: &mut Form) -> Result<Computation> {
 pub fn set(form: &mut Form) -> Result<Computation> {
     let result = form.ty(&[&[U16, S16, U32, S32, F32, F16, Bf16, F16x2, Bf16x2]])?;
     let ty = form.ty(COMPARABLE)?;
-    if result == F16 && !ty.is_float() {
-        form.flag("ftz"); // Allowed, and there is nothing to flush.
-    }
     let test = Test::decode(form, ty)?;
     if matches!(result, F16x2 | Bf16x2) && result != ty {
         return Err(Error::new(format!("`set` cannot give `{result}` from `{ty}`")));

@@ -118,7 +118,8 @@ impl Conversion {
 
     fn apply(self, bits: u64) -> u64 {
         let Self { to, from, rounding, flush, .. } = self;
-        if to == from && !(self.whole || flush) && self.clamp == Clamp::None {
+        // Between singles or doubles this is a copy, which leaves a NaN as it is.
+        if to == from && to.bits() > 16 && !(self.whole || flush) && self.clamp == Clamp::None {
             return bits & Width::of(to).mask();
         }
         let operand = match (to, from) {

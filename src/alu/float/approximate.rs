@@ -1,22 +1,20 @@
-//! The `.approx` functions and `div.full`.
-//!
-//! These stay within the manual's bounds and follow the hardware in every special case, but their
-//! last digits may differ from its tables. They use IEEE arithmetic and the `libm` crate only, so
-//! every host gives the same bits.
-
-use std::f64::consts::LN_2;
+//! The `.approx` functions and `div.full`: the special function unit, and the steps that ptxas
+//! puts around it to reach subnormal numbers.
 
 use super::double::result_bits;
 use super::format::power_of_two;
 use super::single::flushed_result;
+use super::special::{SpecialUnit, truncate};
 use super::{Format, HALVES, REALS, Rounding, by_halves, canonical_f32, flush_f32, flushes};
 use crate::alu::form::Form;
-use crate::alu::width::low_word;
 use crate::alu::{Computation, Unit};
 use crate::error::Result;
 use crate::lanes::Compute;
 use crate::lanes::ops::{map1, map2};
 use crate::ptx::Type::{self, *};
+
+/// Lifts every subnormal single into the normal range.
+const LIFT: f32 = (1 << 24) as f32;
 
 pub fn decode(form: &mut Form) -> Result<Computation> {
     let full = form.opcode == "div" && form.flag("full");
@@ -40,75 +38,83 @@ pub fn decode(form: &mut Form) -> Result<Computation> {
     })
 }
 
+/// The unit's result as a single.
 #[inline(always)]
-fn flush_if(flush: bool, value: f32) -> f32 {
-    if flush { flush_f32(value) } else { value }
+fn single(result: f64) -> f32 {
+    let tiny = result.abs() < f32::MIN_POSITIVE.into();
+    truncate(if tiny { result * 0.0 } else { result })
+}
+
+/// What to scale a divisor by, so that it and, if `full`, its reciprocal are normal.
+#[inline(always)]
+fn divisor_scale(divisor: f32, flush: bool, full: bool) -> f32 {
+    match divisor.abs() {
+        size if !flush && size < f32::MIN_POSITIVE => LIFT,
+        size if full && size > 1.0 / f32::MIN_POSITIVE => 0.25,
+        _ => 1.0,
+    }
 }
 
 fn of_single(form: &mut Form, flush: bool) -> Result<Compute> {
+    use canonical_f32 as bits;
     let (to, from) = form.slots(F32, [F32])?;
-    let read = move |a: f32| flush_if(flush, a);
-    let bits = move |result: f32| canonical_f32(flush_if(flush, result));
-    let function: fn(f32) -> f32 = match form.opcode {
-        "rcp" => return Ok(map1(to, from, move |a| bits(1.0 / read(a)))),
-        "sqrt" => return Ok(map1(to, from, move |a| bits(read(a).sqrt()))),
-        "rsqrt" => {
-            return Ok(map1(to, from, move |a| bits((1.0 / f64::from(read(a)).sqrt()) as f32)));
-        }
-        "ex2" => return Ok(map1(to, from, move |a: f32| bits(exp2(a.into()) as f32))),
-        "sin" => |a| libm::sinf(flush_f32(a)),
-        "cos" => libm::cosf,
-        "lg2" => libm::log2f,
-        _ => libm::tanhf,
-    };
-    Ok(map1(to, from, move |a| bits(function(read(a)))))
-}
-
-/// Good to 30 bits across the range of `f32`, without a branch.
-#[inline(always)]
-fn exp2(power: f64) -> f64 {
-    let power = power.clamp(-200.0, 200.0);
-    let whole = power.round_ties_even();
-    let x = (power - whole) * LN_2;
-    let mut sum = 1.0 / 40320.0;
-    for factorial in [5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        sum = sum * x + 1.0 / factorial;
-    }
-    sum * power_of_two((low_word(whole) as i32).into())
-}
-
-/// A product with a reciprocal that is never subnormal, after scaling both operands as ptxas does.
-fn divide(form: &mut Form, flush: bool, full: bool) -> Result<Compute> {
-    const HUGE: f32 = 1.0 / f32::MIN_POSITIVE;
-    let (to, from) = form.slots(F32, [F32; 2])?;
-    let operands = move |a: f32, b: f32| {
-        let scale = if full & (b.abs() > HUGE) { 0.25 } else { 1.0 };
-        let scale = if b.abs() < f32::MIN_POSITIVE { (1 << 24) as f32 } else { scale };
-        (a * scale, flush_f32(1.0 / (b * scale)))
-    };
-    Ok(if flush {
-        map2(to, from, move |a, b| {
-            let (a, reciprocal) = operands(flush_f32(a), flush_f32(b));
-            flushed_result(|k| k * flush_f32(a) * reciprocal)
-        })
-    } else {
-        map2(to, from, move |a, b| {
-            let (a, reciprocal) = operands(a, b);
-            canonical_f32(a * reciprocal)
-        })
+    let unit = SpecialUnit::get();
+    let lifts = move |a: f32| !flush && a.abs() < f32::MIN_POSITIVE;
+    Ok(match form.opcode {
+        "rcp" => map1(to, from, move |a| {
+            let scale = divisor_scale(a, flush, !flush);
+            bits(single(unit.rcp(a * scale)) * scale)
+        }),
+        "rsqrt" => map1(to, from, move |a| {
+            let (a, scale) = if lifts(a) { (a * LIFT, 4096.0) } else { (a, 1.0) };
+            bits(truncate(unit.rsqrt(a)) * scale)
+        }),
+        "sqrt" => map1(to, from, move |a| {
+            let (a, scale) = if lifts(a) { (a * LIFT, 1.0 / 4096.0) } else { (a, 1.0) };
+            bits(truncate(unit.sqrt(a)) * scale)
+        }),
+        "lg2" => map1(to, from, move |a| {
+            let (a, excess) = if lifts(a) { (a * LIFT, 24.0) } else { (a, 0.0) };
+            bits(truncate(unit.lg2(a)) - excess)
+        }),
+        "ex2" => map1(to, from, move |a: f32| {
+            let halved = !flush && a < -126.0;
+            let power = single(unit.ex2(if halved { a * 0.5 } else { a }));
+            bits(if halved { power * power } else { power })
+        }),
+        "sin" => map1(to, from, move |a| bits(truncate(unit.sin(a)))),
+        "cos" => map1(to, from, move |a| bits(truncate(unit.cos(a)))),
+        _ => map1(to, from, move |a| bits(truncate(unit.tanh(a)))),
     })
+}
+
+/// A product with the divisor's reciprocal.
+fn divide(form: &mut Form, flush: bool, full: bool) -> Result<Compute> {
+    let (to, from) = form.slots(F32, [F32; 2])?;
+    let unit = SpecialUnit::get();
+    Ok(map2(to, from, move |a: f32, b: f32| {
+        let scale = divisor_scale(b, flush, full);
+        let (a, reciprocal) = (a * scale, single(unit.rcp(b * scale)));
+        if flush {
+            flushed_result(|k| k * flush_f32(a) * reciprocal)
+        } else {
+            canonical_f32(a * reciprocal)
+        }
+    }))
 }
 
 fn of_double(form: &mut Form) -> Result<Computation> {
     let (to, from) = form.slots(F64, [F64])?;
+    let unit = SpecialUnit::get();
     if form.opcode == "rcp" {
         form.require("ftz")?;
-        return Ok(Unit::Special.runs(map1(to, from, |a| on_upper_word(a, |a| 1.0 / a))));
+        let rcp = move |a| on_upper_word(a, |a| unit.rcp_double(a));
+        return Ok(Unit::Special.runs(map1(to, from, rcp)));
     }
     Ok(if form.flag("ftz") {
-        Unit::Special.runs(map1(to, from, |a| on_upper_word(a, |a| 1.0 / a.sqrt())))
+        Unit::Special.runs(map1(to, from, move |a| on_upper_word(a, |a| unit.rsqrt_double(a))))
     } else {
-        Unit::DoubleDivide.runs(map1(to, from, |a: f64| result_bits(1.0 / a.sqrt(), [a])))
+        Unit::DoubleDivide.runs(map1(to, from, move |a| result_bits(refined_rsqrt(unit, a), [a])))
     })
 }
 
@@ -123,15 +129,33 @@ fn on_upper_word(a: u64, f: impl Fn(f64) -> f64) -> u64 {
     if result.is_nan() { 0x7fff_ffff << 32 } else { upper(result.to_bits()) }
 }
 
+/// One third-order step from the unit's estimate.
+#[inline(always)]
+fn refined_rsqrt(unit: SpecialUnit, a: f64) -> f64 {
+    if !(a > 0.0 && a.is_finite()) {
+        return 1.0 / a.sqrt();
+    }
+    let (a, scale) =
+        if a.is_normal() { (a, 1.0) } else { (a * power_of_two(54), power_of_two(27)) };
+    let estimate = f64::from_bits(on_upper_word(a.to_bits(), |a| unit.rsqrt_double(a)));
+    let error = a.mul_add(-(estimate * estimate), 1.0);
+    error.mul_add(0.375, 0.5).mul_add(estimate * error, estimate) * scale
+}
+
 fn of_halves(form: &mut Form, ty: Type) -> Result<Compute> {
     let format = if matches!(ty, F16 | F16x2) { Format::F16 } else { Format::BF16 };
     let flush = form.opcode == "ex2" && format == Format::BF16;
     if flush {
         form.require("ftz")?;
     }
-    let function = if form.opcode == "ex2" { exp2 } else { libm::tanh };
-    let one =
-        move |[a]: [u32; 1]| format.round(function(format.value(a)), Rounding::Nearest, flush);
+    let unit = SpecialUnit::get();
+    let function = if form.opcode == "ex2" { SpecialUnit::ex2 } else { SpecialUnit::tanh };
+    let one = move |[a]: [u32; 1]| {
+        let result = function(unit, format.value(a) as f32);
+        // The unit truncates, but still overflows to infinity.
+        let overflows = format.value(format.nearest(result)).is_infinite();
+        format.round(result, if overflows { Rounding::Nearest } else { Rounding::Zero }, flush)
+    };
     form.per_lane(ty, [ty], move |[a]| match ty {
         F16 | Bf16 => one([a as u32]).into(),
         _ => by_halves([a as u32], one).into(),

@@ -10,8 +10,10 @@ pub mod double;
 mod extreme;
 mod format;
 mod mode;
+mod segments;
 mod sign;
 mod single;
+mod special;
 
 pub use format::{Format, Rounding};
 pub use mode::{Clamp, Mode};
