@@ -20,12 +20,30 @@ pub struct Source {
     /// Where to look for the files that `.file` names.
     pub folder: Option<PathBuf>,
     text: String,
+    /// Of the text in its file, which may hold other modules before it.
+    first_line: u32,
     line_starts: OnceLock<Vec<u32>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), folder: None, text: text.into(), line_starts: OnceLock::new() }
+        Self {
+            name: name.into(),
+            folder: None,
+            text: text.into(),
+            first_line: 1,
+            line_starts: OnceLock::new(),
+        }
+    }
+
+    /// For a module that is a part of a larger file, whose line numbers it keeps.
+    pub fn starting_at_line(self, first_line: u32) -> Self {
+        Self { first_line, ..self }
+    }
+
+    /// The number of the text's first line.
+    pub fn first_line(&self) -> u32 {
+        self.first_line
     }
 
     pub fn text(&self) -> &str {
@@ -38,24 +56,28 @@ impl Source {
 
     /// The line, counted from 1, on which `span` starts.
     pub fn line_of(&self, span: Span) -> u32 {
-        self.line_starts().partition_point(|&start| start <= span.start) as u32
+        self.first_line.saturating_add(self.line_index(span) as u32)
     }
 
     /// The text of a line, counted from 1.
     pub fn line(&self, line: u32) -> Option<&str> {
-        let start = *self.line_starts().get(line.checked_sub(1)? as usize)?;
+        let start = *self.line_starts().get(line.checked_sub(self.first_line)? as usize)?;
         self.text[start as usize..].lines().next()
     }
 
     pub fn excerpt(&self, span: Span) -> Excerpt {
         let line = self.line_of(span);
-        let start = self.line_starts()[line as usize - 1];
+        let start = self.line_starts()[self.line_index(span)];
         let marked = (span.start - start) as usize..(span.end - start) as usize;
         Excerpt { line, ..Excerpt::new(&self.name, &self.text[start as usize..], marked) }
     }
 
     pub fn error(&self, span: Span, message: impl Into<String>) -> Error {
         Error::new(message).at(self.excerpt(span))
+    }
+
+    fn line_index(&self, span: Span) -> usize {
+        self.line_starts().partition_point(|&start| start <= span.start) - 1
     }
 
     fn line_starts(&self) -> &[u32] {

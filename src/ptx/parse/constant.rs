@@ -282,7 +282,6 @@ fn float_bits<'a>(input: Input<'a>, length: usize, rule: &'static str) -> Parsed
     let (rest, digits) = take_while(&input[2..], is_name_byte);
     match value_of(digits, 16) {
         Some(bits) if digits.len() == length => Ok((rest, bits)),
-        _ if rest.is_empty() => Err(expected(input, "the rest of the number")),
         _ => Err(invalid(input, rule)),
     }
 }

@@ -64,15 +64,21 @@ pub fn explain(failure: nom::Err<Failure>, source: &Source) -> Error {
     if text.trim().is_empty() {
         return Error::new(format!("{} is empty", source.name));
     }
+    // Tools end their last line, so a fault in a last line that just stops is a cut.
+    let last_line_stops = !text[start..].contains('\n') && !text.ends_with(['}', ';']);
+    if start == text.len() || (last_line_stops && text[..start].contains(".version")) {
+        let end = text.trim_end().len();
+        let message = match failure.problem {
+            Problem::Expected(what) => format!("the file ends too soon: expected {what}"),
+            Problem::Invalid(message) => format!("the file ends too soon: {message}"),
+        };
+        return at(start.min(end), end, message)
+            .with_help("it looks truncated; check that it was written or copied whole");
+    }
     let what = match failure.problem {
         Problem::Invalid(message) => return at_found(message.into()),
         Problem::Expected(what) => what,
     };
-    if start + found.len() == text.len() && !matches!(found, "}" | ";") {
-        let end = text.trim_end().len();
-        return at(end, end, format!("the file ends too soon: expected {what}"))
-            .with_help("it looks truncated; check that it was written or copied whole");
-    }
     if text[start..].starts_with("/*") {
         return at(start, start + 2, "this comment is never closed; is the file truncated?".into());
     }

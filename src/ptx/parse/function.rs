@@ -8,7 +8,7 @@ use super::constant::integer;
 use super::declaration::{attributes, linkage, range, starts_declaration};
 use super::failure::{Failure, expected, invalid};
 use super::token::{after, after_keyword, blanks, commas, dotted, starts_name, string, symbol};
-use super::{Grammar, Input, Parsed};
+use super::{Grammar, Input, Parsed, TOO_DEEP};
 use crate::ptx::ast::{Directive, Function, Linkage, Module, Statement, Storage};
 use crate::ptx::{Space, Span};
 
@@ -31,6 +31,9 @@ const HEADER_DIRECTIVES: [(&str, bool); 13] = [
 
 /// From this version on, a `.param` in a kernel's body is the argument of a call.
 const FIRST_VERSION_WITH_ABI: (u32, u32) = (2, 0);
+
+/// Scopes cost no recursion, but looking a name up may visit each of them.
+const MAX_SCOPES: u32 = 1000;
 
 /// What follows `.pragma`. Pragmas only advise the optimiser.
 pub fn pragma(input: Input) -> Parsed<()> {
@@ -115,6 +118,7 @@ impl<'a> Grammar<'a> {
                     let (rest, instruction) = self.guarded_instruction(start)?;
                     (rest, Statement::Instruction(instruction))
                 }
+                [b'{', ..] if open_scopes == MAX_SCOPES => return Err(invalid(start, TOO_DEEP)),
                 [b'{', rest @ ..] => {
                     open_scopes += 1;
                     (rest, Statement::OpenScope)

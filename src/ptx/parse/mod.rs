@@ -10,6 +10,8 @@ mod failure;
 mod function;
 mod instruction;
 mod module;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use self::failure::invalid;
@@ -23,6 +25,7 @@ type Parsed<'a, T> = nom::IResult<Input<'a>, T, failure::Failure>;
 
 /// Brackets, braces and unary operators recurse, so their depth is bounded to spare the stack.
 const MAX_DEPTH: u32 = 100;
+const TOO_DEEP: &str = "this is nested too deeply";
 
 /// Parses one module, or reports its first syntax error.
 pub fn parse(source: Source) -> Result<Module> {
@@ -57,7 +60,7 @@ impl<'a> Grammar<'a> {
 
     fn deeper(self, input: Input<'a>) -> Result<Self, nom::Err<failure::Failure>> {
         if self.depth == MAX_DEPTH {
-            return Err(invalid(input, "this is nested too deeply"));
+            return Err(invalid(input, TOO_DEEP));
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }

@@ -40,6 +40,8 @@ pub fn blanks(mut input: Input) -> Input {
     loop {
         match input {
             [b' ' | b'\t'..=b'\r', rest @ ..] => input = rest,
+            // The non-breaking space of text copied from a web page, and the end of a C string.
+            [0xc2, 0xa0, rest @ ..] | [0, rest @ ..] => input = rest,
             [b'/' | b'#', ..] => match comment(input) {
                 Some(rest) => input = rest,
                 None => return input,
