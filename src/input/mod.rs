@@ -1,11 +1,27 @@
-//! Turns what users have into PTX text.
+//! Turns what users have into PTX text: files, dumps, binaries and folders of them.
+//!
+//! `file` gets the modules out of one file, `outline` says what each offers and needs, `plan`
+//! picks among builds of a kernel and links the rest, and `group` makes units of the result.
 
+mod binary;
+mod dump;
+mod fatbin;
+mod file;
+mod group;
+mod outline;
+mod plan;
+mod target;
+#[cfg(test)]
+mod tests;
 mod triton;
+mod walk;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use self::fatbin::{FATBIN_HEADER_BYTES, fatbin_length};
+use self::group::Group;
 pub use self::triton::{ArgumentHint, ArgumentType, Hints};
+pub use self::walk::{Walk, launch_file_beside, walk};
 use crate::error::{Error, Result};
 use crate::ptx::Source;
 
@@ -27,22 +43,28 @@ pub struct Unit {
     pub hints: Option<Hints>,
 }
 
-/// Reads files, or standard input for `-`.
-pub fn read(paths: &[PathBuf], _options: Options) -> Result<Vec<Unit>> {
-    paths.iter().map(|path| read_one(path)).collect()
+/// A file or folder that gave no unit, and why.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub path: PathBuf,
+    pub error: Error,
 }
 
-fn read_one(path: &Path) -> Result<Unit> {
-    let mut bytes = Vec::new();
-    let (name, outcome) = if path == "-" {
-        ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes))
-    } else {
-        let file = std::fs::File::open(path);
-        (path.display().to_string(), file.and_then(|mut file| file.read_to_end(&mut bytes)))
-    };
-    outcome.map_err(|cause| Error::new(format!("cannot read {name}: {cause}")))?;
-    let mut source = Source::new(name, encoding_rs::UTF_8.decode(&bytes).0);
-    source.folder = path.parent().map(Path::to_owned);
-    let hints = triton::hints_beside(path)?;
-    Ok(Unit { path: path.to_owned(), sources: vec![source], superseded: Vec::new(), hints })
+/// Reads files, folders, or standard input for `-`. It gives at least one unit, or the first error.
+///
+/// A syntax error is left for the caller to meet, in a unit that holds only that module.
+pub fn read(paths: &[PathBuf], options: Options) -> Result<Vec<Unit>> {
+    let units: Result<Vec<Unit>, _> = Walk::for_one_run(paths, options).collect();
+    match units.map_err(|unreadable| unreadable.error)? {
+        units if units.is_empty() => Err(Error::new("no input was given")),
+        units => Ok(units),
+    }
+}
+
+/// Reads an image in memory: PTX text, a binary, or fatbins laid end to end, which are linked.
+///
+/// Modules that have no kernel are kept, since a host program may use their variables.
+pub fn read_bytes(name: &str, bytes: &[u8], options: Options) -> Result<Vec<Unit>> {
+    let sources = file::modules(name, bytes, options)?.or_error(name)?;
+    Ok(Group::in_memory(Path::new(name), sources, options).into_all_units())
 }

@@ -1,0 +1,113 @@
+//! The modules in one file, whatever its kind.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::{Options, binary, dump};
+use crate::error::{Error, Result};
+use crate::ptx::Source;
+
+pub const STANDARD_INPUT: &str = "-";
+
+/// Enough to get past the comments that compilers put before `.version`.
+const HEAD_BYTES: u64 = 4096;
+
+pub enum Contents {
+    /// At least one.
+    Modules(Vec<Source>),
+    Cubin,
+    /// Fatbins, none of which has PTX.
+    MachineCodeOnly,
+    NoGpuCode,
+}
+
+impl Contents {
+    pub fn or_error(self, name: &str) -> Result<Vec<Source>> {
+        let keep_ptx = "have nvcc keep the PTX: add `-gencode arch=compute_80,code=compute_80`, \
+                        with your architecture's number";
+        let (problem, help) = match self {
+            Self::Modules(sources) => return Ok(sources),
+            Self::Cubin => (
+                "is a cubin, which holds machine code and no PTX",
+                "build with `nvcc -ptx` in place of `-cubin`",
+            ),
+            Self::MachineCodeOnly => ("holds GPU code, but no PTX", keep_ptx),
+            Self::NoGpuCode => (
+                "holds no PTX, nor any other GPU code",
+                "give the file that nvcc built, with `-gencode arch=compute_80,code=compute_80` \
+                 or the like to keep the PTX",
+            ),
+        };
+        Err(Error::new(format!("{name} {problem}")).with_help(help))
+    }
+}
+
+/// What messages call the file.
+pub fn name_of(path: &Path) -> String {
+    if path == STANDARD_INPUT { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+pub fn cannot_read(name: &str, cause: impl Display) -> Error {
+    Error::new(format!("cannot read {name}: {cause}"))
+}
+
+/// Follows a byte order mark. Bytes that are not UTF-8 can only stand in comments and paths.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.trim_end_matches('\0').to_owned()
+}
+
+pub fn load(path: &Path, options: Options) -> Result<Contents> {
+    let name = name_of(path);
+    let bytes = if path == STANDARD_INPUT { read_all(io::stdin()) } else { fs::read(path) };
+    let mut contents = modules(&name, &bytes.map_err(|cause| cannot_read(&name, cause))?, options)?;
+    if let Contents::Modules(sources) = &mut contents {
+        for source in sources {
+            source.folder = path.parent().map(Path::to_owned);
+        }
+    }
+    Ok(contents)
+}
+
+pub fn modules(name: &str, bytes: &[u8], options: Options) -> Result<Contents> {
+    if binary::is_binary(bytes) {
+        return binary::modules(name, bytes, options);
+    }
+    let text = decode(bytes);
+    if !dump::is_dump(&text) {
+        return Ok(Contents::Modules(vec![Source::new(name, text)]));
+    }
+    let sources = dump::modules(name, &text);
+    Ok(if sources.is_empty() { Contents::MachineCodeOnly } else { Contents::Modules(sources) })
+}
+
+/// In the order of preference, where both hold the same code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Text,
+    Binary,
+}
+
+/// What a file in a folder is, by its name or its first bytes. `None` if it cannot hold PTX.
+pub fn kind_of(path: &Path) -> io::Result<Option<Kind>> {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx")) {
+        return Ok(Some(Kind::Text));
+    }
+    let head = read_all(File::open(path)?.take(HEAD_BYTES))?;
+    if binary::is_binary(&head) {
+        return Ok(Some(Kind::Binary));
+    }
+    let text = decode(&head);
+    let first =
+        text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//"));
+    Ok(first
+        .filter(|line| line.starts_with(".version") || dump::is_banner(line))
+        .map(|_| Kind::Text))
+}
+
+fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
