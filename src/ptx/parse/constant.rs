@@ -161,7 +161,11 @@ fn choose(condition: Value, yes: Value, no: Value) -> Result<Value, &'static str
 }
 
 impl<'a> Grammar<'a> {
+    #[inline]
     pub(super) fn constant(self, input: Input<'a>) -> Parsed<'a, Number> {
+        if let Some((rest, value)) = lone_decimal(input) {
+            return Ok((rest, Number::Integer(value)));
+        }
         let (rest, value) = self.conditional(input)?;
         let number = match value {
             Value::Integer { bits, .. } => Number::Integer(bits),
@@ -172,6 +176,9 @@ impl<'a> Grammar<'a> {
     }
 
     pub(super) fn integer_constant(self, input: Input<'a>) -> Parsed<'a, u64> {
+        if let Some(found) = lone_decimal(input) {
+            return Ok(found);
+        }
         match self.conditional(input)? {
             (rest, Value::Integer { bits, .. }) => Ok((rest, bits)),
             _ => Err(invalid(input, "this must be an integer")),
@@ -242,9 +249,30 @@ impl<'a> Grammar<'a> {
     }
 }
 
+/// A decimal that is too short to overflow. Nearly every number is one, so it has a quick path.
+#[inline(always)]
+fn short_decimal(input: Input) -> Option<(Input, u64)> {
+    let (mut rest, mut value) = (input, 0u64);
+    while let [digit @ b'0'..=b'9', tail @ ..] = rest {
+        (rest, value) = (tail, value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')));
+    }
+    let length = input.len() - rest.len();
+    (length == 1 || ((2..=18).contains(&length) && input[0] != b'0')).then_some((rest, value))
+}
+
+/// A short decimal that is the whole of an expression.
+#[inline(always)]
+pub fn lone_decimal(input: Input) -> Option<(Input, u64)> {
+    short_decimal(input).filter(|(rest, _)| matches!(rest, [b',' | b';' | b']' | b'}', ..]))
+}
+
 /// An integer literal with no sign or operator, as directives take them.
+#[inline]
 pub fn integer(input: Input) -> Parsed<u64> {
     let start = blanks(input);
+    if let Some(found @ ([b'\n' | b' ' | b',', ..], _)) = short_decimal(start) {
+        return Ok(found);
+    }
     if !start.first().is_some_and(u8::is_ascii_digit) {
         return Err(expected(input, "an integer"));
     }

@@ -3,7 +3,7 @@
 use nom::Parser;
 use nom::sequence::{delimited, separated_pair, terminated};
 
-use super::constant::{integer, small_integer, starts_symbol};
+use super::constant::{integer, lone_decimal, small_integer, starts_symbol};
 use super::failure::{expected, invalid};
 use super::instruction::after_bank;
 use super::token::{
@@ -176,7 +176,11 @@ impl<'a> Grammar<'a> {
             return Ok((rest, Initializer::Fields(fields)));
         }
         let inner = self.deeper(input)?;
-        let (rest, items) = list_until(b'}', rest, |input| inner.initializer(input, ty))?;
+        let (rest, items) = list_until(b'}', rest, |input| match lone_decimal(blanks(input)) {
+            // Tables of bytes make up most of some libraries.
+            Some((rest, value)) => Ok((rest, Initializer::Number(Number::Integer(value)))),
+            None => inner.initializer(input, ty),
+        })?;
         Ok((rest, Initializer::List(items)))
     }
 

@@ -33,7 +33,7 @@ impl<'a> Grammar<'a> {
         Ok((rest, Instruction { span, guard: None, mnemonic, operands }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand_or_pair(self, input: Input<'a>) -> Parsed<'a, Operand> {
         let (rest, first) = self.operand(input)?;
         let Some(rest) = after(b'|', rest) else { return Ok((rest, first)) };
@@ -42,7 +42,19 @@ impl<'a> Grammar<'a> {
         Ok((rest, Operand { span, kind: OperandKind::Pair(Box::new([first, second])) }))
     }
 
+    #[inline(always)]
     fn operand(self, input: Input<'a>) -> Parsed<'a, Operand> {
+        // Most operands are a lone register, which needs none of the other rules.
+        if let start @ [b'%', b'a'..=b'z', tail @ ..] = blanks(input)
+            && let (rest @ [b',' | b';' | b']' | b'}', ..], _) = take_while(tail, is_name_byte)
+        {
+            let span = self.span(start, rest);
+            return Ok((rest, Operand { span, kind: OperandKind::Name(span) }));
+        }
+        self.any_operand(input)
+    }
+
+    fn any_operand(self, input: Input<'a>) -> Parsed<'a, Operand> {
         let start = blanks(input);
         let (rest, kind) = match start {
             _ if starts_symbol(start) => self.named_operand(start)?,
@@ -114,13 +126,14 @@ impl<'a> Grammar<'a> {
 #[inline]
 fn modifiers(mut input: Input) -> Input {
     loop {
-        let (rest, word) = match (input, input.trim_ascii_start()) {
-            ([b'.', rest @ ..] | [b':', b':', rest @ ..], _) => take_while(rest, is_name_byte),
-            (_, [b'.', rest @ ..]) if rest.first().is_some_and(u8::is_ascii_alphabetic) => {
-                take_while(rest, is_name_byte)
-            }
-            _ => return input,
+        let start = match input {
+            [b'.', rest @ ..] | [b':', b':', rest @ ..] => rest,
+            _ => match input.trim_ascii_start() {
+                [b'.', rest @ ..] if rest.first().is_some_and(u8::is_ascii_alphabetic) => rest,
+                _ => return input,
+            },
         };
+        let (rest, word) = take_while(start, is_name_byte);
         input = match word {
             [] => return input,
             b"const" => after_bank(rest),

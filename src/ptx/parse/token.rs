@@ -28,32 +28,34 @@ pub fn starts_name(input: Input) -> bool {
 }
 
 /// The rest, and the bytes that were taken.
-#[inline]
+#[inline(always)]
 pub fn take_while<'a>(input: Input<'a>, wanted: impl Fn(u8) -> bool) -> (Input<'a>, &'a [u8]) {
     let length = input.iter().position(|&byte| !wanted(byte)).unwrap_or(input.len());
     (&input[length..], &input[..length])
 }
 
 /// Skips white space and comments. It stops at a comment that is never closed.
-#[inline]
+#[inline(always)]
 pub fn blanks(mut input: Input) -> Input {
     loop {
         match input {
-            [b' ' | b'\t'..=b'\r', rest @ ..] => input = rest,
-            // The non-breaking space of text copied from a web page, and the end of a C string.
-            [0xc2, 0xa0, rest @ ..] | [0, rest @ ..] => input = rest,
-            [b'/' | b'#', ..] => match comment(input) {
+            [b'0'..=b'~', ..] => return input,
+            [b' ' | b'\t' | b'\n', rest @ ..] => input = rest,
+            [b'$'..=b'.', ..] => return input,
+            _ => match rare_blank(input) {
                 Some(rest) => input = rest,
                 None => return input,
             },
-            _ => return input,
         }
     }
 }
 
 /// The line markers that the C preprocessor leaves count as comments.
-fn comment(input: Input) -> Option<Input> {
+#[inline(never)]
+fn rare_blank(input: Input) -> Option<Input> {
     match input {
+        // A non-breaking space comes with text copied from a web page, and NUL with a C string.
+        [b'\t'..=b'\r' | 0, rest @ ..] | [0xc2, 0xa0, rest @ ..] => Some(rest),
         [b'/', b'*', rest @ ..] => memchr::memmem::find(rest, b"*/").map(|end| &rest[end + 2..]),
         [b'/', b'/', ..] | [b'#', b' ', b'0'..=b'9', ..] => Some(end_of_line(input)),
         _ => input.starts_with(b"#line").then(|| end_of_line(input)),
@@ -65,7 +67,7 @@ pub fn end_of_line(input: Input) -> Input {
 }
 
 /// What follows `byte`, if that comes next.
-#[inline]
+#[inline(always)]
 pub fn after(byte: u8, input: Input) -> Option<Input> {
     match blanks(input) {
         [first, rest @ ..] if *first == byte => Some(rest),
@@ -158,7 +160,7 @@ pub fn string(input: Input) -> Parsed<String> {
 
 impl<'a> Grammar<'a> {
     /// An identifier. `what` says what it would name.
-    #[inline]
+    #[inline(always)]
     pub(super) fn name(self, input: Input<'a>, what: &'static str) -> Parsed<'a, Span> {
         let start = blanks(input);
         if !starts_name(start) {
