@@ -39,6 +39,18 @@ impl Group {
         group
     }
 
+    /// A module that is the whole input. With nothing to choose or link, it needs no outline.
+    pub fn of_one(path: &Path, source: Source) -> Self {
+        let candidate =
+            Candidate { file: 0, position: 0, pinned: false, outline: Outline::default() };
+        Self {
+            paths: vec![path.to_owned()],
+            candidates: vec![candidate],
+            held: FxHashMap::from_iter([(0, vec![source])]),
+            ..Self::default()
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.candidates.is_empty()
     }

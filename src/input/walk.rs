@@ -74,9 +74,7 @@ impl Walk {
     fn advance(&mut self) -> Option<()> {
         self.group = Group::new(self.options);
         if !self.named_files.is_empty() {
-            for path in std::mem::take(&mut self.named_files) {
-                self.add(&path, file::load(&path, self.options));
-            }
+            self.add_named_files();
         } else if let Some(folder) = self.folders.pop() {
             self.add_folder(&folder);
             if !self.group.is_empty() || !self.pending.is_empty() {
@@ -99,6 +97,20 @@ impl Walk {
         }
         self.pending.extend(plans.into_iter().map(Ok));
         Some(())
+    }
+
+    fn add_named_files(&mut self) {
+        let paths = std::mem::take(&mut self.named_files);
+        let is_sole =
+            self.purpose == Purpose::OneRun && paths.len() + self.named_folders.len() == 1;
+        for path in paths {
+            match file::load(&path, self.options) {
+                Ok(Contents::Modules(mut sources)) if is_sole && sources.len() == 1 => {
+                    self.group = Group::of_one(&path, sources.remove(0));
+                }
+                contents => self.add(&path, contents),
+            }
+        }
     }
 
     fn add(&mut self, path: &Path, contents: Result<Contents>) {
