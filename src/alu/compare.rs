@@ -2,7 +2,7 @@
 
 use std::num::FpCategory;
 
-use super::float::{Format, flush_f32, flushes};
+use super::float::{Format, f16_to_f32, flush_f32, flushes};
 use super::form::{BITS, Form, INTEGERS};
 use super::logic::Connective;
 use super::width::Width;
@@ -153,6 +153,9 @@ impl Test {
                 map2(to.slot, from, move |a, b| relation.holds(flush_f32(a), flush_f32(b)))
             }
             (F32, None) => map2(to.slot, from, move |a: f32, b| relation.holds(a, b)),
+            (F16, None) if !self.flush => {
+                map2(to.slot, from, move |a, b| relation.holds(f16_to_f32(a), f16_to_f32(b)))
+            }
             (F64, None) => map2(to.slot, from, move |a: f64, b| relation.holds(a, b)),
             _ => per_lane([to], self.from, move |bits| [self.results(bits)[0].into()]),
         }

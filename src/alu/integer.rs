@@ -3,7 +3,7 @@
 //! Bits above a register's width mean nothing, so 16-bit forms that wrap share the 32-bit loop.
 
 use super::form::{Form, INTEGERS};
-use super::width::Width;
+use super::width::{Width, Words};
 use super::{Computation, Unit};
 use crate::error::Result;
 use crate::lanes::ops::{map1, map2, map3};
@@ -25,7 +25,7 @@ pub fn add(form: &mut Form) -> Result<Computation> {
     Ok(Unit::Integer.runs(match ty {
         S32 if form.flag("sat") => map2(to, from, i32::saturating_add),
         U16x2 | S16x2 => map2(to, from, |a, b| by_halves(a, b, u32::wrapping_add)),
-        U64 | S64 => map2(to, from, u64::wrapping_add),
+        U64 | S64 => map2(to, from, Words::plus),
         _ => map2(to, from, u32::wrapping_add),
     }))
 }
@@ -35,7 +35,7 @@ pub fn sub(form: &mut Form) -> Result<Computation> {
     let (to, from) = form.slots(ty, [ty; 2])?;
     Ok(Unit::Integer.runs(match ty {
         S32 if form.flag("sat") => map2(to, from, i32::saturating_sub),
-        U64 | S64 => map2(to, from, u64::wrapping_sub),
+        U64 | S64 => map2(to, from, Words::minus),
         _ => map2(to, from, u32::wrapping_sub),
     }))
 }

@@ -1,6 +1,9 @@
 //! `and`, `or`, `xor`, `not`, `cnot` and `lop3`. Predicates hold 0 or 1, so they share the loops.
 
+use std::ops::{BitAnd, BitOr, BitXor};
+
 use super::form::{BITS, Form, exact};
+use super::width::Words;
 use super::{Computation, Unit};
 use crate::error::{Error, Result};
 use crate::lanes::ops::{map1, map2, map3, per_lane};
@@ -33,9 +36,9 @@ pub fn binary(form: &mut Form) -> Result<Computation> {
     }
     let (to, from) = form.slots(ty, [ty; 2])?;
     Ok(Unit::Integer.runs(match (form.opcode, ty) {
-        ("and", B64) => map2(to, from, |a: u64, b: u64| a & b),
-        ("or", B64) => map2(to, from, |a: u64, b: u64| a | b),
-        (_, B64) => map2(to, from, |a: u64, b: u64| a ^ b),
+        ("and", B64) => map2(to, from, |a: Words, b| a.zip(b, u32::bitand)),
+        ("or", B64) => map2(to, from, |a: Words, b| a.zip(b, u32::bitor)),
+        (_, B64) => map2(to, from, |a: Words, b| a.zip(b, u32::bitxor)),
         ("and", _) => map2(to, from, |a: u32, b: u32| a & b),
         ("or", _) => map2(to, from, |a: u32, b: u32| a | b),
         _ => map2(to, from, |a: u32, b: u32| a ^ b),

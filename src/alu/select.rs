@@ -2,6 +2,7 @@
 
 use super::float::{flush_f32, flushes};
 use super::form::{BITS, Form, INTEGERS};
+use super::width::Words;
 use super::{Computation, Unit};
 use crate::error::Result;
 use crate::lanes::ops::map3;
@@ -15,7 +16,7 @@ pub fn selp(form: &mut Form) -> Result<Computation> {
     let (condition, negated) = form.operands.condition(3)?;
     let from = if negated { [b, a, condition.slot] } else { [a, b, condition.slot] };
     Ok(Unit::Integer.runs(match ty.bits() {
-        64 => map3(to, from, |a: u64, b: u64, c: bool| if c { a } else { b }),
+        64 => map3(to, from, |a: Words, b, c: bool| a.zip(b, |a, b| if c { a } else { b })),
         _ => map3(to, from, |a: u32, b: u32, c: bool| if c { a } else { b }),
     }))
 }

@@ -1,6 +1,7 @@
 //! `shl`, `shr` and the funnel shift `shf`. Counts beyond the width shift everything out.
 
 use super::form::{BITS, Form, INTEGERS};
+use super::width::Words;
 use super::{Computation, Unit};
 use crate::error::Result;
 use crate::lanes::ops::{map2, map3};
@@ -10,13 +11,10 @@ pub fn shl(form: &mut Form) -> Result<Computation> {
     let ty = form.ty(&[BITS])?;
     let (to, from) = form.slots(ty, [ty, U32])?;
     Ok(Unit::Integer.runs(match ty {
-        // Working on words keeps eight lanes in a vector, and addresses are made this way.
-        B64 => map2(to, from, |a: u64, count: u32| {
-            let (low, high) = (a as u32, (a >> 32) as u32);
+        B64 => map2(to, from, |Words { low, high }, count: u32| {
             let crossing = low.unbounded_shr(32u32.wrapping_sub(count))
                 | low.unbounded_shl(count.wrapping_sub(32));
-            u64::from(high.unbounded_shl(count) | crossing) << 32
-                | u64::from(low.unbounded_shl(count))
+            Words { low: low.unbounded_shl(count), high: high.unbounded_shl(count) | crossing }
         }),
         _ => map2(to, from, u32::unbounded_shl),
     }))

@@ -1,8 +1,9 @@
-//! Integers whose size and signedness are known only once an instruction is decoded.
+//! Integers in the shapes that lane loops need.
 
+use crate::lanes::Value;
 use crate::ptx::Type;
 
-/// From 1 to 64 bits.
+/// A size, from 1 to 64 bits, and a signedness that are known only once an instruction is decoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Width {
     pub bits: u32,
@@ -60,4 +61,43 @@ impl Width {
 pub fn low_word(whole: f64) -> u32 {
     const UNITS_IN_LAST_PLACE: f64 = (3u64 << 51) as f64;
     (whole + UNITS_IN_LAST_PLACE).to_bits() as u32
+}
+
+/// A 64-bit value as its two rows hold it. Loops on these keep eight lanes in a vector, and need
+/// not interleave the rows.
+#[derive(Clone, Copy)]
+pub struct Words {
+    pub low: u32,
+    pub high: u32,
+}
+
+impl Value for Words {
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        Self { low: bits as u32, high: (bits >> 32) as u32 }
+    }
+
+    #[inline(always)]
+    fn to_bits(self) -> u64 {
+        u64::from(self.high) << 32 | u64::from(self.low)
+    }
+}
+
+impl Words {
+    #[inline(always)]
+    pub fn plus(self, other: Self) -> Self {
+        let low = self.low.wrapping_add(other.low);
+        Self { low, high: self.high.wrapping_add(other.high).wrapping_add((low < self.low).into()) }
+    }
+
+    #[inline(always)]
+    pub fn minus(self, other: Self) -> Self {
+        let high = self.high.wrapping_sub(other.high).wrapping_sub((self.low < other.low).into());
+        Self { low: self.low.wrapping_sub(other.low), high }
+    }
+
+    #[inline(always)]
+    pub fn zip(self, other: Self, f: impl Fn(u32, u32) -> u32) -> Self {
+        Self { low: f(self.low, other.low), high: f(self.high, other.high) }
+    }
 }

@@ -48,6 +48,9 @@ pub fn from_float(form: &mut Form, to_type: Type, from_type: Type) -> Result<Com
             word(if flush { flush_f32(a) } else { a }.into())
         }),
         (F64, false) => map1(result.slot, [source.slot], word),
+        (F64, true) if to_type == S64 && rounding == Rounding::Zero => {
+            map1(result.slot, [source.slot], |a: f64| if a.is_nan() { i64::MIN } else { a as i64 })
+        }
         _ => {
             let read = reader(from_type, flush);
             per_lane([result], [source], move |[a]| match read(a) {

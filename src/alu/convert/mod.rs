@@ -31,9 +31,11 @@ pub fn cvt(form: &mut Form) -> Result<Computation> {
     }
 }
 
-/// Takes `.ftz`, which applies to `.f32` operands and results only. sm_1x always flushes them.
+/// Takes `.ftz`, which applies to `.f32` operands and results only. sm_1x flushes them unasked,
+/// but as in PTX 1.4, which its compilers wrote, not on the way to or from 64 bits.
 fn flushes(form: &mut Form, to: Type, from: Type) -> bool {
-    (to == F32 || from == F32) && (form.flag("ftz") || form.is_first_generation())
+    let implied = form.is_first_generation() && to.bits().max(from.bits()) < 64;
+    (to == F32 || from == F32) && (form.flag("ftz") || implied)
 }
 
 /// Reads a float of type `ty`.

@@ -1,7 +1,7 @@
 //! `add`, `sub`, `mul`, `fma` and `mad` in every format.
 
 use super::double::{self, result_bits};
-use super::single::flushed_result;
+use super::single::{f16_to_f32, f32_to_bf16, f32_to_f16, flushed_result, sum_rounded_to_odd};
 use super::{Clamp, Format, HALVES, Mode, REALS, Rounding};
 use super::{by_halves, canonical_f32, flush_f32, flushes, unit};
 use crate::alu::form::Form;
@@ -49,10 +49,25 @@ impl Operation {
         self.apply(mode, [mode.read(a), mode.read(b), mode.read(c)])
     }
 
-    /// Halves always round to nearest, and saying so here removes the other modes from the loop.
+    /// Singles suffice for unmodified halves: they hold every product of two `f16`, and round a
+    /// lone sum or product of `bf16` with digits to spare.
     #[inline(always)]
-    fn on_halves(self, mode: Mode, codes: [u32; 3]) -> u32 {
-        self.on_codes(Mode { rounding: Rounding::Nearest, ..mode }, codes)
+    fn on_singles(self, [a, b, c]: [f32; 3]) -> f32 {
+        let product = if (self == Self::Add) | (self == Self::Subtract) { a } else { a * b };
+        let addend = if self == Self::Subtract { -c } else { c };
+        sum_rounded_to_odd(product, if self == Self::Multiply { -0.0 } else { addend })
+    }
+
+    #[inline(always)]
+    fn on_f16(self, [a, b, c]: [u32; 3]) -> u32 {
+        let widen = f16_to_f32;
+        f32_to_f16(self.on_singles([widen(a as u16), widen(b as u16), widen(c as u16)]))
+    }
+
+    #[inline(always)]
+    fn on_bf16(self, [a, b, c]: [u32; 3]) -> u32 {
+        let widen = f32::from_bits;
+        f32_to_bf16(self.on_singles([widen(a << 16), widen(b << 16), widen(c << 16)]))
     }
 }
 
@@ -146,11 +161,19 @@ fn of_halves(form: &mut Form, operation: Operation, mode: Mode, ty: Type) -> Res
         return form.per_lane(ty, [ty; 3], pair);
     }
     let (to, from) = operation.slots(form, ty)?;
+    let plain = !mode.flush && mode.clamp == Clamp::None;
     Ok(match ty {
-        F16 | Bf16 => map3(to, from, move |a, b, c| operation.on_halves(mode, [a, b, c])),
+        F16 if plain => map3(to, from, move |a, b, c| operation.on_f16([a, b, c])),
+        F16x2 if plain => map3(to, from, move |a, b, c| {
+            operation.on_f16([a, b, c]) | operation.on_f16([a >> 16, b >> 16, c >> 16]) << 16
+        }),
+        Bf16 | Bf16x2 if operation != Operation::Fused => map3(to, from, move |a, b, c| {
+            operation.on_bf16([a, b, c]) | operation.on_bf16([a >> 16, b >> 16, c >> 16]) << 16
+        }),
+        F16 | Bf16 => map3(to, from, move |a, b, c| operation.on_codes(mode, [a, b, c])),
         _ => map3(to, from, move |a, b, c| {
-            operation.on_halves(mode, [a, b, c])
-                | operation.on_halves(mode, [a >> 16, b >> 16, c >> 16]) << 16
+            operation.on_codes(mode, [a, b, c])
+                | operation.on_codes(mode, [a >> 16, b >> 16, c >> 16]) << 16
         }),
     })
 }

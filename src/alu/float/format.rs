@@ -103,6 +103,12 @@ impl Format {
         (1 << (self.exponent - 1)) - 1
     }
 
+    /// The first power of two beyond the range of a format that has an infinity.
+    #[inline(always)]
+    pub fn overflow(self) -> f64 {
+        power_of_two(self.bias() + 1)
+    }
+
     /// `code` alone, and if `flush`, with a subnormal number made a zero of the same sign.
     #[inline(always)]
     pub fn flushed(self, code: u32, flush: bool) -> u32 {
@@ -136,7 +142,7 @@ impl Format {
     #[inline(always)]
     pub fn round(self, value: f64, rounding: Rounding, flush: bool) -> u32 {
         let negative = value.is_sign_negative();
-        let (least, beyond) = (1 - self.bias(), power_of_two(self.bias() + 2));
+        let (least, beyond) = (1 - self.bias(), 2.0 * self.overflow());
         let size = if value.abs() < beyond { value.abs() } else { beyond };
         let exponent = exponent_of(size).max(least - i64::from(flush));
         let scaled = size * power_of_two(i64::from(self.mantissa) - exponent);

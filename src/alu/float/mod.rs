@@ -14,6 +14,8 @@ mod segments;
 mod sign;
 mod single;
 mod special;
+#[cfg(test)]
+mod tests;
 
 pub use format::{Format, Rounding};
 pub use mode::{Clamp, Mode};

@@ -61,3 +61,13 @@ pub fn f32_to_f16(value: f32) -> u32 {
 pub fn f32_to_bf16(value: f32) -> u32 {
     if value.is_nan() { 0x7fff } else { shorten(value.to_bits(), 16) }
 }
+
+/// An inexact sum gets an odd last digit, which lets a second, coarser rounding come out right.
+#[inline(always)]
+pub fn sum_rounded_to_odd(a: f32, b: f32) -> f32 {
+    let sum = a + b;
+    let b_part = sum - a;
+    let error = (a - (sum - b_part)) + (b - b_part);
+    let overshot = (error.to_bits() ^ sum.to_bits()) >> 31;
+    if error.abs() > 0.0 { f32::from_bits(sum.to_bits().wrapping_sub(overshot) | 1) } else { sum }
+}

@@ -3,12 +3,14 @@
 //! The leading bits of an operand choose a segment, and the next 17 go into that segment's
 //! quadratic, whose result is truncated (Oberman and Siu, "A high-performance area-efficient
 //! multifunction interpolator", 2005; the envytools project described the inexact squarer). The
-//! unit takes subnormal operands for zero. Results are exact doubles, for the caller to cut short.
+//! unit takes subnormal operands for zero.
 
 use std::sync::LazyLock;
 
 use super::format::power_of_two;
 use super::segments::{self, Segment};
+use crate::alu::width::low_word;
+use crate::lanes::{Row, WARP_SIZE};
 
 const FRACTION_BITS: u32 = 23;
 const FRACTION: u32 = (1 << FRACTION_BITS) - 1;
@@ -25,164 +27,42 @@ static SQUARES: LazyLock<Box<[u16; 1 << SQUARED_BITS]>> = LazyLock::new(|| {
     Box::new(std::array::from_fn(|x| square(x as u16)))
 });
 
-#[derive(Clone, Copy)]
-pub struct SpecialUnit {
-    squares: &'static [u16; 1 << SQUARED_BITS],
+/// The steps before and after the table. They have no branches, so that they vectorise.
+pub trait Function {
+    fn table() -> &'static [Segment];
+
+    /// A segment's index above an offset within it, from the operand's bits.
+    fn position(a: u32) -> u32;
+
+    /// The result with all its digits, from the quadratic's value.
+    fn result(a: u32, value: f64) -> f64;
 }
 
-/// The unbiased exponent and the fraction.
+/// Evaluates `F` for a warp, and lets `finish` turn each lane's result into a register's bits.
 #[inline(always)]
-fn split(a: f32) -> (i64, u32) {
-    (i64::from(a.to_bits() >> FRACTION_BITS & 0xff) - 127, a.to_bits() & FRACTION)
-}
-
-/// The upper word of a double, as the unbiased exponent and the fraction of a single.
-#[inline(always)]
-fn split_double(a: f64) -> (i64, u32) {
-    let upper = (a.to_bits() >> 32) as u32;
-    (i64::from(upper >> 20 & 0x7ff) - 1023, upper << 3 & FRACTION)
-}
-
-/// A subnormal operand as a zero, for the cases whose result IEEE arithmetic gives exactly.
-#[inline(always)]
-fn flushed(a: f32) -> f64 {
-    super::flush_f32(a).into()
-}
-
-impl SpecialUnit {
-    pub fn get() -> Self {
-        Self { squares: &SQUARES }
+pub fn evaluate<F: Function>(operands: &Row, finish: impl Fn(usize, f64) -> u32) -> Row {
+    let values = interpolate(F::table(), &Row::from_fn(|lane| F::position(operands[lane])));
+    let mut results = Row::ZERO;
+    for lane in 0..WARP_SIZE {
+        results[lane] = finish(lane, F::result(operands[lane], values[lane]));
     }
+    results
+}
 
-    /// `position` is a segment's index above an offset within it.
-    #[inline(always)]
-    fn interpolate<const N: usize>(self, table: &[Segment; N], position: u32) -> i64 {
-        let (constant, linear, quadratic) = table[(position >> OFFSET_BITS) as usize % N];
+/// Look-ups do not vectorise, so they have a loop to themselves.
+#[inline(never)]
+fn interpolate(table: &[Segment], positions: &Row) -> [f64; WARP_SIZE] {
+    let squares = &**SQUARES;
+    let mut values = [0.0; WARP_SIZE];
+    for (value, position) in values.iter_mut().zip(positions.iter()) {
+        let (constant, linear, quadratic) = table[(position >> OFFSET_BITS) as usize];
         let offset = position % (1 << OFFSET_BITS);
-        let square = self.squares[(offset >> (OFFSET_BITS - SQUARED_BITS)) as usize];
-        constant + i64::from(linear) * i64::from(offset) + i64::from(quadratic) * i64::from(square)
+        let square = squares[(offset >> (OFFSET_BITS - SQUARED_BITS)) as usize];
+        let change =
+            i64::from(linear) * i64::from(offset) + i64::from(quadratic) * i64::from(square);
+        *value = (constant + change) as f64;
     }
-
-    #[inline(always)]
-    fn reciprocal_of(self, (exponent, fraction): (i64, u32)) -> f64 {
-        let scaled = self.interpolate(&segments::RECIPROCAL, fraction << 1) as f64;
-        // In two steps, since a double's own exponent would take one step out of range.
-        scaled * power_of_two(-41) * power_of_two(1 - exponent)
-    }
-
-    #[inline(always)]
-    fn reciprocal_root_of(self, (exponent, fraction): (i64, u32)) -> f64 {
-        let position = (exponent as u32 & 1) << FRACTION_BITS | fraction;
-        let scaled = match position {
-            0 => 1 << 40,
-            _ => self.interpolate(&segments::RECIPROCAL_ROOT, position),
-        };
-        scaled as f64 * power_of_two(-40 - (exponent >> 1))
-    }
-
-    #[inline(always)]
-    pub fn rcp(self, a: f32) -> f64 {
-        if a.is_normal() {
-            self.reciprocal_of(split(a)).copysign(a.into())
-        } else {
-            1.0 / flushed(a)
-        }
-    }
-
-    #[inline(always)]
-    pub fn rsqrt(self, a: f32) -> f64 {
-        match a.is_normal() && a > 0.0 {
-            true => self.reciprocal_root_of(split(a)),
-            false => 1.0 / flushed(a).sqrt(),
-        }
-    }
-
-    /// `a` has no subnormal value and nothing in its lower word.
-    #[inline(always)]
-    pub fn rcp_double(self, a: f64) -> f64 {
-        if a.is_normal() { self.reciprocal_of(split_double(a)).copysign(a) } else { 1.0 / a }
-    }
-
-    /// `a` has no subnormal value and nothing in its lower word.
-    #[inline(always)]
-    pub fn rsqrt_double(self, a: f64) -> f64 {
-        match a.is_normal() && a > 0.0 {
-            true => self.reciprocal_root_of(split_double(a)),
-            false => 1.0 / a.sqrt(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn sqrt(self, a: f32) -> f64 {
-        if !(a.is_normal() && a > 0.0) {
-            return flushed(a).sqrt();
-        }
-        let (exponent, fraction) = split(a);
-        let position = (exponent as u32 & 1) << FRACTION_BITS | fraction;
-        self.interpolate(&segments::ROOT, position) as f64 * power_of_two((exponent >> 1) - 40)
-    }
-
-    #[inline(always)]
-    pub fn ex2(self, a: f32) -> f64 {
-        let size = (a.abs().min(255.0) * (1 << FRACTION_BITS) as f32) as i32;
-        // Negating takes the ones' complement, unless there is no fraction.
-        let fixed = if a < 0.0 { -size - i32::from(size as u32 & FRACTION != 0) } else { size };
-        let scaled = self.interpolate(&segments::EXPONENTIAL, fixed as u32 & FRACTION) as f64;
-        let result = scaled * power_of_two(i64::from(fixed >> FRACTION_BITS) - 38);
-        if a.is_nan() { f64::NAN } else { result }
-    }
-
-    #[inline(always)]
-    pub fn lg2(self, a: f32) -> f64 {
-        if !(a.is_normal() && a > 0.0) || a == 1.0 {
-            return libm::log2(flushed(a));
-        }
-        let (exponent, fraction) = split(a);
-        let fixed = (exponent << 36) + (self.interpolate(&segments::LOGARITHM, fraction) >> 2);
-        // Here too, negating takes the ones' complement.
-        (fixed + i64::from(fixed < 0)) as f64 * power_of_two(-36)
-    }
-
-    /// The sine of the size of `a`, `quarters` of a turn further on.
-    #[inline(always)]
-    fn sine(self, a: f32, quarters: u32) -> f64 {
-        const TURNS_PER_RADIAN: f32 = f32::from_bits(0x3e22_f983);
-        let turns = f64::from(truncate(f64::from(a.abs()) * f64::from(TURNS_PER_RADIAN)));
-        let angle = (turns.fract() * power_of_two(25)) as u32 + (quarters << FRACTION_BITS);
-        let mirrored = if angle >> FRACTION_BITS & 1 == 0 { angle } else { !angle };
-        let size =
-            self.interpolate(&segments::SINE, mirrored & FRACTION) as f64 * power_of_two(-37);
-        let result = if angle >> FRACTION_BITS & 2 == 0 { size } else { -size };
-        if a.is_finite() { result } else { f64::NAN }
-    }
-
-    #[inline(always)]
-    pub fn sin(self, a: f32) -> f64 {
-        self.sine(a, 0) * f64::from(a.signum())
-    }
-
-    #[inline(always)]
-    pub fn cos(self, a: f32) -> f64 {
-        self.sine(a, 1)
-    }
-
-    #[inline(always)]
-    pub fn tanh(self, a: f32) -> f64 {
-        /// For each binade from 2^-8 up: its first segment, and how many bits choose among them.
-        #[rustfmt::skip]
-        const BINADES: [(u32, u32); 11] = [
-            (0, 0), (1, 0), (2, 0), (3, 1), (5, 1), (7, 2), (11, 2), (15, 2),
-            (19, 3), (27, 4), (43, 3),
-        ];
-        let (exponent, fraction) = split(a);
-        let Some(&(first, choosing)) = BINADES.get((exponent + 8) as usize) else {
-            return f64::from(a).clamp(-1.0, 1.0);
-        };
-        let within = fraction >> (FRACTION_BITS - OFFSET_BITS - choosing);
-        let position = (first << OFFSET_BITS) + within;
-        let scaled = self.interpolate(&segments::HYPERBOLIC_TANGENT, position) as f64;
-        (scaled * power_of_two(exponent.min(-1) - 38)).copysign(a.into())
-    }
+    values
 }
 
 /// Drops the digits that a normal single lacks.
@@ -190,4 +70,232 @@ impl SpecialUnit {
 pub fn truncate(value: f64) -> f32 {
     let kept = u64::MAX << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS);
     f64::from_bits(value.to_bits() & kept) as f32
+}
+
+/// A single, or with 20 fraction bits the upper word of a double.
+struct Operand<const FRACTION_WIDTH: u32 = FRACTION_BITS>(u32);
+
+pub const UPPER_WORD: u32 = 20;
+
+impl<const FRACTION_WIDTH: u32> Operand<FRACTION_WIDTH> {
+    const BIAS: i32 = (1 << (30 - FRACTION_WIDTH)) - 1;
+
+    #[inline(always)]
+    fn exponent(&self) -> i32 {
+        (self.0 << 1 >> (FRACTION_WIDTH + 1)) as i32 - Self::BIAS
+    }
+
+    #[inline(always)]
+    fn fraction(&self) -> u32 {
+        self.0 << (FRACTION_BITS - FRACTION_WIDTH) & FRACTION
+    }
+
+    /// Where a root's table, which spans two binades, holds this operand.
+    #[inline(always)]
+    fn root_position(&self) -> u32 {
+        (self.exponent() as u32 & 1) << FRACTION_BITS | self.fraction()
+    }
+
+    /// `size` with this operand's sign.
+    #[inline(always)]
+    fn signed(&self, size: f64) -> f64 {
+        f64::from_bits(size.to_bits() ^ u64::from(self.0 >> 31) << 63)
+    }
+
+    /// `normal`, unless the operand is zero, infinite or a NaN.
+    #[inline(always)]
+    fn choose(&self, normal: f64, zero: f64, infinite: f64) -> f64 {
+        let special = if self.fraction() == 0 { infinite } else { f64::NAN };
+        let finite = if self.exponent() == -Self::BIAS { zero } else { normal };
+        if self.exponent() > Self::BIAS { special } else { finite }
+    }
+
+    /// As [`Self::choose`], for a function that has no value below zero.
+    #[inline(always)]
+    fn choose_positive(&self, normal: f64, zero: f64, infinite: f64) -> f64 {
+        let below_zero = self.0 >= 1 << 31 | 1 << FRACTION_WIDTH;
+        if below_zero { f64::NAN } else { self.choose(normal, zero, infinite) }
+    }
+}
+
+#[inline(always)]
+fn scaled(value: f64, exponent: i32) -> f64 {
+    value * power_of_two(exponent.into())
+}
+
+pub struct Reciprocal<const FRACTION_WIDTH: u32 = FRACTION_BITS>;
+
+impl<const FRACTION_WIDTH: u32> Function for Reciprocal<FRACTION_WIDTH> {
+    fn table() -> &'static [Segment] {
+        &segments::RECIPROCAL
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        Operand::<FRACTION_WIDTH>(a).fraction() << 1
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let a = Operand::<FRACTION_WIDTH>(a);
+        // In two steps, since a double's own exponent would take one step out of range.
+        let normal = scaled(scaled(value, -41), 1 - a.exponent());
+        a.signed(a.choose(normal, f64::INFINITY, 0.0))
+    }
+}
+
+pub struct ReciprocalRoot<const FRACTION_WIDTH: u32 = FRACTION_BITS>;
+
+impl<const FRACTION_WIDTH: u32> Function for ReciprocalRoot<FRACTION_WIDTH> {
+    fn table() -> &'static [Segment] {
+        &segments::RECIPROCAL_ROOT
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        Operand::<FRACTION_WIDTH>(a).root_position()
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let a = Operand::<FRACTION_WIDTH>(a);
+        let value = if a.root_position() == 0 { power_of_two(40) } else { value };
+        a.choose_positive(scaled(value, -40 - (a.exponent() >> 1)), a.signed(f64::INFINITY), 0.0)
+    }
+}
+
+pub struct Root;
+
+impl Function for Root {
+    fn table() -> &'static [Segment] {
+        &segments::ROOT
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        Operand::<FRACTION_BITS>(a).root_position()
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let a: Operand = Operand(a);
+        a.choose_positive(scaled(value, (a.exponent() >> 1) - 40), a.signed(0.0), f64::INFINITY)
+    }
+}
+
+pub struct Exponential;
+
+impl Exponential {
+    /// The operand in fixed point. Negating takes the ones' complement, if there is a fraction.
+    #[inline(always)]
+    fn fixed(a: u32) -> i32 {
+        let size = f64::from(f32::from_bits(a).abs().min(255.0));
+        let size = low_word(scaled(size, FRACTION_BITS as i32).floor());
+        let negated = (!size).wrapping_add(u32::from(size & FRACTION == 0));
+        (if a >> 31 == 0 { size } else { negated }) as i32
+    }
+}
+
+impl Function for Exponential {
+    fn table() -> &'static [Segment] {
+        &segments::EXPONENTIAL
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        Self::fixed(a) as u32 & FRACTION
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let result = scaled(value, (Self::fixed(a) >> FRACTION_BITS) - 38);
+        if f32::from_bits(a).is_nan() { f64::NAN } else { result }
+    }
+}
+
+pub struct Logarithm;
+
+impl Function for Logarithm {
+    fn table() -> &'static [Segment] {
+        &segments::LOGARITHM
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        a & FRACTION
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let is_one = a == 1f32.to_bits();
+        let a: Operand = Operand(a);
+        // The sum has 36 fraction bits, and here too negating takes the ones' complement.
+        let fraction = (value / 4.0).floor() + if a.exponent() < 0 { 1.0 } else { 0.0 };
+        let normal = if is_one { 0.0 } else { f64::from(a.exponent()) + scaled(fraction, -36) };
+        a.choose_positive(normal, f64::NEG_INFINITY, f64::INFINITY)
+    }
+}
+
+/// The sine, or a quarter of a turn further on the cosine.
+pub struct Sine<const QUARTERS: u32>;
+
+impl<const QUARTERS: u32> Sine<QUARTERS> {
+    /// Quarter turns in fixed point, for the operand's size.
+    #[inline(always)]
+    fn angle(a: u32) -> u32 {
+        let turns_per_radian = f64::from(std::f32::consts::FRAC_1_PI / 2.0);
+        let turns = f64::from(truncate(f64::from(f32::from_bits(a).abs()) * turns_per_radian));
+        low_word(scaled(turns.fract(), 25).floor()).wrapping_add(QUARTERS << FRACTION_BITS)
+    }
+}
+
+impl<const QUARTERS: u32> Function for Sine<QUARTERS> {
+    fn table() -> &'static [Segment] {
+        &segments::SINE
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        let angle = Self::angle(a);
+        FRACTION & if angle >> FRACTION_BITS & 1 == 0 { angle } else { !angle }
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let second_half = Self::angle(a) >> FRACTION_BITS & 2 != 0;
+        let negative = second_half ^ (QUARTERS == 0 && a >> 31 != 0);
+        let result = scaled(if negative { -value } else { value }, -37);
+        if f32::from_bits(a).is_finite() { result } else { f64::NAN }
+    }
+}
+
+pub struct HyperbolicTangent;
+
+impl HyperbolicTangent {
+    /// For each binade from 2^-8 up: its first segment, and how many bits choose among them.
+    #[rustfmt::skip]
+    const BINADES: [(u32, u32); 11] = [
+        (0, 0), (1, 0), (2, 0), (3, 1), (5, 1), (7, 2), (11, 2), (15, 2), (19, 3), (27, 4), (43, 3),
+    ];
+}
+
+impl Function for HyperbolicTangent {
+    fn table() -> &'static [Segment] {
+        &segments::HYPERBOLIC_TANGENT
+    }
+
+    #[inline(always)]
+    fn position(a: u32) -> u32 {
+        let a: Operand = Operand(a);
+        let (first, choosing) = Self::BINADES[(a.exponent().clamp(-8, 2) + 8) as usize];
+        (first << OFFSET_BITS) + (a.fraction() >> (FRACTION_BITS - OFFSET_BITS - choosing))
+    }
+
+    #[inline(always)]
+    fn result(a: u32, value: f64) -> f64 {
+        let outside = f32::from_bits(a).clamp(-1.0, 1.0).into();
+        let a: Operand = Operand(a);
+        let inside = a.signed(scaled(value, a.exponent().min(-1) - 38));
+        if (-8..3).contains(&a.exponent()) { inside } else { outside }
+    }
 }
