@@ -1,0 +1,101 @@
+//! What is wrong with a kernel, as plain data that text, JSON and the debugger all render.
+
+use serde::{Deserialize, Serialize};
+
+use crate::geometry::{Dim3, ThreadId};
+use crate::machine::{CallStack, Launch};
+use crate::program::{Pc, Place};
+use crate::ptx::{Space, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    DataRace,
+    BarrierDivergence,
+    Deadlock,
+    WarpSync,
+    OutOfBounds,
+    Misaligned,
+    UninitializedRead,
+    UseAfterFree,
+    Assertion,
+}
+
+/// Ordered from mild to grave. A note does not change the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+/// One bug: the first time that it happened at these source places, and how often it did.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub kind: Kind,
+    pub severity: Severity,
+    pub space: Option<Space>,
+    /// As the PTX spells it.
+    pub kernel: String,
+    /// Which launch of the run, from 0.
+    pub launch: usize,
+    pub element: Option<Element>,
+    /// What each one is depends on `detail`.
+    pub sites: Vec<Site>,
+    pub count: u64,
+    pub detail: Detail,
+    /// Findings that mending this one is likely to remove.
+    pub consequences: Vec<Finding>,
+}
+
+/// What a finding's checker knows beyond the places. `report::wording` puts it into words.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {}
+
+/// A place in a variable or buffer, such as `best[17]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Element {
+    /// Demangled, and without its function or namespace.
+    pub variable: String,
+    /// In bytes from the variable's start; it may lie outside.
+    pub offset: i64,
+    /// The buffer's element size where the launch gave one, else that of the instruction's type.
+    pub element_size: u32,
+    pub variable_size: u32,
+}
+
+/// One thread at one instruction.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Site {
+    pub place: Place,
+    pub block: Dim3,
+    pub thread: Dim3,
+    /// What it read or wrote.
+    pub value: Option<Scalar>,
+    /// The same thread and instruction as the debugger names them.
+    pub id: ThreadId,
+    pub pc: Pc,
+    /// When it happened, where the checker knows.
+    pub step: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scalar {
+    pub ty: Type,
+    pub bits: u64,
+}
+
+impl Site {
+    pub fn new(launch: &Launch, id: ThreadId, pc: Pc, stack: &CallStack) -> Self {
+        Self {
+            place: launch.kernel.place(pc, stack.calls()),
+            block: launch.grid.position(id.block.0),
+            thread: launch.block.position(id.index),
+            value: None,
+            id,
+            pc,
+            step: None,
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Observers that turn events into findings, a module per checker.
+
+pub mod finding;

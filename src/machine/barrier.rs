@@ -1,0 +1,62 @@
+//! One of a block's sixteen barriers. It counts warps, each as 32 threads.
+
+use super::event::Arrival;
+use crate::lanes::LaneMask;
+
+pub const BARRIER_COUNT: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct Barrier {
+    /// Those of the warps that have arrived.
+    pub arrivals: Vec<Arrival>,
+    /// Lanes whose warp is not all here yet.
+    pub partial: Vec<Arrival>,
+    pub warps: u32,
+    /// For `bar.red`: how many threads came with a predicate, and how many of those held.
+    pub voters: u32,
+    pub votes: u32,
+}
+
+impl Barrier {
+    pub fn is_idle(&self) -> bool {
+        self.arrivals.is_empty() && self.partial.is_empty()
+    }
+
+    /// `needed` is the lanes that must be here for their warp to count.
+    pub(super) fn arrive(&mut self, arrival: Arrival, needed: LaneMask) {
+        let warp = arrival.at.warp;
+        if self.partial.is_empty() && arrival.at.lanes.contains(needed) {
+            self.arrivals.push(arrival);
+            self.warps += 1;
+        } else {
+            self.partial.push(arrival);
+            self.count_if_whole(warp, needed);
+        }
+    }
+
+    pub(super) fn count_if_whole(&mut self, warp: u32, needed: LaneMask) {
+        let own = self.partial.iter().filter(|arrival| arrival.at.warp == warp);
+        let here = own.fold(LaneMask::NONE, |lanes, arrival| lanes | arrival.at.lanes);
+        if !here.is_empty() && here.contains(needed) {
+            self.arrivals.extend(self.partial.extract_if(.., |arrival| arrival.at.warp == warp));
+            self.warps += 1;
+        }
+    }
+
+    /// How many warps end a phase. Exits lower that only where no thread count was given.
+    pub fn expected_warps(&self, live_warps: u32) -> u32 {
+        let latest = self.arrivals.last().or(self.partial.last());
+        latest
+            .and_then(|arrival| arrival.thread_count)
+            .map_or(live_warps, |count| count.div_ceil(32))
+    }
+
+    pub(super) fn is_complete(&self, live_warps: u32) -> bool {
+        self.warps > 0 && self.warps >= self.expected_warps(live_warps)
+    }
+
+    pub(super) fn start_phase(&mut self) {
+        self.arrivals.clear();
+        (self.warps, self.voters, self.votes) = (0, 0, 0);
+    }
+}

@@ -1,0 +1,170 @@
+//! A resident block: its warps, and what they share.
+
+use super::barrier::{BARRIER_COUNT, Barrier};
+use super::event::{Activity, Observer, Release, Resident, Unfinished};
+use super::memory::Paged;
+use super::{Launch, State, Strand, Warp};
+use crate::lanes::Row;
+use crate::program::{Action, Tally, WarpValue};
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub warps: Vec<Warp>,
+    pub common: Common,
+}
+
+/// All of a block but its warps, so that one warp and this can be borrowed together.
+#[derive(Clone, Debug)]
+pub struct Common {
+    pub resident: Resident,
+    pub multiprocessor: u32,
+    pub shared: Paged,
+    pub barriers: [Barrier; BARRIER_COUNT],
+    pub live_warps: u32,
+    /// How many times a barrier has released the whole block.
+    pub phase: u32,
+    /// The block's own time, for the schedules that have no clock.
+    pub elapsed: u64,
+    /// A bit for each barrier that may have become complete.
+    pub(super) stirred: u16,
+}
+
+impl Block {
+    pub(super) fn new(launch: &Launch, resident: Resident, multiprocessor: u32) -> Self {
+        let warp = |index| {
+            let mut rows = vec![Row::ZERO; launch.kernel.rows as usize];
+            for &(value, slot) in &launch.kernel.warp_values {
+                rows[slot.index()] = launch.warp_value(value, resident.id, index, multiprocessor);
+            }
+            Warp::new(index, launch.lanes_of(index), rows)
+        };
+        let warps = (0..launch.warps_per_block()).map(warp).collect();
+        let mut block = Self { warps, common: Common::new(launch, resident, multiprocessor) };
+        block.warps.iter_mut().for_each(|warp| warp.enter_kernel(&launch.kernel));
+        block
+    }
+
+    /// The same as [`Self::new`], in the storage of a block that has ended.
+    pub(super) fn restart(&mut self, launch: &Launch, resident: Resident, multiprocessor: u32) {
+        let values = &launch.kernel.warp_values;
+        let own_rows = values.first().map_or(launch.kernel.rows as usize, |(_, slot)| slot.index());
+        for &(value, slot) in values {
+            if !matches!(value, WarpValue::Thread(_) | WarpValue::Warp) {
+                let row = launch.warp_value(value, resident.id, 0, multiprocessor);
+                self.warps.iter_mut().for_each(|warp| warp.rows[slot.index()] = row);
+            }
+        }
+        for warp in &mut self.warps {
+            warp.rows[..own_rows].fill(Row::ZERO);
+            warp.restart(launch.lanes_of(warp.index));
+            warp.enter_kernel(&launch.kernel);
+        }
+        self.common = Common::new(launch, resident, multiprocessor);
+    }
+
+    #[inline]
+    pub(super) fn release_barriers(&mut self, launch: &Launch, observer: &mut dyn Observer) {
+        while self.common.stirred != 0 {
+            let id = self.common.stirred.trailing_zeros() as u8;
+            self.common.stirred &= !(1 << id);
+            if self.common.barriers[usize::from(id)].is_complete(self.common.live_warps) {
+                self.release(id, launch, observer);
+            }
+        }
+    }
+
+    fn release(&mut self, id: u8, launch: &Launch, observer: &mut dyn Observer) {
+        let Common { barriers, live_warps, resident, phase, .. } = &mut self.common;
+        let barrier = &mut barriers[usize::from(id)];
+        let whole_block = barrier.warps >= *live_warps
+            && barrier.arrivals.iter().all(|arrival| arrival.waits && arrival.absent.is_empty());
+        *phase += u32::from(whole_block);
+        observer.barrier_released(
+            *resident,
+            &Release { barrier: id, arrivals: &barrier.arrivals, whole_block },
+        );
+
+        let code = &launch.kernel.code;
+        let waiting = barrier.arrivals.iter().filter(|arrival| arrival.waits);
+        for at in waiting.clone().map(|arrival| &arrival.at) {
+            if let Action::Barrier(instruction) = &code[at.pc.index()].action
+                && let Some(reduction) = instruction.reduction
+            {
+                let result = match reduction.tally {
+                    Tally::All => (barrier.votes == barrier.voters).into(),
+                    Tally::Any => (barrier.votes > 0).into(),
+                    _ => barrier.votes,
+                };
+                self.warps[at.warp as usize].rows[reduction.to.index()]
+                    .assign(at.lanes, &Row::splat(result));
+            }
+        }
+        let mut released = waiting.fold(0u32, |warps, arrival| warps | 1 << arrival.at.warp);
+        while released != 0 {
+            let warp = &mut self.warps[released.trailing_zeros() as usize];
+            released &= released - 1;
+            warp.merge_waiting();
+            for strand in warp.strands_mut().filter(|strand| strand.state == State::AtBarrier(id)) {
+                (strand.state, strand.pc) = (State::Ready, strand.pc.next());
+            }
+            warp.settle(code, launch.arch.is_lockstep());
+        }
+        barrier.start_phase();
+    }
+
+    pub(super) fn unfinished(
+        &self,
+        launch: &Launch,
+        changes: u64,
+    ) -> impl Iterator<Item = Unfinished> {
+        let strands =
+            self.warps.iter().flat_map(|warp| warp.strands().map(move |strand| (warp, strand)));
+        strands.map(move |(warp, strand)| self.describe(launch, warp, strand, changes))
+    }
+
+    fn describe(&self, launch: &Launch, warp: &Warp, strand: &Strand, changes: u64) -> Unfinished {
+        let mut at = strand.standing(warp.index);
+        let is_held = launch.arch.is_lockstep() && strand.lanes != warp.running.lanes;
+        let activity = match (strand.state, strand.watch.watched()) {
+            (State::AtBarrier(id), _) => {
+                let barrier = &self.common.barriers[usize::from(id)];
+                let expected = 32 * barrier.expected_warps(self.common.live_warps);
+                Activity::AtBarrier { barrier: id, arrived: 32 * barrier.warps, expected }
+            }
+            (State::Meeting(named), _) => Activity::AtRendezvous { named },
+            (State::Joining | State::Exited, _) => Activity::Diverged,
+            (State::Ready, _) if is_held => Activity::Diverged,
+            (State::Ready, Some((branch, body))) if strand.watch.stuck_since(changes).is_some() => {
+                let mut polls = warp.polls.latest_by(strand.lanes);
+                let poll = polls.find(|poll| {
+                    !launch.kernel.function_of(branch).contains(poll.pc)
+                        || body.contains(&launch.kernel, poll.pc)
+                });
+                if launch.kernel.function_of(branch).contains(at.pc) {
+                    at.pc = poll
+                        .map(|poll| poll.pc)
+                        .filter(|&pc| body.contains(&launch.kernel, pc))
+                        .unwrap_or(branch);
+                }
+                Activity::Spinning { polls: poll.map(|poll| (poll.region, poll.offset)) }
+            }
+            (State::Ready, _) => Activity::Running,
+        };
+        Unfinished { block: self.common.resident, at, activity }
+    }
+}
+
+impl Common {
+    fn new(launch: &Launch, resident: Resident, multiprocessor: u32) -> Self {
+        Self {
+            resident,
+            multiprocessor,
+            shared: Paged::new(launch.shared_end()),
+            barriers: Default::default(),
+            live_warps: launch.warps_per_block(),
+            phase: 0,
+            elapsed: 0,
+            stirred: 0,
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! `atom` and `red`. The lanes of a warp take turns, lowest first.
+
+use super::Executor;
+use super::transfer::word_count;
+use crate::alu::float::{Format, double};
+use crate::error::Result;
+use crate::lanes::{LaneMask, Row};
+use crate::machine::Contents;
+use crate::machine::event::Region;
+use crate::program::{Atomic, AtomicOperation, Elements};
+use crate::ptx::{Space, Type};
+
+/// One operand of every lane, as the words of an access.
+type Words = [Row; 8];
+
+impl Executor<'_> {
+    pub(super) fn atomic(&mut self, atomic: &Atomic, active: LaneMask) -> Result<()> {
+        let size = atomic.operand.bytes();
+        let mut pending = self.pending(&atomic.address, size, atomic.kind(), active);
+        let expected = atomic.replacement.as_ref().map(|_| Box::new(self.packed(&atomic.operand)));
+        self.pack(atomic.replacement.as_ref().unwrap_or(&atomic.operand));
+        while let Some(target) = self.next_target(&mut pending) {
+            let memory = match target.region {
+                Region::Allocation(id) => &mut self.device.memory[id].bytes,
+                Region::Shared(_) => &mut self.block.shared,
+                Region::Local => return Err(self.error("an atomic cannot work on local memory")),
+            };
+            let (loaded, stored, words) =
+                (&mut self.grid.loaded, &mut self.grid.stored, word_count(size));
+            let mut writers = target.lanes;
+            for lane in target.lanes.iter() {
+                let offset = target.offsets[lane];
+                for (word, row) in (0..).zip(&mut loaded[..words]) {
+                    row[lane] = Contents::Paged(memory).read(offset + 4 * word, size.min(4)) as u32;
+                }
+                match &expected {
+                    Some(expected)
+                        if (0..words).any(|word| loaded[word][lane] != expected[word][lane]) =>
+                    {
+                        writers -= LaneMask::only(lane);
+                        continue;
+                    }
+                    Some(_) => {}
+                    None => update(atomic, target.space, &loaded[..words], stored, lane),
+                }
+                self.grid.changes +=
+                    u64::from(memory.store_lane(offset, size, |word| stored[word][lane]));
+            }
+            self.tell_access(&target, size, atomic.kind(), atomic.semantics, writers);
+            if let Some(result) = &atomic.result {
+                self.note_poll(&target);
+                self.unpack(result, target.lanes);
+            }
+        }
+        atomic.result.iter().for_each(|result| self.zero_faulted(result, &pending));
+        Ok(())
+    }
+
+    fn packed(&mut self, data: &Elements) -> Words {
+        self.pack(data);
+        self.grid.stored
+    }
+}
+
+/// Replaces one lane's operand with what it leaves in memory.
+#[inline]
+fn update(atomic: &Atomic, space: Space, old: &[Row], operand: &mut Words, lane: usize) {
+    let (operation, ty) = (atomic.operation, atomic.operand.ty);
+    if ty.bytes() == 8 {
+        for (old, operand) in old.chunks_exact(2).zip(operand.chunks_exact_mut(2)) {
+            let wide = |rows: &[Row]| u64::from(rows[1][lane]) << 32 | u64::from(rows[0][lane]);
+            let new = combine(operation, ty, space, wide(old), wide(operand));
+            (operand[0][lane], operand[1][lane]) = (new as u32, (new >> 32) as u32);
+        }
+    } else {
+        for (old, operand) in old.iter().zip(operand) {
+            operand[lane] =
+                combine(operation, ty, space, old[lane].into(), operand[lane].into()) as u32;
+        }
+    }
+}
+
+/// Works on one element of 64 bits, or on one word, which holds two of a 16-bit type.
+#[inline]
+pub(super) fn combine(
+    operation: AtomicOperation,
+    ty: Type,
+    space: Space,
+    old: u64,
+    operand: u64,
+) -> u64 {
+    let ordered = |bits: u64| match ty {
+        Type::S32 => i128::from(bits as i32),
+        Type::S64 => i128::from(bits as i64),
+        _ => i128::from(bits),
+    };
+    match operation {
+        _ if ty.is_float() => combine_floats(operation, ty, space, old, operand),
+        AtomicOperation::Add => old.wrapping_add(operand),
+        AtomicOperation::Min => std::cmp::min_by_key(old, operand, |&bits| ordered(bits)),
+        AtomicOperation::Max => std::cmp::max_by_key(old, operand, |&bits| ordered(bits)),
+        AtomicOperation::And => old & operand,
+        AtomicOperation::Or => old | operand,
+        AtomicOperation::Xor => old ^ operand,
+        AtomicOperation::Increment if old >= operand => 0,
+        AtomicOperation::Increment => old + 1,
+        AtomicOperation::Decrement if old == 0 || old > operand => operand,
+        AtomicOperation::Decrement => old - 1,
+        AtomicOperation::Exchange | AtomicOperation::CompareAndSwap => operand,
+    }
+}
+
+fn combine_floats(
+    operation: AtomicOperation,
+    ty: Type,
+    space: Space,
+    old: u64,
+    operand: u64,
+) -> u64 {
+    let Some(format) = Format::of(ty) else {
+        let (old, operand) = (f64::from_bits(old), f64::from_bits(operand));
+        return double::result_bits(old + operand, [old, operand]);
+    };
+    let (old, operand) = (old as u32, operand as u32);
+    if ty == Type::F32 {
+        // The adder in the L2 cache flushes subnormal numbers; shared memory's is a loop of `add`.
+        let flushed = |code| format.flushed(code, space == Space::Global);
+        let sum = f32::from_bits(flushed(old)) + f32::from_bits(flushed(operand));
+        return if sum.is_nan() { format.nan() } else { flushed(sum.to_bits()) }.into();
+    }
+    let half = |shift: u32| {
+        let (old, operand) = (old >> shift & 0xffff, operand >> shift & 0xffff);
+        match operation {
+            AtomicOperation::Add => format.add(old, operand) << shift,
+            _ => format.extreme(old, operand, operation == AtomicOperation::Max) << shift,
+        }
+    };
+    (half(0) | half(16)).into()
+}

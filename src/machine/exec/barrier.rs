@@ -1,0 +1,79 @@
+//! Arriving at a block barrier. The block releases it once the turn is over.
+
+use super::{Executor, Next};
+use crate::error::Result;
+use crate::lanes::LaneMask;
+use crate::machine::State;
+use crate::machine::barrier::BARRIER_COUNT;
+use crate::machine::event::{Arrival, Standing};
+use crate::program::Barrier;
+
+impl Executor<'_> {
+    pub(super) fn barrier(&mut self, barrier: &Barrier, active: LaneMask) -> Result<Next> {
+        let id = self.row(barrier.id)[active.first()];
+        let thread_count = barrier.thread_count.map(|count| self.row(count)[active.first()]);
+        if id as usize >= BARRIER_COUNT {
+            return Err(self.error(format!("there is no barrier {id}; a block has 0 to 15")));
+        }
+        if let Some(count) = thread_count.filter(|count| !count.is_multiple_of(32)) {
+            return Err(
+                self.error(format!("the thread count is {count}, and must be a multiple of 32"))
+            );
+        }
+        let lanes =
+            if barrier.id.is_constant() && self.row(barrier.id)[0] == self.row(barrier.id)[31] {
+                active
+            } else {
+                active & self.row(barrier.id).lanes_where(|other| other == id)
+            };
+        self.narrow(active, lanes);
+        let arrival = Arrival {
+            at: self.warp.running.standing(self.warp.index),
+            barrier: id as u8,
+            // A count of zero means the whole block.
+            thread_count: thread_count.filter(|&count| count > 0),
+            waits: barrier.waits,
+            aligned: barrier.aligned,
+            absent: if self.lockstep { self.busy_elsewhere(!lanes) } else { Vec::new() },
+        };
+        self.tell(lanes, |observer, by| observer.barrier_arrived(by, &arrival));
+        self.note_activity();
+
+        let votes = barrier.reduction.map(|reduction| self.holds(reduction.input) & lanes);
+        let state = &mut self.block.barriers[id as usize];
+        if let Some(votes) = votes {
+            state.voters += lanes.count();
+            state.votes += votes.count();
+        }
+        state.arrive(arrival, if self.lockstep { lanes } else { self.warp.live });
+        self.block.stirred |= 1 << id;
+        if barrier.waits {
+            self.warp.running.state = State::AtBarrier(id as u8);
+        } else {
+            self.warp.running.pc = self.warp.running.pc.next();
+        }
+        Ok(Next::EndTurn)
+    }
+
+    /// Where those of `lanes` are that have more to do than to exit.
+    pub(super) fn busy_elsewhere(&self, lanes: LaneMask) -> Vec<Standing> {
+        (self.warp.strands())
+            .filter(|strand| strand.lanes.overlaps(lanes))
+            .filter(|strand| !self.launch.kernel.only_exits(strand.pc, strand.stack.calls()))
+            .map(|strand| Standing {
+                lanes: strand.lanes & lanes,
+                ..strand.standing(self.warp.index)
+            })
+            .collect()
+    }
+
+    /// Lanes have exited, and no barrier waits for them any longer.
+    pub(super) fn recount_barriers(&mut self) {
+        for (id, barrier) in
+            self.block.barriers.iter_mut().enumerate().filter(|(_, b)| !b.is_idle())
+        {
+            barrier.count_if_whole(self.warp.index, self.warp.live);
+            self.block.stirred |= 1 << id;
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! Runs one warp's instructions, with a file for each family.
+
+mod address;
+mod atomic;
+mod barrier;
+mod builtin;
+mod call;
+mod collective;
+mod control;
+mod exchange;
+mod transfer;
+
+use std::cell::RefCell;
+
+use super::block::Common;
+use super::event::{Actor, Fault, Observer};
+use super::grid::GridState;
+use super::{Device, Host, Launch, Log, State, Turn, Warp};
+use crate::error::{Error, Result};
+use crate::lanes::{LaneMask, Registers, Row, Slot};
+use crate::program::{Action, Condition, Counter, Instruction, ReadCounter};
+
+/// What an instruction adds to its block's time under a schedule that has no clock.
+const CYCLES_PER_STEP: u64 = 4;
+/// Near enough to every GPU's clock rate, and cheap to convert with.
+const CYCLES_PER_NANOSECOND: u64 = 2;
+
+pub(super) struct Executor<'a> {
+    launch: &'a Launch,
+    code: &'a [Instruction],
+    grid: &'a mut GridState,
+    block: &'a mut Common,
+    warp: &'a mut Warp,
+    device: &'a mut Device,
+    log: &'a mut Log,
+    /// In a cell, so that an event can borrow from the rest.
+    observer: RefCell<&'a mut dyn Observer>,
+    cycle: Option<u64>,
+    lockstep: bool,
+    /// The step at which the turn began.
+    first_step: u64,
+    turn: Turn,
+}
+
+/// What the running strand does after an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Next {
+    Following,
+    /// The instruction has set its place and state.
+    Moved,
+    /// Likewise, and the turn ends so that the block or other warps can act.
+    EndTurn,
+}
+
+impl<'a> Executor<'a> {
+    #[inline]
+    pub fn new(
+        launch: &'a Launch,
+        grid: &'a mut GridState,
+        block: &'a mut Common,
+        warp: &'a mut Warp,
+        host: &'a mut Host,
+    ) -> Self {
+        Self {
+            launch,
+            code: &launch.kernel.code,
+            grid,
+            block,
+            warp,
+            device: host.device,
+            first_step: host.log.steps,
+            log: host.log,
+            observer: RefCell::new(host.observer),
+            cycle: host.cycle,
+            lockstep: launch.arch.is_lockstep(),
+            turn: Turn::default(),
+        }
+    }
+
+    pub fn run(mut self, budget: u32) -> Result<Turn> {
+        let end = self.first_step + u64::from(budget);
+        while self.log.steps < end && self.warp.running.state == State::Ready {
+            if self.step()? == Next::EndTurn {
+                break;
+            }
+        }
+        self.turn.steps = (self.log.steps - self.first_step) as u32;
+        self.block.elapsed = self.elapsed();
+        Ok(self.turn)
+    }
+
+    #[inline(always)]
+    fn step(&mut self) -> Result<Next> {
+        let (pc, lanes) = (self.warp.running.pc, self.warp.running.lanes);
+        let instruction = &self.code[pc.index()];
+        let active = instruction.guard.map_or(lanes, |guard| self.holds(guard) & lanes);
+        if self.grid.interests.instructions {
+            self.announce(active);
+        }
+        let next = match &instruction.action {
+            Action::Compute(op) => {
+                op.run(&mut self.registers(), active);
+                Next::Following
+            }
+            action => {
+                if !instruction.is_finishing && self.warp.running.stack.depth() == 0 {
+                    self.warp.running.last_work = Some(pc);
+                }
+                if active.is_empty() { Next::Following } else { self.execute(action, active)? }
+            }
+        };
+        if next == Next::Following {
+            self.warp.running.pc = pc.next();
+        }
+        if self.warp.has_joins() || next == Next::EndTurn || self.warp.running.state != State::Ready
+        {
+            self.settle();
+        }
+        self.log.steps += 1;
+        self.log.thread_instructions += u64::from(lanes.count());
+        Ok(next)
+    }
+
+    fn execute(&mut self, action: &'a Action, active: LaneMask) -> Result<Next> {
+        match action {
+            Action::Compute(op) => op.run(&mut self.registers(), active),
+            Action::Pieces(pieces) => {
+                pieces.iter().for_each(|p| p.op.run(&mut self.registers(), active))
+            }
+            Action::Nothing => {}
+            Action::ReadCounter(read) => self.read_counter(read, active),
+            Action::Load(load) => self.load(load, active),
+            Action::Store(store) => self.store(store, active),
+            Action::Atomic(atomic) => self.atomic(atomic, active)?,
+            Action::IsSpace { to, address, space } => self.is_space(*to, *address, *space, active),
+            Action::Fence(fence) => self.tell(active, |observer, by| observer.fence(by, *fence)),
+            Action::ActiveMask { to } => self.write(*to, active, &Row::splat(active.0)),
+            Action::Alloca { to, size, align } => self.alloca(*to, *size, *align, active)?,
+            Action::Branch { target, join } => return Ok(self.branch(*target, *join, active)),
+            Action::BranchTable(table) => return self.branch_table(table, active),
+            Action::Call(call) => return self.call(call, active),
+            Action::Builtin(call) => return self.builtin(call, active),
+            Action::Return => return Ok(self.ret(active)),
+            Action::Exit => return Ok(self.exit(active)),
+            Action::Trap => return Ok(self.trap(active, &Fault::Trap)),
+            Action::Sleep { nanoseconds } => return Ok(self.sleep(*nanoseconds, active)),
+            Action::Barrier(barrier) => return self.barrier(barrier, active),
+            Action::Collective(collective) => return Ok(self.collective(collective, active)),
+            Action::Aligned(inner) => return self.aligned(inner, active),
+            Action::Unsupported(error) => return Err(error.clone()),
+        }
+        Ok(Next::Following)
+    }
+
+    #[inline(always)]
+    fn settle(&mut self) {
+        let running = &self.warp.running;
+        if running.state != State::Ready || self.code[running.pc.index()].is_join {
+            self.warp.settle(self.code, self.lockstep);
+            if self.warp.running.state != State::Ready && !self.warp.parked.is_empty() {
+                self.give_up_meeting();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn registers(&mut self) -> Registers<'_> {
+        Registers { rows: &mut self.warp.rows, constants: &self.launch.constants }
+    }
+
+    #[inline(always)]
+    fn row(&self, slot: Slot) -> &Row {
+        let rows = if slot.is_constant() { &self.launch.constants } else { &self.warp.rows };
+        &rows[slot.index()]
+    }
+
+    #[inline(always)]
+    fn write(&mut self, slot: Slot, lanes: LaneMask, row: &Row) {
+        self.warp.rows[slot.index()].assign(lanes, row);
+    }
+
+    #[inline(always)]
+    fn holds(&self, condition: Condition) -> LaneMask {
+        let set = self.row(condition.predicate).nonzero();
+        if condition.negated { !set } else { set }
+    }
+
+    #[inline(always)]
+    fn tell(&self, lanes: LaneMask, event: impl FnOnce(&mut dyn Observer, &Actor)) {
+        let by = Actor {
+            launch: self.launch,
+            memory: &self.device.memory,
+            block: self.block.resident,
+            warp: self.warp.index,
+            lanes,
+            pc: self.warp.running.pc,
+            stack: &self.warp.running.stack,
+            step: self.log.steps,
+        };
+        event(&mut **self.observer.borrow_mut(), &by);
+    }
+
+    #[cold]
+    fn fault(&self, lanes: LaneMask, fault: &Fault) {
+        self.tell(lanes, |observer, by| observer.fault(by, fault));
+    }
+
+    #[inline(never)]
+    fn announce(&mut self, active: LaneMask) {
+        let mut rows = std::mem::take(&mut self.warp.rows);
+        let registers = Registers { rows: &mut rows, constants: &self.launch.constants };
+        self.tell(active, |observer, by| observer.instruction(by, &registers));
+        self.warp.rows = rows;
+    }
+
+    /// For what stops the whole run.
+    #[cold]
+    fn error(&self, message: impl Into<String>) -> Error {
+        self.launch.kernel.error_at(self.warp.running.pc, message)
+    }
+
+    fn elapsed(&self) -> u64 {
+        self.block.elapsed + (self.log.steps - self.first_step) * CYCLES_PER_STEP
+    }
+
+    fn read_counter(&mut self, read: &ReadCounter, active: LaneMask) {
+        let cycles = self.cycle.unwrap_or(self.grid.start_time + self.elapsed());
+        self.grid.latest_time = self.grid.latest_time.max(cycles);
+        // Time passing can end a loop, so a thread that watches it is not stuck.
+        self.grid.changes += 1;
+        let value = match read.counter {
+            Counter::Cycles => cycles,
+            Counter::Nanoseconds => cycles / CYCLES_PER_NANOSECOND,
+        };
+        self.write(read.rows, active, &Row::splat(value as u32));
+        self.write(read.rows.word(1), active, &Row::splat((value >> 32) as u32));
+        read.then.run(&mut self.registers(), active);
+    }
+}

@@ -1,0 +1,168 @@
+//! Loads and stores.
+
+use super::Executor;
+use super::address::{Pending, Target};
+use crate::lanes::{LaneMask, Row};
+use crate::machine::Contents;
+use crate::machine::event::{Access, Region};
+use crate::machine::spin::Poll;
+use crate::program::{AccessKind, Elements, Semantics, Transfer};
+use crate::ptx::Space;
+
+/// How many rows hold `size` bytes of each lane.
+#[inline(always)]
+pub(super) fn word_count(size: u32) -> usize {
+    size.div_ceil(4) as usize
+}
+
+impl Executor<'_> {
+    pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) {
+        let mut pending = self.pending(&load.address, load.data.bytes(), AccessKind::Read, active);
+        while let Some(target) = self.next_target(&mut pending) {
+            self.read_target(&target, pending.size, load.semantics);
+            self.unpack(&load.data, target.lanes);
+        }
+        self.zero_faulted(&load.data, &pending);
+    }
+
+    /// Reads into `grid.loaded`.
+    #[inline(always)]
+    pub(super) fn read_target(&mut self, target: &Target, size: u32, semantics: Semantics) {
+        let (footprint, into) = (target.footprint(size), &mut self.grid.loaded[..word_count(size)]);
+        match target.region {
+            Region::Allocation(id) => self.device.memory[id].bytes.load(footprint, into),
+            Region::Shared(_) => self.block.shared.load(footprint, into),
+            Region::Local => self.warp.local.load(footprint, into),
+        }
+        self.tell_access(target, size, AccessKind::Read, semantics, LaneMask::NONE);
+        if !semantics.is_weak() {
+            self.note_poll(target);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn zero_faulted(&mut self, data: &Elements, pending: &Pending) {
+        if !pending.faulted.is_empty() {
+            self.grid.loaded = Default::default();
+            self.unpack(data, pending.faulted);
+        }
+    }
+
+    pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) {
+        let mut pending =
+            self.pending(&store.address, store.data.bytes(), AccessKind::Write, active);
+        self.pack(&store.data);
+        while let Some(target) = self.next_target(&mut pending) {
+            self.write_target(&target, pending.size, store.semantics);
+        }
+    }
+
+    /// Writes from `grid.stored`.
+    #[inline(always)]
+    pub(super) fn write_target(&mut self, target: &Target, size: u32, semantics: Semantics) {
+        self.tell_access(target, size, AccessKind::Write, semantics, target.lanes);
+        let (footprint, data) = (target.footprint(size), &self.grid.stored[..word_count(size)]);
+        let changed = match target.region {
+            Region::Allocation(id) => self.device.memory[id].bytes.store(footprint, data),
+            Region::Shared(_) => self.block.shared.store(footprint, data),
+            Region::Local => return self.warp.local.store(footprint, data),
+        };
+        self.grid.changes += u64::from(changed);
+    }
+
+    pub(super) fn note_poll(&mut self, target: &Target) {
+        let (&Target { region, lanes, .. }, lane) = (target, target.lanes.first());
+        let (offset, value) = (target.offsets[lane], self.grid.loaded[0][lane]);
+        let poll = Poll { pc: self.warp.running.pc, lanes, region, offset, value };
+        self.warp.running.watch.has_polled |= self.warp.polls.repeats(poll);
+    }
+
+    #[inline(always)]
+    pub(super) fn tell_access(
+        &self,
+        target: &Target,
+        size: u32,
+        kind: AccessKind,
+        semantics: Semantics,
+        writers: LaneMask,
+    ) {
+        let is_wanted = match target.space {
+            Space::Global | Space::Shared => self.grid.interests.accesses,
+            Space::Local | Space::Const | Space::Param => self.grid.interests.private_accesses,
+        };
+        if !is_wanted {
+            return;
+        }
+        let words_unless = |absent: AccessKind| if kind == absent { 0 } else { word_count(size) };
+        let access = Access {
+            kind,
+            semantics,
+            region: target.region,
+            offsets: &target.offsets,
+            pattern: target.pattern,
+            size,
+            loaded: &self.grid.loaded[..words_unless(AccessKind::Write)],
+            stored: &self.grid.stored[..words_unless(AccessKind::Read)],
+            writers,
+            contents: self.contents(target.region, target.lanes.first()),
+        };
+        self.tell(target.lanes, |observer, by| observer.access(by, &access));
+    }
+
+    #[inline(always)]
+    pub(super) fn contents(&self, region: Region, lane: usize) -> Contents<'_> {
+        match region {
+            Region::Allocation(id) => Contents::Paged(&self.device.memory[id].bytes),
+            Region::Shared(_) => Contents::Paged(&self.block.shared),
+            Region::Local => Contents::Local(&self.warp.local, lane),
+        }
+    }
+
+    /// From `grid.loaded` to registers, extending each element by its type's sign.
+    #[inline(always)]
+    pub(super) fn unpack(&mut self, data: &Elements, lanes: LaneMask) {
+        let (bytes, is_signed) = (data.ty.bytes(), data.ty.is_signed());
+        let (words, rows) = (&self.grid.loaded, &mut self.warp.rows);
+        for (offset, register) in (0..).step_by(bytes as usize).zip(&data.registers) {
+            let (word, to) = (&words[offset as usize / 4], register.slot.index());
+            if bytes >= 4 {
+                rows[to].assign(lanes, word);
+            } else {
+                let (up, down) = (32 - 8 * (bytes + offset % 4), 32 - 8 * bytes);
+                let kept = if is_signed { u32::MAX } else { u32::MAX >> down };
+                rows[to].assign(
+                    lanes,
+                    &Row::from_fn(|l| ((word[l] << up) as i32 >> down) as u32 & kept),
+                );
+            }
+            if bytes == 8 {
+                rows[to + 1].assign(lanes, &words[offset as usize / 4 + 1]);
+            } else if register.wide {
+                let high =
+                    Row::from_fn(
+                        |lane| if is_signed { (rows[to][lane] as i32 >> 31) as u32 } else { 0 },
+                    );
+                rows[to + 1].assign(lanes, &high);
+            }
+        }
+    }
+
+    /// From registers to `grid.stored`.
+    #[inline(always)]
+    pub(super) fn pack(&mut self, data: &Elements) {
+        let bytes = data.ty.bytes();
+        for (offset, register) in (0..).step_by(bytes as usize).zip(&data.registers) {
+            let (word, value) = (offset as usize / 4, *self.row(register.slot));
+            self.grid.stored[word] = if bytes >= 4 {
+                value
+            } else {
+                let (shift, earlier) = (offset % 4 * 8, &self.grid.stored[word]);
+                let (kept, field) = ((1 << shift) - 1, (1 << (8 * bytes)) - 1);
+                Row::from_fn(|lane| earlier[lane] & kept | (value[lane] & field) << shift)
+            };
+            if bytes == 8 {
+                self.grid.stored[word + 1] = *self.row(register.slot.word(1));
+            }
+        }
+    }
+}

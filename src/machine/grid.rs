@@ -1,0 +1,228 @@
+//! A launch in progress. Only its resident blocks hold state.
+
+use std::sync::Arc;
+
+use super::event::{Interests, Observer, Resident, Unfinished};
+use super::exec::Executor;
+use super::memory::{LocalMemory, Paged};
+use super::{Block, Device, Launch, State, Status, Warp};
+use crate::error::Result;
+use crate::geometry::{BlockId, Dim3, ThreadId};
+use crate::lanes::Row;
+use crate::program::Pc;
+
+#[derive(Clone, Debug)]
+pub struct Grid {
+    pub launch: Arc<Launch>,
+    seats: Vec<Option<Box<Block>>>,
+    free_seats: Vec<usize>,
+    /// A block that has ended, whose storage the next can use.
+    spare: Option<Box<Block>>,
+    finished: u32,
+    state: Box<GridState>,
+}
+
+/// What all the warps of a grid use.
+#[derive(Clone, Debug)]
+pub(super) struct GridState {
+    pub interests: Interests,
+    /// How often anything has changed that a waiting thread could notice.
+    pub changes: u64,
+    /// The last step at which lanes that were not stuck began to wait, or exited.
+    pub last_activity: u64,
+    pub trapped: bool,
+    /// The time at which the launch began, for the schedules that have no clock.
+    pub start_time: u64,
+    pub latest_time: u64,
+    /// The words of the memory access in hand.
+    pub loaded: [Row; 8],
+    pub stored: [Row; 8],
+}
+
+/// What a grid runs on, lent to it for each turn.
+pub struct Host<'a> {
+    pub device: &'a mut Device,
+    pub observer: &'a mut dyn Observer,
+    pub log: &'a mut Log,
+    /// The cycle of the next instruction, under a schedule that has a clock.
+    pub cycle: Option<u64>,
+}
+
+/// What a run has done so far.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// Warp instructions.
+    pub steps: u64,
+    pub thread_instructions: u64,
+    pub printed: Vec<Printed>,
+    pub printed_bytes: usize,
+    /// Where the clock stands between launches.
+    pub time: u64,
+}
+
+/// One call of `printf`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Printed {
+    pub text: String,
+    pub block: Dim3,
+    pub thread: Dim3,
+    pub cycle: Option<u64>,
+    pub id: ThreadId,
+    /// The [`Launch::id`].
+    pub launch: u64,
+    pub pc: Pc,
+    pub step: u64,
+    /// How many times a barrier had released the whole block.
+    pub phase: u32,
+}
+
+/// How a warp's turn went. It ends early when the warp waits, exits or yields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Turn {
+    pub steps: u32,
+    /// Whether the warp is spinning or sleeping, so that others should run.
+    pub yielded: bool,
+    /// The nanoseconds that it asked to sleep.
+    pub slept: u32,
+}
+
+impl Grid {
+    pub fn new(launch: Arc<Launch>, host: &mut Host) -> Result<Self> {
+        let frame = launch.kernel.functions[0].frame.as_ref();
+        if frame.is_some_and(|frame| frame.size + frame.align > LocalMemory::MAX_BYTES) {
+            return Err(launch
+                .kernel
+                .error_at(Pc(0), "a thread has at most 512 KiB of local memory"));
+        }
+        let parameters = &mut host.device.memory[launch.parameter_space];
+        parameters.size = launch.parameters.len() as u32;
+        parameters.bytes = Paged::new(parameters.size);
+        parameters.write(0, &launch.parameters);
+        if let Some(workspace) = launch.workspace {
+            host.device.memory[workspace].bytes.zero();
+        }
+        let state = Box::new(GridState {
+            interests: host.observer.interests(),
+            changes: 0,
+            last_activity: 0,
+            trapped: false,
+            start_time: host.log.time,
+            latest_time: host.log.time,
+            loaded: Default::default(),
+            stored: Default::default(),
+        });
+        Ok(Self {
+            launch,
+            seats: Vec::new(),
+            free_seats: Vec::new(),
+            spare: None,
+            finished: 0,
+            state,
+        })
+    }
+
+    /// Returns the block's seat.
+    pub fn start_block(&mut self, id: BlockId, multiprocessor: u32, host: &mut Host) -> usize {
+        let seat = self.free_seats.pop().unwrap_or_else(|| {
+            self.seats.push(None);
+            self.seats.len() - 1
+        });
+        let resident = Resident { id, seat };
+        self.seats[seat] = Some(match self.spare.take() {
+            Some(mut block) => {
+                block.restart(&self.launch, resident, multiprocessor);
+                block
+            }
+            None => Box::new(Block::new(&self.launch, resident, multiprocessor)),
+        });
+        host.observer.block_started(resident);
+        seat
+    }
+
+    /// `None` once the block has ended, until another takes its seat.
+    #[inline]
+    pub fn block(&self, seat: usize) -> Option<&Block> {
+        self.seats.get(seat)?.as_deref()
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.seats.iter().filter_map(Option::as_deref)
+    }
+
+    pub fn seat_count(&self) -> usize {
+        self.seats.len()
+    }
+
+    pub fn resident_count(&self) -> u32 {
+        (self.seats.len() - self.free_seats.len()) as u32
+    }
+
+    pub fn finished_count(&self) -> u32 {
+        self.finished
+    }
+
+    /// Grows whenever anything changes that a waiting thread could notice.
+    pub fn changes(&self) -> u64 {
+        self.state.changes
+    }
+
+    /// The latest time that a thread has seen, under a schedule that has no clock.
+    pub fn time(&self) -> u64 {
+        self.state.latest_time
+    }
+
+    /// How the launch ended, once every block has.
+    pub fn outcome(&self) -> Option<Status> {
+        let ending = if self.state.trapped { Status::Trapped } else { Status::Completed };
+        (self.finished == self.launch.block_count()).then_some(ending)
+    }
+
+    /// Runs up to `budget` instructions of one warp. One turn of `n` equals `n` turns of one.
+    pub fn run_warp(
+        &mut self,
+        seat: usize,
+        warp: u32,
+        budget: u32,
+        host: &mut Host,
+    ) -> Result<Turn> {
+        let Some(block) = self.seats[seat].as_deref_mut() else { return Ok(Turn::default()) };
+        let warp = &mut block.warps[warp as usize];
+        let turn = Executor::new(&self.launch, &mut self.state, &mut block.common, warp, host)
+            .run(budget)?;
+        block.release_barriers(&self.launch, host.observer);
+        if block.common.live_warps == 0 {
+            host.observer.block_ended(block.common.resident);
+            self.spare = self.seats[seat].take();
+            self.free_seats.push(seat);
+            self.finished += 1;
+        }
+        Ok(turn)
+    }
+
+    /// Whether no resident thread can ever do anything new. A stuck strand must have been round its
+    /// loop since the last time that anything else happened, which might have let it out.
+    pub fn is_deadlocked(&self) -> bool {
+        let GridState { changes, last_activity, .. } = *self.state;
+        let lockstep = self.launch.arch.is_lockstep();
+        let is_hopeless = |warp: &Warp| {
+            let may_run = warp.strands().take(if lockstep { 1 } else { usize::MAX });
+            may_run.filter(|_| warp.next().is_some()).all(|strand| match strand.state {
+                State::Ready => {
+                    strand.watch.stuck_since(changes).is_some_and(|at| at >= last_activity)
+                }
+                State::Joining => strand.watch.stuck_since(changes).is_some(),
+                _ => true,
+            })
+        };
+        self.resident_count() > 0 && self.blocks().flat_map(|block| &block.warps).all(is_hopeless)
+    }
+
+    /// A trap ends only its own thread here, so others may wait for it in vain. On a GPU it ends all.
+    pub fn stalled_status(&self) -> Status {
+        if self.state.trapped { Status::Trapped } else { Status::Deadlock }
+    }
+
+    pub fn unfinished(&self) -> Vec<Unfinished> {
+        self.blocks().flat_map(|block| block.unfinished(&self.launch, self.state.changes)).collect()
+    }
+}

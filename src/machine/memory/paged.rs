@@ -1,0 +1,277 @@
+//! Bytes in copy-on-write pages, with a record of which were ever written.
+
+use std::ops::Range;
+
+use triomphe::Arc;
+
+use super::{field, with_field};
+use crate::lanes::{LaneMask, Row};
+use crate::machine::event::Pattern;
+
+#[cfg(target_endian = "big")]
+compile_error!("memory is kept as words and viewed as little-endian bytes");
+
+const PAGE_BITS: u32 = 16;
+const PAGE_BYTES: u32 = 1 << PAGE_BITS;
+
+/// The bytes that one warp instruction touches. Offsets are in bounds and multiples of `size`.
+#[derive(Clone, Copy)]
+pub struct Footprint<'a> {
+    pub lanes: LaneMask,
+    pub offsets: &'a Row,
+    pub size: u32,
+    pub pattern: Pattern,
+}
+
+impl Footprint<'_> {
+    #[inline(always)]
+    fn first(&self) -> u32 {
+        self.offsets[self.lanes.first()]
+    }
+
+    /// The page that holds all of it, if one does.
+    #[inline(always)]
+    fn page(&self, page_count: usize) -> Option<usize> {
+        let page = self.first() >> PAGE_BITS;
+        let is_whole = match self.pattern {
+            _ if page_count == 1 => true,
+            Pattern::Uniform => true,
+            Pattern::Contiguous => self.offsets[self.lanes.last()] >> PAGE_BITS == page,
+            Pattern::Scattered => {
+                !self.offsets.lanes_where(|offset| offset >> PAGE_BITS != page).overlaps(self.lanes)
+            }
+        };
+        is_whole.then_some(page as usize)
+    }
+}
+
+/// A page that is absent holds zeros that nothing wrote.
+#[derive(Clone, Debug)]
+pub struct Paged {
+    pages: Vec<Option<Arc<Page>>>,
+    size: u32,
+}
+
+#[derive(Clone, Debug)]
+struct Page {
+    words: Box<[u32]>,
+    /// A bit for each byte that is uninitialised. Empty once none is.
+    undefined: Box<[u64]>,
+    undefined_count: u32,
+}
+
+#[inline(always)]
+fn word_index(offset: u32) -> usize {
+    (offset % PAGE_BYTES / 4) as usize
+}
+
+impl Page {
+    fn new(bytes: u32) -> Self {
+        let mut undefined = vec![u64::MAX; bytes.div_ceil(64) as usize];
+        if let (Some(last), tail @ 1..) = (undefined.last_mut(), bytes % 64) {
+            *last = (1 << tail) - 1;
+        }
+        let words = vec![0; bytes.div_ceil(4) as usize].into();
+        Self { words, undefined: undefined.into(), undefined_count: bytes }
+    }
+
+    #[inline]
+    fn define(&mut self, bytes: Range<u32>) {
+        if self.undefined_count == 0 {
+            return;
+        }
+        let mut at = bytes.start;
+        while at < bytes.end {
+            let length = (64 - at % 64).min(bytes.end - at);
+            let bits = &mut self.undefined[at as usize / 64];
+            let newly = *bits & u64::MAX >> (64 - length) << (at % 64);
+            *bits ^= newly;
+            self.undefined_count -= newly.count_ones();
+            at += length;
+        }
+        if self.undefined_count == 0 {
+            self.undefined = Box::default();
+        }
+    }
+
+    #[inline(always)]
+    fn load(&self, footprint: Footprint, into: &mut [Row]) {
+        let Footprint { lanes, offsets, size, pattern } = footprint;
+        let (words, first) = (&*self.words, word_index(footprint.first()));
+        match (pattern, &mut *into) {
+            (Pattern::Uniform, rows) => {
+                (rows.iter_mut().zip(&words[first..]))
+                    .for_each(|(row, &word)| *row = Row::splat(word));
+            }
+            (Pattern::Contiguous, [row]) if size == 4 && lanes == LaneMask::ALL => {
+                row.copy_from_slice(&words[first..first + 32]);
+            }
+            (_, rows) => {
+                // Clamping lets inactive lanes load too, which keeps the loop free of branches.
+                let Some(last) = words.len().checked_sub(1) else { return };
+                for (word, row) in rows.iter_mut().enumerate() {
+                    *row = Row::from_fn(|lane| words[(word_index(offsets[lane]) + word).min(last)]);
+                }
+            }
+        }
+        if size < 4 {
+            into[0] = Row::from_fn(|lane| field(into[0][lane], offsets[lane], size));
+        }
+    }
+
+    /// Returns whether any byte changed.
+    #[inline(always)]
+    fn store(&mut self, footprint: Footprint, data: &[Row]) -> bool {
+        let Footprint { lanes, offsets, size, pattern } = footprint;
+        let mut difference = 0;
+        let mut put = |word: &mut u32, new: u32| difference |= std::mem::replace(word, new) ^ new;
+        match data {
+            [row] if pattern == Pattern::Contiguous && size == 4 && lanes == LaneMask::ALL => {
+                let words = &mut self.words[word_index(offsets[0])..][..32];
+                words.iter_mut().zip(row.iter()).for_each(|(word, &new)| put(word, new));
+            }
+            [row] if size < 4 => {
+                for lane in lanes.iter() {
+                    let word = &mut self.words[word_index(offsets[lane])];
+                    put(word, with_field(*word, offsets[lane], size, row[lane]));
+                }
+            }
+            _ => {
+                for (word, row) in data.iter().enumerate() {
+                    for lane in lanes.iter() {
+                        put(&mut self.words[word_index(offsets[lane]) + word], row[lane]);
+                    }
+                }
+            }
+        }
+        if self.undefined_count > 0 {
+            let start = |lane: usize| offsets[lane] % PAGE_BYTES;
+            match pattern {
+                Pattern::Scattered => {
+                    lanes.iter().for_each(|l| self.define(start(l)..start(l) + size))
+                }
+                _ => self.define(start(lanes.first())..start(lanes.last()) + size),
+            }
+        }
+        difference != 0
+    }
+}
+
+impl Paged {
+    pub fn new(size: u32) -> Self {
+        Self { pages: vec![None; size.div_ceil(PAGE_BYTES) as usize], size }
+    }
+
+    /// Makes every byte uninitialised again.
+    pub fn forget(&mut self) {
+        self.pages.fill(None);
+    }
+
+    #[inline(always)]
+    fn page_mut(&mut self, index: usize) -> &mut Page {
+        let bytes = (self.size - index as u32 * PAGE_BYTES).min(PAGE_BYTES);
+        Arc::make_mut(self.pages[index].get_or_insert_with(|| Arc::new(Page::new(bytes))))
+    }
+
+    /// The word that holds the byte at `offset`.
+    #[inline(always)]
+    pub fn word(&self, offset: u32) -> u32 {
+        let page = self.pages[(offset >> PAGE_BITS) as usize].as_ref();
+        page.map_or(0, |page| page.words[word_index(offset)])
+    }
+
+    /// Fills one row for each word of the access. Other lanes get anything.
+    #[inline(always)]
+    pub fn load(&self, footprint: Footprint, into: &mut [Row]) {
+        match footprint.page(self.pages.len()).map(|index| &self.pages[index]) {
+            Some(Some(page)) => page.load(footprint, into),
+            Some(None) => into.fill(Row::ZERO),
+            None => {
+                let Footprint { lanes, offsets, size, .. } = footprint;
+                for (word, row) in (0..).zip(into) {
+                    for lane in lanes.iter() {
+                        let offset = offsets[lane] + 4 * word;
+                        row[lane] = field(self.word(offset), offset, size.min(4));
+                    }
+                }
+            }
+        }
+    }
+
+    /// The highest lane wins. Returns whether any byte changed.
+    #[inline(always)]
+    pub fn store(&mut self, footprint: Footprint, data: &[Row]) -> bool {
+        match footprint.page(self.pages.len()) {
+            Some(index) => self.page_mut(index).store(footprint, data),
+            None => footprint.lanes.iter().fold(false, |changed, lane| {
+                self.store_lane(footprint.offsets[lane], footprint.size, |word| data[word][lane])
+                    | changed
+            }),
+        }
+    }
+
+    /// One lane's store, of the words that `data` gives.
+    #[inline]
+    pub fn store_lane(&mut self, offset: u32, size: u32, data: impl Fn(usize) -> u32) -> bool {
+        let page = self.page_mut((offset >> PAGE_BITS) as usize);
+        page.define(offset % PAGE_BYTES..offset % PAGE_BYTES + size);
+        let words = &mut page.words[word_index(offset)..][..size.div_ceil(4) as usize];
+        words.iter_mut().enumerate().fold(false, |changed, (at, word)| {
+            let new = with_field(*word, offset, size.min(4), data(at));
+            changed | (std::mem::replace(word, new) != new)
+        })
+    }
+
+    pub fn read(&self, offset: u32, into: &mut [u8]) {
+        for (index, within, part) in pieces(offset, into.len()) {
+            match &self.pages[index] {
+                Some(page) => {
+                    into[part].copy_from_slice(&bytemuck::cast_slice(&page.words)[within])
+                }
+                None => into[part].fill(0),
+            }
+        }
+    }
+
+    pub fn write(&mut self, offset: u32, bytes: &[u8]) {
+        for (index, within, part) in pieces(offset, bytes.len()) {
+            let page = self.page_mut(index);
+            page.define(within.start as u32..within.end as u32);
+            bytemuck::cast_slice_mut(&mut page.words)[within].copy_from_slice(&bytes[part]);
+        }
+    }
+
+    /// A bit for each of the `size` bytes of an aligned access that nothing has written.
+    #[inline]
+    pub fn undefined_bytes(&self, offset: u32, size: u32) -> u32 {
+        let bits = match &self.pages[(offset >> PAGE_BITS) as usize] {
+            Some(page) => page.undefined.get((offset % PAGE_BYTES / 64) as usize).map_or(0, |&b| b),
+            None => u64::MAX,
+        };
+        (bits >> (offset % 64)) as u32 & u32::MAX >> (32 - size)
+    }
+
+    /// Makes every byte an initialised zero. Whole pages share one copy until they are written.
+    pub fn zero(&mut self) {
+        let defined = |bytes: u32| {
+            let words = vec![0; bytes.div_ceil(4) as usize].into();
+            Some(Arc::new(Page { words, undefined: Box::default(), undefined_count: 0 }))
+        };
+        if let Some((last, whole)) = self.pages.split_last_mut() {
+            *last = defined(self.size - whole.len() as u32 * PAGE_BYTES);
+            if !whole.is_empty() {
+                whole.fill(defined(PAGE_BYTES));
+            }
+        }
+    }
+}
+
+/// Splits a range at page boundaries: each page, the bytes in it, and the same bytes in the range.
+fn pieces(offset: u32, length: usize) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
+    let (start, page) = (offset as usize, PAGE_BYTES as usize);
+    let pages = if length == 0 { 0..0 } else { start / page..(start + length).div_ceil(page) };
+    pages.map(move |index| {
+        let (from, to) = (start.max(index * page), (start + length).min((index + 1) * page));
+        (index, from - index * page..to - index * page, from - start..to - start)
+    })
+}

@@ -1,0 +1,37 @@
+//! The interpreter: registers, memory, warps and barriers. A schedule says which warp runs next,
+//! and observers hear what it did.
+
+mod barrier;
+mod block;
+mod device;
+pub mod event;
+mod exec;
+mod grid;
+mod launch;
+pub mod memory;
+mod printf;
+mod spin;
+mod stack;
+mod warp;
+
+use serde::{Deserialize, Serialize};
+
+pub use block::Block;
+pub use device::{Device, Image};
+pub use event::Observer;
+pub use grid::{Grid, Host, Log, Printed, Turn};
+pub use launch::{Configuration, Launch};
+pub use memory::{Allocation, AllocationId, Contents, Description, Memory, Purpose};
+pub use stack::CallStack;
+pub use warp::{State, Strand, Warp};
+
+/// How a launch or a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Completed,
+    Deadlock,
+    /// An assertion failed or `trap` ran. The launch's other threads went on to their end.
+    Trapped,
+    Limit,
+}

@@ -1,0 +1,185 @@
+//! Tells a spin from slow progress, without a time-out.
+//!
+//! A strand that polls, by reading the same value from the same place again, should let others run.
+//! One that comes back to a loop's head with the same [`Loop::state`], while no memory changed
+//! anywhere, will do so for ever unless memory changes: it is stuck.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use rustc_hash::FxHasher;
+
+use super::event::Region;
+use super::{Strand, Warp};
+use crate::lanes::{LaneMask, Row};
+use crate::program::{Kernel, Loop, Pc};
+
+/// How many backward branches pass between two looks at a loop's state.
+const LOOK_INTERVAL: u32 = 1024;
+/// What a backward branch counts for when the strand polls or was stuck.
+const SUSPECT_WEIGHT: u32 = 256;
+/// After this many looks a strand yields anyway, in case it waits in a way that cannot be seen.
+const LOOKS_PER_YIELD: u32 = 256;
+
+/// A warp's latest strong reads.
+#[derive(Clone, Debug, Default)]
+pub struct Polls {
+    recent: [Option<Poll>; 4],
+    oldest: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Poll {
+    pub pc: Pc,
+    pub lanes: LaneMask,
+    /// The rest is of the first lane.
+    pub region: Region,
+    pub offset: u32,
+    pub value: u32,
+}
+
+impl Polls {
+    /// Returns whether the instruction has just read what it read last time.
+    pub fn repeats(&mut self, poll: Poll) -> bool {
+        let is_earlier = |old: &&mut Poll| old.pc == poll.pc && old.lanes.overlaps(poll.lanes);
+        if let Some(earlier) = self.recent.iter_mut().flatten().find(is_earlier) {
+            return std::mem::replace(earlier, poll) == poll;
+        }
+        self.recent[self.oldest] = Some(poll);
+        self.oldest = (self.oldest + 1) % self.recent.len();
+        false
+    }
+
+    pub fn latest_by(&self, lanes: LaneMask) -> impl Iterator<Item = &Poll> {
+        self.recent.iter().flatten().filter(move |poll| poll.lanes.overlaps(lanes))
+    }
+}
+
+/// What is known of the loop that a strand is in.
+#[derive(Clone, Debug, Default)]
+pub struct Watch {
+    /// Whether it polled since its last backward branch.
+    pub has_polled: bool,
+    weight: u32,
+    looks: u32,
+    anchor: Option<Box<Anchor>>,
+}
+
+/// A state to compare later ones with. It is renewed at doubling intervals, so that a cycle of any
+/// length is found (Brent's method).
+#[derive(Clone, Debug)]
+struct Anchor {
+    branch: Pc,
+    depth: u32,
+    body: Arc<Loop>,
+    changes: u64,
+    fingerprint: u64,
+    step: u64,
+    looks_left: u32,
+    patience: u32,
+    /// The step at which the latest cycle that came back to this state began.
+    cycle_began: Option<u64>,
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub step: u64,
+    /// How often anything has changed that a waiting thread could notice.
+    pub changes: u64,
+}
+
+impl Watch {
+    pub fn absorb(&mut self, other: Self) {
+        self.has_polled |= other.has_polled;
+        self.anchor =
+            [self.anchor.take(), other.anchor].into_iter().flatten().min_by_key(|a| a.step);
+    }
+
+    /// When the latest whole cycle of a stuck strand began.
+    pub fn stuck_since(&self, changes: u64) -> Option<u64> {
+        self.anchor.as_ref().filter(|anchor| anchor.changes == changes)?.cycle_began
+    }
+
+    /// The backward branch of the loop that is being watched, and the loop.
+    pub fn watched(&self) -> Option<(Pc, &Loop)> {
+        self.anchor.as_ref().map(|anchor| (anchor.branch, &*anchor.body))
+    }
+}
+
+impl Warp {
+    /// Notes that the running strand has taken a backward branch. Returns whether it should yield.
+    #[inline]
+    pub(super) fn went_round(&mut self, kernel: &Kernel, branch: Pc, now: Now) -> bool {
+        let watch = &mut self.running.watch;
+        if watch.anchor.is_none() && !watch.has_polled && watch.weight < LOOK_INTERVAL {
+            watch.weight += 1;
+            return false;
+        }
+        self.watch_loop(kernel, branch, now)
+    }
+
+    fn watch_loop(&mut self, kernel: &Kernel, branch: Pc, now: Now) -> bool {
+        let Strand { pc: target, stack, watch, .. } = &mut self.running;
+        let (target, depth) = (*target, stack.depth());
+        watch.anchor.take_if(|anchor| {
+            let is_inside = |pc| anchor.body.contains(kernel, pc);
+            let stays = anchor.branch == branch || is_inside(branch) && is_inside(target);
+            anchor.changes != now.changes || depth < anchor.depth || depth == anchor.depth && !stays
+        });
+        let is_suspect =
+            std::mem::take(&mut watch.has_polled) || watch.stuck_since(now.changes).is_some();
+        watch.weight = watch.weight.saturating_add(if is_suspect { SUSPECT_WEIGHT } else { 1 });
+        let is_watched =
+            watch.anchor.as_ref().is_none_or(|a| a.branch == branch && a.depth == depth);
+        if watch.weight < LOOK_INTERVAL || !is_watched {
+            return is_suspect || watch.weight.is_multiple_of(LOOK_INTERVAL * LOOKS_PER_YIELD);
+        }
+        watch.weight = 0;
+        watch.looks += 1;
+        let is_overdue = watch.looks.is_multiple_of(LOOKS_PER_YIELD);
+        self.look(kernel, branch, target, now);
+        is_suspect || is_overdue
+    }
+
+    fn look(&mut self, kernel: &Kernel, branch: Pc, target: Pc, now: Now) {
+        let previous = self.running.watch.anchor.take();
+        let body =
+            previous.as_ref().map_or_else(|| kernel.loop_of(branch, target), |a| a.body.clone());
+        let fingerprint = self.fingerprint(&body);
+        let patience = previous.as_ref().map_or(1, |anchor| anchor.patience.saturating_mul(2));
+        self.running.watch.anchor = Some(match previous {
+            Some(mut anchor) if anchor.fingerprint == fingerprint => {
+                anchor.cycle_began = Some(std::mem::replace(&mut anchor.step, now.step));
+                anchor.looks_left = anchor.patience;
+                anchor
+            }
+            Some(mut anchor) if anchor.looks_left > 0 => {
+                anchor.looks_left -= 1;
+                anchor
+            }
+            _ => Box::new(Anchor {
+                branch,
+                depth: self.running.stack.depth(),
+                body,
+                changes: now.changes,
+                fingerprint,
+                step: now.step,
+                looks_left: patience,
+                patience,
+                cycle_began: None,
+            }),
+        });
+    }
+
+    fn fingerprint(&self, body: &Loop) -> u64 {
+        let (lanes, mut hasher) = (self.running.lanes, FxHasher::default());
+        (lanes, &self.running.stack).hash(&mut hasher);
+        for row in body.state.iter().map(|slot| &self.rows[slot.index()]).chain(self.local.rows()) {
+            let mut own = Row::ZERO;
+            own.assign(lanes, row);
+            own.hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+}

@@ -1,0 +1,263 @@
+//! Builds a [`Kernel`]: finds the functions that it calls, lays out their storage, and decodes
+//! each instruction with the file for its family.
+
+mod control;
+mod data;
+mod joins;
+mod layout;
+mod memory;
+mod operands;
+mod parameters;
+mod sync;
+
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
+
+use super::body::{Binding, Body};
+use super::link::{FunctionId, Linked, target_of};
+use super::origin::Origins;
+use super::slots::MAX_ROWS;
+use super::{
+    Action, Constant, DecodeOptions, Info, Instruction, Kernel, Origin, Pc, ReadCounter, Signature,
+    WarpValue,
+};
+use crate::alu::{self, Modifiers, Unit};
+use crate::error::{Error, Result};
+use crate::lanes::Slot;
+use crate::ptx::Span;
+use layout::{Layout, Storage};
+use operands::Decoder;
+
+type Bodies<'a> = IndexMap<FunctionId, Body<'a>, FxBuildHasher>;
+
+/// What the instructions of a kernel add to as they are decoded.
+#[derive(Default)]
+struct Pools {
+    constants: IndexSet<Constant, FxBuildHasher>,
+    warp_values: IndexSet<WarpValue, FxBuildHasher>,
+    written: IndexSet<Origin, FxBuildHasher>,
+}
+
+/// What the instructions of one function are decoded against.
+struct Context<'a> {
+    linked: &'a Linked,
+    signature: &'a Signature,
+    bodies: &'a Bodies<'a>,
+    body: &'a Body<'a>,
+    layout: &'a Layout,
+    storage: &'a Storage,
+    origins: Origins<'a>,
+    /// The function's number in the kernel.
+    index: usize,
+    start: Pc,
+    target: u32,
+}
+
+pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Result<Kernel> {
+    let signature = &linked.signatures[entry];
+    let (bodies, calls) = gather(linked, linked.entries[entry])?;
+    let (layout, mut functions) = layout::plan(linked, &bodies, &calls, options)?;
+    let length = functions.last().map_or(0, |function| function.end.index());
+    let (mut code, mut infos) = (Vec::with_capacity(length), Vec::with_capacity(length));
+    let mut pools = Pools::default();
+    for (index, body) in bodies.values().enumerate() {
+        let storage = &layout.storage[index];
+        let variable = |binding| storage.variable(binding);
+        let context = Context {
+            linked,
+            signature,
+            bodies: &bodies,
+            body,
+            layout: &layout,
+            storage,
+            origins: Origins::trace(body, signature, linked.width, &variable),
+            index,
+            start: functions[index].start,
+            target: target_of(body.module).unwrap_or(linked.arch).0,
+        };
+        for at in 0..body.steps.len() {
+            let (instruction, info) = Decoder::new(&context, &mut pools, at).decode();
+            code.push(instruction);
+            infos.push(info);
+        }
+        code.push(Instruction::new(Action::Return));
+        infos.push(final_return(body, index));
+        joins::mark(&functions[index], &mut code);
+    }
+    for (function, body) in functions.iter_mut().zip(bodies.into_values()) {
+        function.locations = body.locations;
+    }
+    let warp_value_slots = (0..).map(|index| layout.warp_value_slot(index));
+    Ok(Kernel {
+        signature: signature.clone(),
+        code,
+        functions,
+        constants: pools.constants.into_iter().collect(),
+        rows: layout.warp_value_slot(pools.warp_values.len()).index() as u32,
+        warp_values: pools.warp_values.into_iter().zip(warp_value_slots).collect(),
+        written: pools.written.into_iter().collect(),
+        variables: layout.variables,
+        static_shared_end: layout.static_shared_end,
+        shared_bytes: layout.shared_bytes,
+        local_bytes: layout.local_bytes,
+        infos,
+        linked: linked.clone(),
+        loops: Default::default(),
+    })
+}
+
+/// The kernel, every function that it can reach, and the calls between them.
+fn gather(linked: &Linked, entry: FunctionId) -> Result<(Bodies<'_>, Vec<(usize, usize)>)> {
+    let mut wanted: IndexSet<FunctionId, FxBuildHasher> = IndexSet::from_iter([entry]);
+    let (mut bodies, mut calls) = (Bodies::default(), IndexSet::<_, FxBuildHasher>::default());
+    while let Some(&id) = wanted.get_index(bodies.len()) {
+        let body = Body::resolve(linked, id)?;
+        for binding in body.steps.iter().filter_map(|step| body.callee(step)) {
+            let callees = match &binding {
+                Binding::Function(id) => std::slice::from_ref(id),
+                _ => linked.address_taken(),
+            };
+            for &callee in callees {
+                let (_, function) = linked.function(callee);
+                if function.body.is_some() && !function.is_entry {
+                    calls.insert((bodies.len(), wanted.insert_full(callee).0));
+                }
+            }
+        }
+        bodies.insert(id, body);
+    }
+    Ok((bodies, calls.into_iter().collect()))
+}
+
+fn too_many_registers(body: &Body) -> Error {
+    let message = format!("this function and its callers need over {MAX_ROWS} registers");
+    body.module.source.error(body.syntax.name, message)
+}
+
+fn final_return(body: &Body, index: usize) -> Info {
+    let last = body.steps.last();
+    Info {
+        span: last.map_or(body.syntax.name, |step| step.syntax.span),
+        reads: SmallVec::new(),
+        writes: SmallVec::new(),
+        unit: Unit::Control,
+        data_type: None,
+        function: index as u32,
+        mnemonic: Span::default(),
+        location: last.and_then(|step| step.location),
+    }
+}
+
+impl Instruction {
+    fn new(action: Action) -> Self {
+        Self { action, guard: None, is_join: false, is_finishing: false }
+    }
+}
+
+impl Layout {
+    /// After all windows come two rows for a counter, and then the values of special registers.
+    fn counter_slot(&self) -> Slot {
+        Slot::register(self.rows)
+    }
+
+    fn warp_value_slot(&self, index: usize) -> Slot {
+        Slot::register(self.rows + 2 + 2 * index as u32)
+    }
+}
+
+impl Decoder<'_> {
+    fn decode(mut self) -> (Instruction, Info) {
+        let (module, syntax) = (self.context.body.module, self.step.syntax);
+        let instruction = self.instruction().unwrap_or_else(|error| {
+            Instruction::new(Action::Unsupported(error.at(module.source.excerpt(syntax.span))))
+        });
+        let info = Info {
+            span: syntax.span,
+            reads: self.reads,
+            writes: self.writes,
+            unit: self.unit,
+            data_type: self.data_type,
+            function: self.context.index as u32,
+            mnemonic: syntax.mnemonic,
+            location: self.step.location,
+        };
+        (instruction, info)
+    }
+
+    fn instruction(&mut self) -> Result<Instruction> {
+        let guard = self.guard()?;
+        let action = self.checked_action().unwrap_or_else(|error| {
+            let source = &self.context.body.module.source;
+            let mnemonic = self.step.syntax.mnemonic;
+            let reason = format!("cannot run `{}`: {}", source.slice(mnemonic), error.message());
+            let place = error.excerpt().cloned().unwrap_or_else(|| source.excerpt(mnemonic));
+            let placed = Error::new(reason).at(place);
+            Action::Unsupported(error.help().iter().fold(placed, Error::with_help))
+        });
+        Ok(Instruction { guard, ..Instruction::new(action) })
+    }
+
+    fn checked_action(&mut self) -> Result<Action> {
+        let mnemonic = self.context.body.module.text(self.step.syntax.mnemonic);
+        let (opcode, mut modifiers) = Modifiers::split(mnemonic);
+        let action = self.action(opcode, &mut modifiers)?;
+        modifiers.finish()?;
+        self.check_all_used()?;
+        match (self.counter, action) {
+            (None, action) => Ok(action),
+            (Some(counter), Action::Compute(then)) => {
+                let rows = self.context.layout.counter_slot();
+                Ok(Action::ReadCounter(Box::new(ReadCounter { counter, rows, then })))
+            }
+            _ => Err(Error::new("a clock must first be moved into a register")),
+        }
+    }
+
+    fn action(&mut self, opcode: &str, modifiers: &mut Modifiers) -> Result<Action> {
+        match opcode {
+            "mov" if !self.has_vector_operand() => self.mov(modifiers),
+            "cvta" => self.cvta(modifiers),
+            "isspacep" => self.isspacep(modifiers),
+            "ld" | "ldu" => self.load(modifiers),
+            "st" => self.store(modifiers),
+            "atom" | "red" => self.atomic(opcode == "atom", modifiers),
+            "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "brkpt" => {
+                Ok(self.hint(modifiers))
+            }
+            "createpolicy" => self.createpolicy(modifiers),
+            "alloca" => self.alloca(modifiers),
+            "stacksave" | "stackrestore" => self.stack_pointer(opcode == "stacksave", modifiers),
+            "bra" => self.branch(modifiers),
+            "brx" => self.branch_table(modifiers),
+            "call" => self.call(modifiers),
+            "ret" => {
+                modifiers.flag("uni");
+                Ok(Action::Return)
+            }
+            "exit" => Ok(Action::Exit),
+            "trap" => Ok(Action::Trap),
+            "nanosleep" => self.nanosleep(modifiers),
+            "bar" | "barrier" => self.barrier(opcode == "bar", modifiers),
+            "fence" => self.fence(modifiers),
+            "membar" => self.membar(modifiers),
+            "shfl" => self.shuffle(modifiers),
+            "vote" => self.vote(modifiers),
+            "match" => self.match_values(modifiers),
+            "redux" => self.redux(modifiers),
+            "elect" => self.elect(modifiers),
+            "activemask" => self.activemask(modifiers),
+            "tcgen05" => Err(Error::new("Blackwell's tensor cores are not supported")),
+            _ => self.computation(opcode, modifiers),
+        }
+    }
+
+    fn computation(&mut self, opcode: &str, modifiers: &mut Modifiers) -> Result<Action> {
+        let computation = alu::decode(opcode, modifiers, self)?
+            .ok_or_else(|| Error::new("this instruction is not supported"))?;
+        self.unit = computation.unit;
+        Ok(Action::Compute(computation.op))
+    }
+}

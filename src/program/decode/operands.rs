@@ -1,0 +1,376 @@
+//! Turns one instruction's operands into rows, and notes what it reads and writes.
+
+use smallvec::SmallVec;
+
+use super::{Context, Pools};
+use crate::alu::{Operands, Unit, literal_bits};
+use crate::error::{Error, Result};
+use crate::lanes::Slot;
+use crate::lanes::ops::Register;
+use crate::program::body::{Binding, Step};
+use crate::program::slots::{CARRY, SINK};
+use crate::program::special::{Special, component_index};
+use crate::program::{Condition, Constant, Counter, Rows};
+use crate::ptx::ast::{Number, Operand, OperandKind};
+use crate::ptx::{Span, Type};
+
+pub(super) struct Decoder<'a> {
+    pub context: &'a Context<'a>,
+    pub pools: &'a mut Pools,
+    pub step: &'a Step<'a>,
+    /// The step's number in its function.
+    pub at: usize,
+    pub reads: SmallVec<[Slot; 6]>,
+    pub writes: SmallVec<[Slot; 4]>,
+    pub unit: Unit,
+    pub data_type: Option<Type>,
+    pub counter: Option<Counter>,
+    /// A bit for each operand that was asked for.
+    used: u64,
+    /// The operands whose selector or minus sign the family has taken care of.
+    decorations: SmallVec<[Span; 4]>,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(context: &'a Context<'a>, pools: &'a mut Pools, at: usize) -> Self {
+        Self {
+            context,
+            pools,
+            step: &context.body.steps[at],
+            at,
+            reads: SmallVec::new(),
+            writes: SmallVec::new(),
+            unit: Unit::Control,
+            data_type: None,
+            counter: None,
+            used: 0,
+            decorations: SmallVec::new(),
+        }
+    }
+
+    pub fn text(&self, span: Span) -> &'a str {
+        self.context.body.module.text(span)
+    }
+
+    pub fn error(&self, span: Span, message: impl Into<String>) -> Error {
+        self.context.body.module.source.error(span, message)
+    }
+
+    pub fn operand(&mut self, index: usize) -> Result<&'a Operand> {
+        let operand = self.step.syntax.operands.get(index);
+        self.used |= 1 << index.min(63);
+        operand.ok_or_else(|| Error::new(format!("operand {} is missing", index + 1)))
+    }
+
+    /// For an instruction whose operands do not matter.
+    pub fn ignore_operands(&mut self) {
+        self.used = u64::MAX;
+    }
+
+    pub fn check_all_used(&self) -> Result<()> {
+        let mut operands = self.step.syntax.operands.iter().enumerate();
+        match operands.find(|(index, _)| self.used >> index.min(&63) & 1 == 0) {
+            Some((_, operand)) => Err(self.error(operand.span, "this operand is one too many")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_vector_operand(&self) -> bool {
+        (0..self.count()).any(|index| self.vector_length(index).is_some())
+    }
+
+    pub fn binding(&self, name: Span) -> Binding {
+        let mentions = self.context.body.mentions_in(self.step);
+        let mention = mentions.iter().find(|mention| mention.start == name.start);
+        mention.map_or(Binding::Undeclared, |mention| mention.binding)
+    }
+
+    /// An error for a name that is not what the instruction needs there.
+    pub fn misplaced(&self, name: Span, expected: &str) -> Error {
+        let text = self.text(name);
+        match self.binding(name) {
+            Binding::Undeclared => self.error(name, format!("`{text}` is not declared")),
+            Binding::Unlinked => self
+                .error(name, format!("`{text}` is `.extern`, and no module defines it"))
+                .with_help("give the module that defines it as another input"),
+            _ => self.error(name, format!("expected {expected}, not `{text}`")),
+        }
+    }
+
+    pub fn guard(&mut self) -> Result<Option<Condition>> {
+        let Some(guard) = self.step.syntax.guard else { return Ok(None) };
+        let predicate = self.register(guard.predicate, Type::Pred)?.first;
+        Ok(Some(Condition { predicate, negated: guard.negated }))
+    }
+
+    pub fn constant(&mut self, constant: Constant) -> Slot {
+        Slot::constant(2 * self.pools.constants.insert_full(constant).0 as u32)
+    }
+
+    pub fn note_read(&mut self, rows: Rows) {
+        if !rows.first.is_constant() {
+            self.reads.extend(rows.slots());
+        }
+    }
+
+    pub fn note_write(&mut self, rows: Rows) {
+        if rows.first != SINK {
+            self.writes.extend(rows.slots());
+        }
+    }
+
+    /// All the rows of a register or of one component of it, at least as wide as `ty`.
+    pub fn register(&self, name: Span, ty: Type) -> Result<Rows> {
+        let Binding::Virtual(index) = self.binding(name) else {
+            return Err(self.misplaced(name, "a register"));
+        };
+        let register = &self.context.body.virtuals[index as usize];
+        let (declared, vector) = (register.declaration.ty, register.declaration.vector);
+        if register.is_parameter() {
+            return Err(self.misplaced(name, "a register"));
+        }
+        if declared.words() < ty.words() || (declared == Type::Pred) != (ty == Type::Pred) {
+            let message = format!("`{}` is {declared}, which cannot hold {ty}", self.text(name));
+            return Err(self.error(name, message));
+        }
+        let component = match self.text(name).split_once('.') {
+            _ if self.decorations.contains(&name) => Some(0),
+            Some((_, suffix)) => component_index(suffix).filter(|&at| vector > 1 && at < vector),
+            None => (vector == 1).then_some(0),
+        };
+        let component = component.ok_or_else(|| self.misplaced(name, "one scalar register"))?;
+        let first = self.context.storage.slot(index).word(component * declared.words());
+        Ok(Rows { first, count: declared.words() })
+    }
+
+    /// The rows of a value of type `ty`, which has four of them if it is `.b128`.
+    pub fn read(&mut self, operand: &Operand, ty: Type) -> Result<Rows> {
+        let first = match operand.kind {
+            OperandKind::Number(_) if ty == Type::B128 => {
+                return Err(self.error(operand.span, "a .b128 value must be in a register"));
+            }
+            OperandKind::Number(number) => self.constant(Constant::Bits(literal_bits(number, ty)?)),
+            OperandKind::Minus(name) if self.decorations.contains(&operand.span) => {
+                self.named(name, 0, ty)?
+            }
+            OperandKind::Name(name) => self.named(name, 0, ty)?,
+            OperandKind::Offset(name, offset) => self.named(name, offset, ty)?,
+            _ => return Err(self.error(operand.span, "expected a register or a number")),
+        };
+        let rows = Rows { first, count: ty.words() };
+        self.note_read(rows);
+        Ok(rows)
+    }
+
+    fn named(&mut self, name: Span, offset: i64, ty: Type) -> Result<Slot> {
+        let binding = self.binding(name);
+        match binding {
+            Binding::Virtual(_) if offset == 0 => Ok(self.register(name, ty)?.first),
+            _ if ty == Type::B128 => Err(self.misplaced(name, "a register")),
+            Binding::Special(special) if offset == 0 => Ok(self.special(special)),
+            _ => self.fixed_address(binding, offset).ok_or_else(|| self.misplaced(name, "a value")),
+        }
+    }
+
+    /// The address of anything but a local variable, in its own space.
+    pub fn fixed_address(&mut self, binding: Binding, offset: i64) -> Option<Slot> {
+        let constant = match binding {
+            Binding::Global(id) => Constant::Global(id, offset),
+            Binding::Shared(_) => Constant::Shared(self.context.storage.variable(binding)?, offset),
+            Binding::Function(id) => Constant::Bits(id.address()),
+            Binding::KernelParameter(index) => {
+                let parameter = &self.context.signature.parameters[index as usize];
+                Constant::ParameterAddress(offset.wrapping_add(parameter.offset.into()))
+            }
+            _ => return None,
+        };
+        Some(self.constant(constant))
+    }
+
+    fn special(&mut self, special: Special) -> Slot {
+        match special {
+            Special::Fixed(bits) => self.constant(Constant::Bits(bits)),
+            Special::Launch(value) => self.constant(Constant::Special(value)),
+            Special::Warp(value) => {
+                self.context.layout.warp_value_slot(self.pools.warp_values.insert_full(value).0)
+            }
+            Special::Counter(counter, word) => {
+                self.counter = Some(counter);
+                self.context.layout.counter_slot().word(word)
+            }
+        }
+    }
+
+    /// All the rows of a destination, which may be wider than `ty`.
+    pub fn written(&mut self, operand: &Operand, ty: Type) -> Result<Rows> {
+        let rows = match operand.kind {
+            OperandKind::Sink => Rows { first: SINK, count: ty.words() },
+            OperandKind::Name(name) => self.register(name, ty)?,
+            _ => return Err(self.error(operand.span, "expected a register to write")),
+        };
+        self.note_write(rows);
+        Ok(rows)
+    }
+
+    /// The elements of a whole vector register, such as one declared `.v4`.
+    fn vector_register(&self, operand: &Operand) -> Option<impl Iterator<Item = Rows> + use<>> {
+        let OperandKind::Name(name) = operand.kind else { return None };
+        let Binding::Virtual(index) = self.binding(name) else { return None };
+        let register = &self.context.body.virtuals[index as usize];
+        let (count, length) = (register.declaration.ty.words(), register.declaration.vector);
+        let first = self.context.storage.slot(index);
+        (length > 1 && !register.is_parameter() && !self.text(name).contains('.'))
+            .then(|| (0..length).map(move |at| Rows { first: first.word(at * count), count }))
+    }
+
+    /// The elements of a vector or a scalar, to read or to write. A `.b128` gives two halves.
+    pub fn elements(&mut self, operand: &Operand, ty: Type, writes: bool) -> Result<Vec<Register>> {
+        let mut all = SmallVec::<[Rows; 4]>::new();
+        if let Some(elements) = self.vector_register(operand) {
+            for rows in elements {
+                if rows.count < ty.words() {
+                    return Err(self.error(operand.span, format!("this vector cannot hold {ty}")));
+                }
+                if writes {
+                    self.note_write(rows)
+                } else {
+                    self.note_read(rows)
+                }
+                all.push(rows);
+            }
+        } else {
+            let items = match &operand.kind {
+                OperandKind::Vector(items) => items,
+                _ => std::slice::from_ref(operand),
+            };
+            for item in items {
+                all.push(if writes { self.written(item, ty)? } else { self.read(item, ty)? });
+            }
+        }
+        let halves = |rows: Rows| {
+            let halves = if ty == Type::B128 { 2 } else { 1 };
+            (0..halves)
+                .map(move |half| as_register(Rows { first: rows.first.word(2 * half), ..rows }))
+        };
+        Ok(all.into_iter().flat_map(halves).collect())
+    }
+
+    /// A 32-bit source.
+    pub fn word(&mut self, index: usize) -> Result<Slot> {
+        Ok(self.source(index, Type::B32)?.slot)
+    }
+
+    /// A destination that must be exactly one row.
+    pub fn word_destination(&mut self, index: usize, ty: Type) -> Result<Slot> {
+        let span = self.operand(index)?.span;
+        let register = self.destination(index, ty)?;
+        if register.wide {
+            Err(self.error(span, format!("expected a {ty} register")))
+        } else {
+            Ok(register.slot)
+        }
+    }
+
+    pub fn predicate(&mut self, index: usize) -> Result<Condition> {
+        let (register, negated) = self.condition(index)?;
+        Ok(Condition { predicate: register.slot, negated })
+    }
+}
+
+fn as_register(rows: Rows) -> Register {
+    Register { slot: rows.first, wide: rows.count > 1 }
+}
+
+impl Operands for Decoder<'_> {
+    fn count(&self) -> usize {
+        self.step.syntax.operands.len()
+    }
+
+    fn target(&self) -> u32 {
+        self.context.target
+    }
+
+    fn source(&mut self, index: usize, ty: Type) -> Result<Register> {
+        let operand = self.operand(index)?;
+        self.read(operand, ty).map(as_register)
+    }
+
+    fn condition(&mut self, index: usize) -> Result<(Register, bool)> {
+        let OperandKind::Not(name) = self.operand(index)?.kind else {
+            return Ok((self.source(index, Type::Pred)?, false));
+        };
+        let rows = self.register(name, Type::Pred)?;
+        self.note_read(rows);
+        Ok((as_register(rows), true))
+    }
+
+    fn destination(&mut self, index: usize, ty: Type) -> Result<Register> {
+        let operand = self.operand(index)?;
+        self.written(operand, ty).map(as_register)
+    }
+
+    fn destination_pair(&mut self, index: usize, ty: Type) -> Result<(Register, Option<Register>)> {
+        let OperandKind::Pair(pair) = &self.operand(index)?.kind else {
+            return Ok((self.destination(index, ty)?, None));
+        };
+        let first = as_register(self.written(&pair[0], ty)?);
+        Ok((first, Some(as_register(self.written(&pair[1], Type::Pred)?))))
+    }
+
+    fn vector_length(&self, index: usize) -> Option<usize> {
+        let operand = self.step.syntax.operands.get(index)?;
+        match &operand.kind {
+            OperandKind::Vector(items) => Some(items.len()),
+            _ => self.vector_register(operand).map(Iterator::count),
+        }
+    }
+
+    fn sources(&mut self, index: usize, ty: Type) -> Result<Vec<Register>> {
+        let operand = self.operand(index)?;
+        self.elements(operand, ty, false)
+    }
+
+    fn destinations(&mut self, index: usize, ty: Type) -> Result<Vec<Register>> {
+        let operand = self.operand(index)?;
+        self.elements(operand, ty, true)
+    }
+
+    fn literal(&mut self, index: usize) -> Option<u64> {
+        let OperandKind::Number(Number::Integer(value)) =
+            self.step.syntax.operands.get(index)?.kind
+        else {
+            return None;
+        };
+        self.operand(index).ok().map(|_| value)
+    }
+
+    fn selector(&mut self, index: usize) -> Option<String> {
+        let (OperandKind::Name(name) | OperandKind::Minus(name)) =
+            self.step.syntax.operands.get(index)?.kind
+        else {
+            return None;
+        };
+        let (_, selector) = self.text(name).split_once('.')?;
+        component_index(selector).is_none().then(|| {
+            self.decorations.push(name);
+            selector.to_owned()
+        })
+    }
+
+    fn minus(&mut self, index: usize) -> bool {
+        let operand = self.step.syntax.operands.get(index);
+        let negated = operand.filter(|operand| matches!(operand.kind, OperandKind::Minus(_)));
+        self.decorations.extend(negated.map(|operand| operand.span));
+        negated.is_some()
+    }
+
+    fn carry_in(&mut self) -> Register {
+        self.reads.push(CARRY);
+        Register { slot: CARRY, wide: false }
+    }
+
+    fn carry_out(&mut self) -> Register {
+        self.writes.push(CARRY);
+        Register { slot: CARRY, wide: false }
+    }
+}

@@ -1,0 +1,96 @@
+//! Decode once: from syntax trees to kernels of typed instructions. Nothing here knows of a run.
+//!
+//! Linking only indexes the modules. A kernel and the functions that it calls are decoded when it
+//! is asked for, so one kernel of a large library costs no more than that kernel.
+
+mod address;
+mod body;
+mod constant;
+mod decode;
+mod flow;
+mod global;
+mod instruction;
+mod kernel;
+mod link;
+mod loops;
+pub mod names;
+mod origin;
+mod place;
+mod scope;
+mod semantics;
+mod signature;
+mod slots;
+mod special;
+
+use std::sync::Arc;
+
+pub use address::{AddressWidth, SHARED_START, Window};
+pub use constant::Constant;
+pub use global::{Global, GlobalId};
+pub use instruction::*;
+pub use kernel::{
+    Frame as LocalFrame, Function, Info, Kernel, NamedRegister, Variable, VariableId,
+};
+use link::Linked;
+pub use loops::Loop;
+pub use origin::Origin;
+pub use place::{Frame, Place};
+pub use semantics::{AccessKind, Fence, Order, Scope, Semantics};
+pub use signature::{Parameter, Signature};
+pub use slots::{CARRY, STACK_POINTER};
+pub use special::{Counter, LaunchValue, WarpValue};
+
+use crate::arch::Arch;
+use crate::error::Result;
+use crate::ptx::ast::Module;
+
+/// One or more modules, linked through their `.extern` declarations.
+#[derive(Clone, Debug)]
+pub struct Program(Arc<Linked>);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DecodeOptions {
+    /// Give every register rows of its own and keep its name, for a debugger.
+    pub keep_registers: bool,
+}
+
+impl Program {
+    pub fn link(modules: Vec<Module>) -> Result<Self> {
+        Ok(Self(Arc::new(Linked::new(modules)?)))
+    }
+
+    /// The newest `.target` among the modules.
+    pub fn arch(&self) -> Arch {
+        self.0.arch
+    }
+
+    pub fn address_bits(&self) -> u32 {
+        self.0.width.bits()
+    }
+
+    pub fn modules(&self) -> &[Module] {
+        &self.0.modules
+    }
+
+    pub fn entries(&self) -> &[Signature] {
+        &self.0.signatures
+    }
+
+    pub fn globals(&self) -> &[Global] {
+        &self.0.globals
+    }
+
+    /// The bytes that a global starts with, given every global's address. Zeros follow them.
+    pub fn initial_bytes(&self, global: &Global, addresses: &[u64]) -> Result<Vec<u8>> {
+        global.initial_bytes(&self.0, addresses)
+    }
+
+    /// Decodes number `entry` of [`Self::entries`].
+    pub fn kernel(&self, entry: usize) -> Result<Arc<Kernel>> {
+        self.kernel_with(entry, DecodeOptions::default())
+    }
+
+    pub fn kernel_with(&self, entry: usize, options: DecodeOptions) -> Result<Arc<Kernel>> {
+        decode::kernel(&self.0, entry, options).map(Arc::new)
+    }
+}

@@ -1,0 +1,117 @@
+//! From an instruction to its PTX line and to the source lines that led to it.
+
+use std::path::PathBuf;
+
+use super::{Function, Kernel, Pc, names};
+use crate::error::Error;
+use crate::ptx::Span;
+use crate::ptx::ast::{Module, Position};
+
+/// One `.loc`.
+#[derive(Clone, Copy, Debug)]
+pub struct SourceLocation {
+    pub position: Position,
+    pub function_name: Option<(Span, u32)>,
+    /// The location that it was inlined at.
+    pub caller: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub module: String,
+    /// Where to look for the source files.
+    pub folder: Option<PathBuf>,
+    pub ptx_line: u32,
+    pub ptx_text: String,
+    /// From the innermost inlined or called function out to the kernel. Empty with no `.loc`.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub function: Option<String>,
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// How far to look for a line for an instruction that the compiler gave none.
+const SEARCH_DISTANCE: u32 = 200;
+
+impl Kernel {
+    pub fn module_of(&self, pc: Pc) -> &Module {
+        &self.linked.modules[self.function_of(pc).module]
+    }
+
+    pub fn ptx_line(&self, pc: Pc) -> u32 {
+        self.module_of(pc).source.line_of(self.info(pc).span)
+    }
+
+    /// An error that quotes the instruction.
+    pub fn error_at(&self, pc: Pc, message: impl Into<String>) -> Error {
+        self.module_of(pc).source.error(self.info(pc).span, message)
+    }
+
+    /// `calls` are the calls in progress, innermost first.
+    pub fn place(&self, pc: Pc, calls: impl Iterator<Item = Pc>) -> Place {
+        let source = &self.module_of(pc).source;
+        let ptx_line = self.ptx_line(pc);
+        Place {
+            module: source.name.clone(),
+            folder: source.folder.clone(),
+            ptx_line,
+            ptx_text: source.line(ptx_line).unwrap_or_default().to_owned(),
+            frames: std::iter::once(pc).chain(calls).flat_map(|pc| self.frames(pc)).collect(),
+        }
+    }
+
+    /// The source positions of one instruction, innermost inlined function first.
+    pub fn positions(&self, pc: Pc) -> impl Iterator<Item = Position> {
+        self.locations(pc).map(|location| location.position)
+    }
+
+    fn frames(&self, pc: Pc) -> impl Iterator<Item = Frame> {
+        let (module, function) = (self.module_of(pc), self.function_of(pc));
+        self.locations(pc).filter_map(move |location| {
+            let Position { file, line, column } = location.position;
+            let name = match location.caller {
+                Some(_) => location.function_name.and_then(|name| debug_string(module, name)),
+                None => Some(function.name.as_str()),
+            };
+            let file = module.files.get(&file)?.clone();
+            Some(Frame { function: name.map(names::plain_name), file, line, column })
+        })
+    }
+
+    fn locations(&self, pc: Pc) -> impl Iterator<Item = &SourceLocation> {
+        let function = self.function_of(pc);
+        let at = |index: u32| &function.locations[index as usize];
+        std::iter::successors(self.best_location(function, pc).map(at), move |l| l.caller.map(at))
+            .filter(|location| location.position.line != 0)
+    }
+
+    /// An instruction that the optimiser merged or moved has line 0. It borrows the line of the
+    /// first instruction that uses its result, or else that of the nearest one before it.
+    fn best_location(&self, function: &Function, pc: Pc) -> Option<u32> {
+        let real = |at: u32| {
+            let location = self.info(Pc(at)).location;
+            location.filter(|&index| function.locations[index as usize].position.line != 0)
+        };
+        let info = self.info(pc);
+        info.location?;
+        let users = (pc.0 + 1..function.end.0.min(pc.0 + SEARCH_DISTANCE))
+            .filter(|&at| self.info(Pc(at)).reads.iter().any(|slot| info.writes.contains(slot)));
+        let earlier = (function.start.0.max(pc.0.saturating_sub(SEARCH_DISTANCE))..pc.0).rev();
+        std::iter::once(pc.0).chain(users).chain(earlier).find_map(real)
+    }
+}
+
+fn debug_string(module: &Module, (label, offset): (Span, u32)) -> Option<&str> {
+    let label = module.text(label);
+    module.sections.iter().find_map(|section| {
+        let inside = section.labels.iter().find(|(name, _)| module.text(*name) == label);
+        let start = inside.map(|&(_, at)| at).or((section.name == label).then_some(0))?;
+        let bytes = section.bytes.get(start as usize + offset as usize..)?;
+        std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_str().ok()
+    })
+}

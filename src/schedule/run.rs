@@ -1,0 +1,110 @@
+//! A list of launches on one stream, which can be stopped, cloned and resumed at any step.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Options, Scheduler};
+use crate::error::Result;
+use crate::machine::{Device, Grid, Host, Launch, Log, Observer, Printed, Status};
+
+#[derive(Clone)]
+pub struct Run {
+    pub device: Device,
+    launches: Vec<Arc<Launch>>,
+    options: Options,
+    log: Log,
+    /// How many launches have ended.
+    ended: usize,
+    /// A launch that stops short stays here, to be looked at.
+    current: Option<(Grid, Box<dyn Scheduler>)>,
+    status: Option<Status>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Stats {
+    pub thread_instructions: u64,
+    pub warp_instructions: u64,
+    pub cycles: Option<u64>,
+}
+
+impl Run {
+    pub fn new(device: Device, launches: Vec<Arc<Launch>>, options: Options) -> Self {
+        Self {
+            device,
+            launches,
+            options,
+            log: Log::default(),
+            ended: 0,
+            current: None,
+            status: None,
+        }
+    }
+
+    /// Runs `steps` more warp instructions, or to the end. Returns the status once there is one.
+    pub fn advance(&mut self, steps: u64, observer: &mut dyn Observer) -> Result<Option<Status>> {
+        let limit = self.options.max_steps.unwrap_or(u64::MAX);
+        let until = self.log.steps.saturating_add(steps).min(limit);
+        while self.status.is_none() {
+            let Some(launch) = self.launches.get(self.ended) else {
+                self.status = Some(Status::Completed);
+                break;
+            };
+            let mut host =
+                Host { device: &mut self.device, observer, log: &mut self.log, cycle: None };
+            let (grid, scheduler) = match &mut self.current {
+                Some(current) => current,
+                none => {
+                    let grid = Grid::new(launch.clone(), &mut host)?;
+                    host.observer.launch_started(self.ended, launch, &host.device.memory);
+                    none.insert((grid, self.options.scheduler()))
+                }
+            };
+            let ending = scheduler.advance(grid, &mut host, until)?;
+            let Some(status) = ending.or((self.log.steps >= limit).then_some(Status::Limit)) else {
+                break;
+            };
+            observer.launch_ended(status, &grid.unfinished(), &self.device.memory);
+            self.log.time = self.log.time.max(grid.time());
+            if status == Status::Completed {
+                (self.current, self.ended) = (None, self.ended + 1);
+            } else {
+                self.status = Some(status);
+            }
+        }
+        Ok(self.status)
+    }
+
+    pub fn finish(&mut self, observer: &mut dyn Observer) -> Result<Status> {
+        loop {
+            if let Some(status) = self.advance(u64::MAX, observer)? {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// The launch in progress.
+    pub fn grid(&self) -> Option<&Grid> {
+        self.current.as_ref().map(|(grid, _)| grid)
+    }
+
+    pub fn printed(&self) -> &[Printed] {
+        &self.log.printed
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats {
+            thread_instructions: self.log.thread_instructions,
+            warp_instructions: self.log.steps,
+            cycles: None,
+        }
+    }
+
+    /// How many blocks have ended, and how many there are.
+    pub fn progress(&self) -> (u64, u64) {
+        let blocks =
+            |launches: &[Arc<Launch>]| launches.iter().map(|l| l.grid.volume()).sum::<u64>();
+        let current = self.grid().map_or(0, Grid::finished_count);
+        (blocks(&self.launches[..self.ended]) + u64::from(current), blocks(&self.launches))
+    }
+}
