@@ -86,6 +86,23 @@ pub struct Scalar {
     pub bits: u64,
 }
 
+impl Kind {
+    /// As reports spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DataRace => "data-race",
+            Self::BarrierDivergence => "barrier-divergence",
+            Self::Deadlock => "deadlock",
+            Self::WarpSync => "warp-sync",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Misaligned => "misaligned",
+            Self::UninitializedRead => "uninitialized-read",
+            Self::UseAfterFree => "use-after-free",
+            Self::Assertion => "assertion",
+        }
+    }
+}
+
 impl Site {
     pub fn new(launch: &Launch, id: ThreadId, pc: Pc, stack: &CallStack) -> Self {
         Self {

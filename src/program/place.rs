@@ -35,6 +35,25 @@ pub struct Frame {
     pub column: u32,
 }
 
+/// Folders, and beginnings of file names, that belong to toolkits, compilers and libraries.
+#[rustfmt::skip]
+const LIBRARY_PATHS: &[&str] = &[
+    "/usr/local/cuda", "/opt/cuda", "/bin/../include/",
+    "/usr/include/", "/usr/lib/", "/lib/clang/", "/include/c++/", "/site-packages/",
+    "/dist-packages/", "/nvidia gpu computing toolkit/", "/include/crt/", "/include/cccl/",
+    "/include/cuda/std/", "/include/cooperative_groups", "/include/cub/", "/include/thrust/",
+    "/include/cutlass/", "/include/cute/", "-linux/include/", "/__clang_cuda_", "/include/sm_",
+    "/include/device_atomic_", "/include/device_functions.", "/include/cuda_fp", "/include/cuda_bf16",
+];
+
+impl Frame {
+    /// Whether the line is in a header that the user did not write, going by its path.
+    pub fn is_library(&self) -> bool {
+        let path = self.file.to_ascii_lowercase().replace('\\', "/");
+        LIBRARY_PATHS.iter().any(|part| path.contains(part))
+    }
+}
+
 /// How far to look for a line for an instruction that the compiler gave none.
 const SEARCH_DISTANCE: u32 = 200;
 

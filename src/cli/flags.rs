@@ -1,0 +1,161 @@
+//! The groups of flags that subcommands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::arch::Arch;
+use crate::check;
+use crate::error::{Error, Result};
+use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
+use crate::report::Sources;
+use crate::runner::{self, Job};
+use crate::schedule::Schedule;
+
+#[derive(Args)]
+#[command(next_help_heading = "Launch")]
+pub struct LaunchFlags {
+    /// The launch file [default: NAME.toml or launch.toml beside NAME.ptx]
+    #[arg(long, value_name = "FILE.toml")]
+    pub launch: Option<PathBuf>,
+    /// The kernel, by its plain or mangled name [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Blocks in the grid [default: 1]
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    grid: Option<Extent>,
+    /// Threads in a block
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    block: Option<Extent>,
+    /// Blocks in a cluster
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    cluster: Option<Extent>,
+    /// Dynamic shared memory
+    #[arg(long, value_name = "BYTES")]
+    shared: Option<u32>,
+    /// Launch cooperatively, so that the whole grid can synchronise
+    #[arg(long)]
+    cooperative: bool,
+    /// The next argument: 32, 0.5, i8:3, 'f32[32]=iota', 'out=f32[32]', x.npy or 'out+16'
+    ///
+    /// A buffer is [NAME=]TYPE[LEN][=FILL] or [NAME=]FILE.npy; with no name it is called arg0,
+    /// arg1 and so on, by its position. FILL is a number, a list such as 3,1,2, iota, random or
+    /// random(MIN,MAX[,SEED]); with none the buffer is uninitialised. A struct is its fields in
+    /// brackets: '[i32:3,out,f32:0.5]'.
+    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
+    args: Vec<ShortArgument>,
+    /// Add a buffer, or replace one of the launch file's
+    #[arg(long = "buffer", value_name = "NAME=BUFFER")]
+    buffers: Vec<NamedBuffer>,
+    /// Fill a __device__ or __constant__ variable
+    #[arg(long = "global", value_name = "NAME=BUFFER")]
+    globals: Vec<NamedBuffer>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Machine")]
+pub struct MachineFlags {
+    /// The GPU generation to model [default: the module's .target]
+    #[arg(long, value_name = "sm_NN")]
+    pub arch: Option<Arch>,
+    /// The order in which warps run
+    #[arg(long, value_enum, default_value = "fast")]
+    pub schedule: Schedule,
+    /// The seed of a schedule that makes random choices
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Stop after this many warp instructions
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    #[command(flatten)]
+    pub host: HostFlags,
+}
+
+#[derive(Args)]
+pub struct HostFlags {
+    /// Host threads; results do not depend on it [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Checks")]
+pub struct CheckFlags {
+    /// Only run; look for no bugs
+    #[arg(long)]
+    no_check: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct ReportFlags {
+    /// Text for people, or one JSON object on standard output
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// Look here for source files that have moved since the build
+    #[arg(long = "source-dir", value_name = "DIR")]
+    source_dirs: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl LaunchFlags {
+    pub fn load(&self, inputs: &[PathBuf], arch: Option<Arch>) -> Result<Job> {
+        Job::load(inputs, self.launch.as_deref(), &self.overrides(), arch)
+    }
+
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            kernel: self.kernel.clone(),
+            grid: self.grid,
+            block: self.block,
+            cluster: self.cluster,
+            shared: self.shared,
+            cooperative: self.cooperative,
+            args: self.args.clone(),
+            buffers: self.buffers.clone(),
+            globals: self.globals.clone(),
+        }
+    }
+}
+
+impl MachineFlags {
+    pub fn options(&self, checks: Option<check::Options>) -> runner::Options {
+        let Self { schedule, seed, max_steps, .. } = *self;
+        runner::Options { schedule, seed, max_steps, checks, jobs: self.host.jobs }
+    }
+
+    /// `sm_80, fast schedule`, with the seed where one was given.
+    pub fn describe(&self, arch: Arch) -> String {
+        let schedule = self.schedule.to_possible_value().map(|value| value.get_name().to_owned());
+        let seed = if self.seed == 0 { String::new() } else { format!(", seed {}", self.seed) };
+        format!("{arch}, {} schedule{seed}", schedule.unwrap_or_default())
+    }
+}
+
+impl HostFlags {
+    /// Call it once, before any parallel work.
+    pub fn start_threads(&self) -> Result<()> {
+        let Some(jobs) = self.jobs else { return Ok(()) };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread();
+        pool.build_global()
+            .map_err(|error| Error::new(format!("cannot start {jobs} threads: {error}")))
+    }
+}
+
+impl CheckFlags {
+    pub fn options(&self) -> Result<Option<check::Options>> {
+        Ok((!self.no_check).then(check::Options::default))
+    }
+}
+
+impl ReportFlags {
+    pub fn sources(&self) -> Sources {
+        Sources::new(self.source_dirs.clone())
+    }
+}

@@ -1,0 +1,49 @@
+//! The command line: a file per subcommand, which only connects flags, the library and the terminal.
+
+mod flags;
+mod inspect;
+mod progress;
+mod run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::report::text;
+use crate::runner::Verdict;
+
+/// Runs CUDA kernels from their PTX with no GPU, and explains their races and memory faults.
+#[derive(Parser)]
+#[command(name = "ptxray", version, after_help = AFTER_HELP)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  ptxray run ptx-samples/max_reduce_hoisted
+
+Exit status:
+  0  no error or warning was found
+  1  at least one was
+  2  the input could not be run";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Run>),
+    Inspect(inspect::Inspect),
+}
+
+pub fn main() -> ExitCode {
+    let verdict = match CommandLine::parse().command {
+        Command::Run(command) => command.execute(),
+        Command::Inspect(command) => command.execute(),
+    };
+    let verdict = verdict.unwrap_or_else(|error| {
+        terminal::report(&text::error(&error));
+        Verdict::CouldNotRun
+    });
+    ExitCode::from(verdict as u8)
+}

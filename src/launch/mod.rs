@@ -1,0 +1,19 @@
+//! What to run and on which data: launch files, the flags that stand in for them, and the device
+//! that they describe.
+
+mod arguments;
+mod fill;
+pub mod npy;
+mod number;
+mod origin;
+mod plan;
+mod setup;
+mod shorthand;
+mod symbols;
+mod syntax;
+
+pub use arguments::{describe_signature, parameter_type};
+pub use number::{ElementType, Number};
+pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan, TensorMapPlan, TexturePlan};
+pub use setup::{Buffer, Setup};
+pub use shorthand::{NamedBuffer, Overrides, ShortArgument};

@@ -1,0 +1,214 @@
+//! Reports for people, laid out as a compiler's are. The text is styled; `anstream` strips that.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Message, Renderer, Snippet};
+
+use super::escape;
+use super::quote::{Quote, own_frames};
+use super::sources::Sources;
+use super::wording::{self, phrases};
+use crate::check::finding::{Finding, Scalar, Severity, Site};
+use crate::error::Error;
+use crate::launch::npy::Array;
+use crate::machine::Status;
+use crate::program::{Frame, names};
+use crate::runner::{self, Outcome};
+
+/// Prose is wrapped so that it ends near column 100 behind its gutter.
+const PROSE_WIDTH: usize = 88;
+const MOST_FRAMES: usize = 8;
+const MOST_CONSEQUENCES: usize = 4;
+
+pub fn error(error: &Error) -> String {
+    let mut group =
+        Group::with_title(Level::ERROR.primary_title(escape::one_line(error.message())));
+    if let Some(excerpt) = error.excerpt() {
+        // A stand-in may be longer than its character, so the mark is measured again.
+        let shown = |end| escape::one_line(&excerpt.text[..end]).len();
+        let marked = shown(excerpt.marked.start)..shown(excerpt.marked.end);
+        let snippet = Snippet::source(escape::one_line(&excerpt.text))
+            .path(escape::one_line(&excerpt.file))
+            .line_start(excerpt.line as usize);
+        group = group.element(snippet.annotation(AnnotationKind::Primary.span(marked)));
+    }
+    render(group.elements(error.help().iter().map(|help| prose(Level::HELP, help))))
+}
+
+/// A remark that stands alone.
+pub fn note(text: &str) -> String {
+    render(Group::with_title(Level::NOTE.secondary_title(escape::one_line(text))))
+}
+
+pub fn finding(finding: &Finding, sources: &Sources) -> String {
+    let words = wording::explain(finding);
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let title = level.primary_title(escape::one_line(&words.headline)).id(finding.kind.name());
+    let quotes: Vec<Quote> = finding.sites.iter().map(|s| Quote::of(&s.place, sources)).collect();
+
+    let mut notes = vec![prose(Level::NOTE, &words.why)];
+    notes.extend(call_stacks(finding).map(|stack| Level::NOTE.message(stack)));
+    notes.push(prose(Level::NOTE, &occurrence(finding)));
+    notes.extend(consequences(finding).map(|list| Level::NOTE.message(list)));
+    let help = words.help.iter().cloned().chain(source_hint(&finding.sites, &quotes));
+    notes.extend(help.map(|help| prose(Level::HELP, &help)));
+    render(title.elements(snippets(&quotes, &words.labels)).elements(notes))
+}
+
+/// The closing line. `setting` says how the run was made, such as `sm_80, fast schedule`.
+pub fn summary(outcome: &Outcome, checked: bool, setting: &str) -> String {
+    let count = |severity, noun| {
+        let count = outcome.findings.iter().filter(|f| f.severity == severity).count();
+        (count > 0).then(|| phrases::amount(count as u64, noun))
+    };
+    let kinds =
+        [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
+    let counts: Vec<String> = kinds.into_iter().filter_map(|(s, noun)| count(s, noun)).collect();
+    let found = match (checked, counts.is_empty()) {
+        (false, _) => "nothing was checked".to_owned(),
+        (true, true) => "no findings".to_owned(),
+        (true, false) => phrases::list(&counts),
+    };
+    let end = match outcome.status {
+        Ok(Status::Completed) => "completed",
+        Ok(Status::Deadlock) => "ended in a deadlock",
+        Ok(Status::Trapped) => "trapped",
+        Ok(Status::Limit) => "reached its limit before it finished",
+        Err(_) => "stopped before it finished",
+    };
+    let level = match outcome.verdict() {
+        runner::Verdict::Clean => Level::NOTE,
+        _ => Level::ERROR,
+    };
+    let title = format!("{found}; the run {end} ({setting})");
+    render(Group::with_title(level.with_name("result").primary_title(title)))
+}
+
+/// `name = 1 2 3`, on one line for other programs to cut up.
+pub fn buffer(name: &str, array: &Array) -> String {
+    let mut line = format!("{} =", escape::one_line(name));
+    for bits in array.elements() {
+        let value = phrases::value(Scalar { ty: array.ty.ptx_type(), bits });
+        line.push(' ');
+        line.push_str(value.strip_suffix(".0").unwrap_or(&value));
+    }
+    line + "\n"
+}
+
+fn render(group: Group) -> String {
+    Renderer::styled().render(&[group]) + "\n"
+}
+
+fn prose<'a>(level: Level<'a>, text: &str) -> Message<'a> {
+    level.message(wrap(text, ""))
+}
+
+fn wrap(text: &str, hanging: &str) -> String {
+    let options = textwrap::Options::new(PROSE_WIDTH)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .subsequent_indent(hanging);
+    textwrap::fill(&escape::visible(text), options)
+}
+
+/// One snippet for each file, with the first site's mark as the primary one.
+fn snippets<'a>(
+    quotes: &'a [Quote],
+    labels: &[String],
+) -> Vec<Snippet<'a, annotate_snippets::Annotation<'a>>> {
+    let mark = |index: usize| {
+        let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+        kind.span(quotes[index].marked()).label(labels.get(index).map(|l| escape::one_line(l)))
+    };
+    let peers =
+        |of: usize| (0..quotes.len()).filter(move |&i| quotes[i].shares_snippet_with(&quotes[of]));
+    (0..quotes.len())
+        .filter(|&index| peers(index).next() == Some(index))
+        .map(|first| quotes[first].snippet().annotations(peers(first).map(mark)))
+        .collect()
+}
+
+/// Only where the quoted line does not say it all. Threads with the same stack share one note.
+fn call_stacks(finding: &Finding) -> impl Iterator<Item = String> {
+    let mut stacks = indexmap::IndexMap::<String, indexmap::IndexSet<String>>::new();
+    for site in &finding.sites {
+        let frames = own_frames(&site.place);
+        if frames.len() > 1 {
+            stacks.entry(stack_lines(&frames)).or_default().insert(phrases::thread(finding, site));
+        }
+    }
+    stacks.into_iter().map(|(lines, threads)| {
+        format!("calls of {}, innermost first:{lines}", phrases::list(&Vec::from_iter(threads)))
+    })
+}
+
+fn stack_lines(frames: &[&Frame]) -> String {
+    let describe = |frame: &&Frame| match &frame.function {
+        Some(function) => format!("`{function}` at {}", file_and_line(frame)),
+        None => file_and_line(frame),
+    };
+    let mut lines: Vec<String> = frames.iter().map(describe).collect();
+    if lines.len() > MOST_FRAMES {
+        let hidden = MOST_FRAMES - 3..lines.len() - 2;
+        lines.splice(hidden.clone(), [format!("... {} more", hidden.len())]);
+    }
+    lines.iter().flat_map(|line| ["\n  ".to_owned(), escape::one_line(line)]).collect()
+}
+
+fn file_and_line(frame: &Frame) -> String {
+    format!("{}:{}", frame.file.rsplit(['/', '\\']).next().unwrap_or_default(), frame.line)
+}
+
+fn occurrence(finding: &Finding) -> String {
+    let kernel = names::plain_name(&finding.kernel);
+    let launch = match finding.launch {
+        0 => String::new(),
+        index => format!(" (launch {})", index + 1),
+    };
+    match finding.count {
+        ..=1 => format!("seen once, in `{kernel}`{launch}"),
+        count => format!("seen {} in `{kernel}`{launch}", phrases::amount(count, "time")),
+    }
+}
+
+fn consequences(cause: &Finding) -> Option<String> {
+    let effects = runner::flatten(&cause.consequences);
+    let describe = |(effect, _): &(&Finding, _)| {
+        let places: indexmap::IndexSet<String> = effect.sites.iter().map(short_place).collect();
+        let places = phrases::list(&Vec::from_iter(places));
+        let headline = wording::explain(effect).headline;
+        wrap(&format!("- {} at {places}: {headline}", effect.kind.name()), "  ")
+    };
+    let mut lines: Vec<String> = effects.iter().take(MOST_CONSEQUENCES).map(describe).collect();
+    if effects.len() > lines.len() {
+        lines.push(format!(
+            "- and {} more, which `--format json` lists",
+            effects.len() - lines.len()
+        ));
+    }
+    (!lines.is_empty()).then(|| format!("mending this is likely to remove:\n{}", lines.join("\n")))
+}
+
+fn short_place(site: &Site) -> String {
+    match own_frames(&site.place).first() {
+        Some(frame) => file_and_line(frame),
+        None => format!("PTX line {}", site.place.ptx_line),
+    }
+}
+
+/// How to get source lines, where PTX had to be quoted.
+fn source_hint(sites: &[Site], quotes: &[Quote]) -> Option<String> {
+    let in_ptx =
+        || sites.iter().zip(quotes).filter(|(_, quote)| matches!(quote, Quote::Ptx { .. }));
+    let missing: indexmap::IndexSet<String> = in_ptx()
+        .filter_map(|(site, _)| own_frames(&site.place).first().copied())
+        .map(|frame| format!("{}:{}", frame.file, frame.line))
+        .collect();
+    if missing.is_empty() {
+        return in_ptx().next().map(|_| "build with `-lineinfo` to see source lines".to_owned());
+    }
+    let missing = phrases::list(&Vec::from_iter(missing));
+    Some(format!("this is {missing}; to see the source, name its folder with `--source-dir`"))
+}

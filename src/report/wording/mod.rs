@@ -1,0 +1,22 @@
+//! Findings in words, a file per kind. Text, JSON and the debugger all say the same things.
+
+pub mod phrases;
+
+use crate::check::finding::Finding;
+
+/// Plain text. Code and names stand in backticks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wording {
+    /// What happened, in one line with no full stop.
+    pub headline: String,
+    /// What each site did, in the order of [`Finding::sites`], such as "thread 3 writes 16.0".
+    pub labels: Vec<String>,
+    /// One sentence on why it can happen, with no full stop.
+    pub why: String,
+    /// What usually mends it.
+    pub help: Vec<String>,
+}
+
+pub fn explain(finding: &Finding) -> Wording {
+    match finding.detail {}
+}

@@ -1,0 +1,111 @@
+//! Finds the program and the plan in what the user names: code, a launch file, or a folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::units::{self, Linked};
+use crate::arch::Arch;
+use crate::error::{Error, Result};
+use crate::launch::{Overrides, Plan};
+use crate::program::Program;
+use crate::{input, suggest};
+
+const FOLDER_LAUNCH_FILE: &str = "launch.toml";
+
+pub struct Job {
+    pub program: Program,
+    pub plan: Plan,
+    /// A launch file that the user did not name, and so should be told of.
+    pub found_launch_file: Option<PathBuf>,
+}
+
+impl Job {
+    pub fn load(
+        inputs: &[PathBuf],
+        launch: Option<&Path>,
+        flags: &Overrides,
+        arch: Option<Arch>,
+    ) -> Result<Self> {
+        let (mut launch_files, mut modules) = sort_inputs(inputs);
+        match launch {
+            // A folder's own launch file gives way; one that was named is a contradiction.
+            Some(launch) if inputs.iter().any(|input| input.is_dir()) => {
+                launch_files = vec![launch.to_owned()];
+            }
+            Some(launch) => launch_files.push(launch.to_owned()),
+            None => {}
+        }
+        if let [first, second, ..] = &launch_files[..] {
+            let (first, second) = (first.display(), second.display());
+            return Err(Error::new(format!("both `{first}` and `{second}` are launch files")));
+        }
+        let found_launch_file = (modules.first())
+            .filter(|module| {
+                !module.is_dir() && launch_files.is_empty() && !flags.describe_a_launch()
+            })
+            .and_then(|module| input::launch_file_beside(module));
+        let mut plan = match launch_files.first().or(found_launch_file.as_ref()) {
+            Some(path) => Plan::read(path)?,
+            None => Plan::default(),
+        };
+        if modules.is_empty() {
+            modules.push(module_of(&plan, inputs)?);
+        }
+        flags.apply(&mut plan)?;
+        Ok(Self { program: units::link_for(&plan, &modules, arch)?, plan, found_launch_file })
+    }
+}
+
+/// Every program, with no plan, from the same kinds of input as [`Job::load`].
+pub fn load_programs(inputs: &[PathBuf], arch: Option<Arch>) -> Result<Vec<Linked>> {
+    let (launch_files, mut modules) = sort_inputs(inputs);
+    if modules.is_empty() {
+        let plan = launch_files.first().map(|path| Plan::read(path)).transpose()?;
+        modules.push(module_of(&plan.unwrap_or_default(), inputs)?);
+    }
+    units::link_each(&modules, arch)
+}
+
+/// The launch files, with a folder that has one standing for it, and the code.
+fn sort_inputs(inputs: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let (mut launch_files, mut modules) = (Vec::new(), Vec::new());
+    for input in inputs {
+        if input.join(FOLDER_LAUNCH_FILE).is_file() {
+            launch_files.push(input.join(FOLDER_LAUNCH_FILE));
+        } else if has_extension(input, "toml") {
+            launch_files.push(input.clone());
+        } else {
+            modules.push(input.clone());
+        }
+    }
+    (launch_files, modules)
+}
+
+/// The module that the launch file names, else the only one in its folder, else all the code there.
+fn module_of(plan: &Plan, inputs: &[PathBuf]) -> Result<PathBuf> {
+    if let Some(module) = &plan.module {
+        return Ok(plan.locate(module));
+    }
+    let named_folder = inputs.iter().find(|input| input.is_dir());
+    let folder = named_folder.cloned().unwrap_or_else(|| plan.locate(Path::new("")));
+    let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder };
+    let entries = fs::read_dir(listed)
+        .map_err(|error| Error::new(format!("cannot read `{}`: {error}", listed.display())))?;
+    let mut names: Vec<PathBuf> = entries.flatten().map(|entry| entry.file_name().into()).collect();
+    names.retain(|name| has_extension(name, "ptx"));
+    names.sort();
+    match &names[..] {
+        [] => return Ok(listed.to_owned()),
+        [only] => return Ok(folder.join(only)),
+        // They may be builds of one kernel that differ in just what the user wants to see.
+        _ => {}
+    }
+    let help = suggest::instead_of("", "PTX files there", names.iter().filter_map(|n| n.to_str()));
+    Err(Error::new(format!("cannot tell which module in `{}` is meant", listed.display()))
+        .with_help(help)
+        .with_help("name one on the command line, or as `module` in the launch file"))
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}

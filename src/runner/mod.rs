@@ -1,0 +1,140 @@
+//! The path that every front end shares: from what the user names to a program and a plan, and
+//! from a [`Setup`] to the outcome of a checked run.
+
+mod inputs;
+mod units;
+
+use std::num::NonZeroUsize;
+
+pub use inputs::{Job, load_programs};
+pub use units::Linked;
+
+use crate::check::finding::{Finding, Severity};
+use crate::check::{self, Checkers};
+use crate::error::Result;
+use crate::launch::Setup;
+use crate::machine::{Memory, Observer, Printed, Status};
+use crate::schedule::{self, Run, Schedule, Stats};
+
+/// How many warp instructions run between two calls of a watcher: some hundredths of a second.
+const STEPS_PER_LOOK: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub schedule: Schedule,
+    pub seed: u64,
+    pub max_steps: Option<u64>,
+    /// `None` turns the checkers off.
+    pub checks: Option<check::Options>,
+    /// Host threads, by default one per core. The outcome does not depend on it.
+    pub jobs: Option<NonZeroUsize>,
+}
+
+/// All that a run leaves behind, however it ended.
+#[derive(Clone)]
+pub struct Outcome {
+    /// An error where the run could not go on, as at an unsupported instruction.
+    pub status: Result<Status>,
+    /// Causes, each with its consequences inside.
+    pub findings: Vec<Finding>,
+    pub printed: Vec<Printed>,
+    pub stats: Stats,
+    /// Read it through the setup's [`Buffer`](crate::launch::Buffer)s.
+    pub memory: Memory,
+}
+
+/// What the exit status says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Clean = 0,
+    Faulty = 1,
+    CouldNotRun = 2,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let checks = Some(check::Options::default());
+        Self { schedule: Schedule::Fast, seed: 0, max_steps: None, checks, jobs: None }
+    }
+}
+
+impl Options {
+    /// A run at its first step, for those who drive it themselves.
+    pub fn start(&self, setup: &Setup) -> Run {
+        let Self { schedule, seed, max_steps, .. } = *self;
+        let options = schedule::Options { schedule, seed, max_steps };
+        Run::new(setup.device.clone(), setup.launches.clone(), options)
+    }
+}
+
+pub fn run(setup: &Setup, options: &Options) -> Outcome {
+    run_watched(setup, options, &mut |_| Ok(()))
+}
+
+/// Shows the run to `watch` now and then, and at its end. An error from `watch` stops the run.
+pub fn run_watched(
+    setup: &Setup,
+    options: &Options,
+    watch: &mut dyn FnMut(&Run) -> Result<()>,
+) -> Outcome {
+    let mut run = options.start(setup);
+    let mut checkers = options.checks.clone().map(Checkers::new);
+    let status = match &mut checkers {
+        Some(checkers) => drive(&mut run, checkers, watch),
+        None => drive(&mut run, &mut Unobserved, watch),
+    };
+    Outcome {
+        status,
+        findings: checkers.map_or_else(Vec::new, |checkers| checkers.findings()),
+        printed: run.printed().to_vec(),
+        stats: run.stats(),
+        memory: run.device.memory,
+    }
+}
+
+fn drive(
+    run: &mut Run,
+    observer: &mut dyn Observer,
+    watch: &mut dyn FnMut(&Run) -> Result<()>,
+) -> Result<Status> {
+    loop {
+        let end = run.advance(STEPS_PER_LOOK, observer).transpose();
+        let watched = watch(run);
+        match end {
+            Some(end) => return end,
+            None => watched?,
+        }
+    }
+}
+
+struct Unobserved;
+
+impl Observer for Unobserved {}
+
+impl Outcome {
+    /// Every finding, each cause before its consequences, with the position of its cause.
+    pub fn flat_findings(&self) -> Vec<(&Finding, Option<usize>)> {
+        flatten(&self.findings)
+    }
+
+    /// A run that deadlocks or traps is faulty with the checkers off too.
+    pub fn verdict(&self) -> Verdict {
+        let is_serious = |(finding, _): &(&Finding, _)| finding.severity > Severity::Note;
+        match self.status {
+            Err(_) | Ok(Status::Limit) => Verdict::CouldNotRun,
+            Ok(Status::Completed) if !self.flat_findings().iter().any(is_serious) => Verdict::Clean,
+            Ok(_) => Verdict::Faulty,
+        }
+    }
+}
+
+/// As [`Outcome::flat_findings`].
+pub fn flatten(findings: &[Finding]) -> Vec<(&Finding, Option<usize>)> {
+    let mut flat = Vec::new();
+    let mut waiting: Vec<_> = findings.iter().rev().map(|finding| (finding, None)).collect();
+    while let Some((finding, cause)) = waiting.pop() {
+        waiting.extend(finding.consequences.iter().rev().map(|effect| (effect, Some(flat.len()))));
+        flat.push((finding, cause));
+    }
+    flat
+}

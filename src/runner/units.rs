@@ -1,0 +1,79 @@
+//! Parses and links what was read. One file, such as a library, may hold many separate programs.
+
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use crate::arch::Arch;
+use crate::error::Result;
+use crate::input::{self, Unit};
+use crate::launch::Plan;
+use crate::program::Program;
+use crate::ptx::{self, ast::Module};
+
+pub struct Linked {
+    pub program: Program,
+    /// Its entries, less those of which another program has a better build.
+    pub entries: Vec<usize>,
+}
+
+struct Parsed {
+    modules: Vec<Module>,
+    superseded: Vec<String>,
+}
+
+pub fn link_each(paths: &[PathBuf], arch: Option<Arch>) -> Result<Vec<Linked>> {
+    let link = |Parsed { modules, superseded }| {
+        let program = Program::link(modules)?;
+        let is_best = |&entry: &usize| !superseded.contains(&program.entries()[entry].name);
+        let entries = (0..program.entries().len()).filter(is_best).collect();
+        Ok(Linked { program, entries })
+    };
+    parse(paths, arch)?.into_iter().map(link).collect()
+}
+
+/// One program, from the units that hold the plan's kernels.
+pub fn link_for(plan: &Plan, paths: &[PathBuf], arch: Option<Arch>) -> Result<Program> {
+    let units = parse(paths, arch)?;
+    let (owners, symbols): (Vec<usize>, Vec<&str>) = (units.iter().enumerate())
+        .flat_map(|(owner, unit)| unit.kernels().map(move |symbol| (owner, symbol)))
+        .unzip();
+    let mut is_needed = vec![false; units.len()];
+    for launch in 0..plan.launches.len() {
+        is_needed[owners[plan.find_kernel(launch, &symbols)?]] = true;
+    }
+    let mut modules: Vec<Module> = Vec::new();
+    for (unit, _) in units.into_iter().zip(is_needed).filter(|&(_, is_needed)| is_needed) {
+        for module in unit.modules {
+            // Two units may each bring the module that both of them call.
+            if modules.iter().all(|other| other.source.text() != module.source.text()) {
+                modules.push(module);
+            }
+        }
+    }
+    Program::link(modules)
+}
+
+fn parse(paths: &[PathBuf], arch: Option<Arch>) -> Result<Vec<Parsed>> {
+    let units = input::read(paths, input::Options { arch: arch.map(|arch| arch.0) })?;
+    let parse_unit = |Unit { sources, superseded, .. }| {
+        Ok(Parsed {
+            modules: sources.into_iter().map(ptx::parse).collect::<Result<_>>()?,
+            superseded,
+        })
+    };
+    // Collected whole first, so that the error is always that of the first bad module.
+    units.into_par_iter().map(parse_unit).collect::<Vec<_>>().into_iter().collect()
+}
+
+impl Parsed {
+    fn kernels(&self) -> impl Iterator<Item = &str> {
+        let names = self.modules.iter().flat_map(|module| {
+            let kernels = module.functions.iter().filter(|f| f.is_entry && f.body.is_some());
+            kernels.map(|kernel| module.text(kernel.name))
+        });
+        // A template that several modules instantiate is one kernel.
+        let names: indexmap::IndexSet<&str> = names.collect();
+        names.into_iter().filter(|name| !self.superseded.iter().any(|old| old == name))
+    }
+}

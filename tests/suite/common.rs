@@ -1,0 +1,63 @@
+//! Runs the built `ptxray` as a user would.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct Finished {
+    /// `None` where a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    /// All that the user sees, for a snapshot.
+    pub fn transcript(&self) -> String {
+        let Self { code, stdout, stderr } = self;
+        format!("exit {}\n--- stdout\n{stdout}--- stderr\n{stderr}", code.unwrap_or(-1))
+    }
+}
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn command(folder: &Path, args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ptxray"));
+    command.args(args).current_dir(folder).env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    command
+}
+
+pub fn finish(command: &mut Command) -> Finished {
+    let output = command.output().expect("ptxray starts");
+    let text = |bytes| String::from_utf8(bytes).expect("ptxray writes UTF-8");
+    Finished {
+        code: output.status.code(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
+}
+
+/// In the repository's root.
+pub fn ptxray(args: &[&str]) -> Finished {
+    ptxray_in(root(), args)
+}
+
+pub fn ptxray_in(folder: &Path, args: &[&str]) -> Finished {
+    finish(&mut command(folder, args))
+}
+
+/// The folders inside `parent`, which is relative to the repository's root, by name.
+pub fn folders_in(parent: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root().join(parent)).expect("the folder exists");
+    let mut folders: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    folders.retain(|path| path.is_dir());
+    folders.sort();
+    folders
+}
