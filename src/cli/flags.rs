@@ -68,6 +68,10 @@ pub struct MachineFlags {
     /// Stop after this many warp instructions
     #[arg(long, value_name = "N")]
     max_steps: Option<u64>,
+    /// A hypothesis about old GPUs: lanes that part never meet again, and each part counts as its
+    /// whole warp at a barrier. Needs an --arch before sm_70
+    #[arg(long)]
+    reconvergence_fault: bool,
     #[command(flatten)]
     pub host: HostFlags,
 }
@@ -126,8 +130,15 @@ impl LaunchFlags {
 
 impl MachineFlags {
     pub fn options(&self, checks: Option<check::Options>) -> runner::Options {
-        let Self { schedule, seed, max_steps, .. } = *self;
-        runner::Options { schedule, seed, max_steps, checks, jobs: self.host.jobs }
+        let Self { schedule, seed, max_steps, reconvergence_fault, .. } = *self;
+        runner::Options {
+            schedule,
+            seed,
+            max_steps,
+            reconvergence_fault,
+            checks,
+            jobs: self.host.jobs,
+        }
     }
 
     /// `sm_80, fast schedule`, with the seed where one was given.

@@ -2,8 +2,9 @@
 
 use super::barrier::{BARRIER_COUNT, Barrier};
 use super::event::{Activity, Observer, Release, Resident, Unfinished};
+use super::grid::GridState;
 use super::memory::Paged;
-use super::{Launch, State, Strand, Warp};
+use super::{Divergence, Launch, State, Strand, Warp};
 use crate::lanes::Row;
 use crate::program::{Action, Tally, WarpValue};
 
@@ -63,17 +64,28 @@ impl Block {
     }
 
     #[inline]
-    pub(super) fn release_barriers(&mut self, launch: &Launch, observer: &mut dyn Observer) {
+    pub(super) fn release_barriers(
+        &mut self,
+        launch: &Launch,
+        divergence: Divergence,
+        observer: &mut dyn Observer,
+    ) {
         while self.common.stirred != 0 {
             let id = self.common.stirred.trailing_zeros() as u8;
             self.common.stirred &= !(1 << id);
             if self.common.barriers[usize::from(id)].is_complete(self.common.live_warps) {
-                self.release(id, launch, observer);
+                self.release(id, launch, divergence, observer);
             }
         }
     }
 
-    fn release(&mut self, id: u8, launch: &Launch, observer: &mut dyn Observer) {
+    fn release(
+        &mut self,
+        id: u8,
+        launch: &Launch,
+        divergence: Divergence,
+        observer: &mut dyn Observer,
+    ) {
         let Common { barriers, live_warps, resident, phase, .. } = &mut self.common;
         let barrier = &mut barriers[usize::from(id)];
         let whole_block = barrier.warps >= *live_warps
@@ -107,7 +119,7 @@ impl Block {
             for strand in warp.strands_mut().filter(|strand| strand.state == State::AtBarrier(id)) {
                 (strand.state, strand.pc) = (State::Ready, strand.pc.next());
             }
-            warp.settle(code, launch.arch.is_lockstep());
+            warp.settle(code, divergence.is_lockstep());
         }
         barrier.start_phase();
     }
@@ -115,16 +127,22 @@ impl Block {
     pub(super) fn unfinished(
         &self,
         launch: &Launch,
-        changes: u64,
+        grid: &GridState,
     ) -> impl Iterator<Item = Unfinished> {
         let strands =
             self.warps.iter().flat_map(|warp| warp.strands().map(move |strand| (warp, strand)));
-        strands.map(move |(warp, strand)| self.describe(launch, warp, strand, changes))
+        strands.map(move |(warp, strand)| self.describe(launch, warp, strand, grid))
     }
 
-    fn describe(&self, launch: &Launch, warp: &Warp, strand: &Strand, changes: u64) -> Unfinished {
+    fn describe(
+        &self,
+        launch: &Launch,
+        warp: &Warp,
+        strand: &Strand,
+        grid: &GridState,
+    ) -> Unfinished {
         let mut at = strand.standing(warp.index);
-        let is_held = launch.arch.is_lockstep() && strand.lanes != warp.running.lanes;
+        let is_held = grid.divergence.is_lockstep() && strand.lanes != warp.running.lanes;
         let activity = match (strand.state, strand.watch.watched()) {
             (State::AtBarrier(id), _) => {
                 let barrier = &self.common.barriers[usize::from(id)];
@@ -134,7 +152,9 @@ impl Block {
             (State::Meeting(named), _) => Activity::AtRendezvous { named },
             (State::Joining | State::Exited, _) => Activity::Diverged,
             (State::Ready, _) if is_held => Activity::Diverged,
-            (State::Ready, Some((branch, body))) if strand.watch.stuck_since(changes).is_some() => {
+            (State::Ready, Some((branch, body)))
+                if strand.watch.stuck_since(grid.changes).is_some() =>
+            {
                 let mut polls = warp.polls.latest_by(strand.lanes);
                 let poll = polls.find(|poll| {
                     !launch.kernel.function_of(branch).contains(poll.pc)

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::event::{Interests, Observer, Resident, Unfinished};
 use super::exec::Executor;
 use super::memory::{LocalMemory, Paged};
-use super::{Block, Device, Launch, State, Status, Warp};
+use super::{Block, Device, Divergence, Launch, State, Status, Warp};
 use crate::error::Result;
 use crate::geometry::{BlockId, Dim3, ThreadId};
+use crate::lanes::LaneMask;
 use crate::lanes::Row;
 use crate::program::Pc;
 
@@ -26,6 +27,7 @@ pub struct Grid {
 #[derive(Clone, Debug)]
 pub(super) struct GridState {
     pub interests: Interests,
+    pub divergence: Divergence,
     /// How often anything has changed that a waiting thread could notice.
     pub changes: u64,
     /// The last step at which lanes that were not stuck began to wait, or exited.
@@ -80,6 +82,8 @@ pub struct Printed {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Turn {
     pub steps: u32,
+    /// Whether lanes began to wait, exited or yielded, so that who can run may have changed.
+    pub ended: bool,
     /// Whether the warp is spinning or sleeping, so that others should run.
     pub yielded: bool,
     /// The nanoseconds that it asked to sleep.
@@ -87,7 +91,7 @@ pub struct Turn {
 }
 
 impl Grid {
-    pub fn new(launch: Arc<Launch>, host: &mut Host) -> Result<Self> {
+    pub fn new(launch: Arc<Launch>, divergence: Divergence, host: &mut Host) -> Result<Self> {
         let frame = launch.kernel.functions[0].frame.as_ref();
         if frame.is_some_and(|frame| frame.size + frame.align > LocalMemory::MAX_BYTES) {
             return Err(launch
@@ -103,6 +107,7 @@ impl Grid {
         }
         let state = Box::new(GridState {
             interests: host.observer.interests(),
+            divergence,
             changes: 0,
             last_activity: 0,
             trapped: false,
@@ -177,6 +182,31 @@ impl Grid {
         (self.finished == self.launch.block_count()).then_some(ending)
     }
 
+    pub fn divergence(&self) -> Divergence {
+        self.state.divergence
+    }
+
+    #[inline]
+    pub fn can_run(&self, seat: usize, warp: u32) -> bool {
+        self.block(seat).is_some_and(|block| block.warps[warp as usize].next().is_some())
+    }
+
+    /// Makes some of `lanes` the warp's next strand, and returns that strand's lanes. There are none
+    /// if all of them wait, or on a lockstep machine. There are more than were asked for where the
+    /// next instruction is one that the warp must run together.
+    pub fn isolate(&mut self, seat: usize, warp: u32, lanes: LaneMask) -> LaneMask {
+        let divergence = self.state.divergence;
+        let Some(block) = self.seats[seat].as_mut().filter(|_| !divergence.is_lockstep()) else {
+            return LaneMask::NONE;
+        };
+        let warp = &mut block.warps[warp as usize];
+        let isolated = warp.isolate(lanes);
+        if !divergence.reconverges() {
+            warp.forget_joins();
+        }
+        isolated
+    }
+
     /// Runs up to `budget` instructions of one warp. One turn of `n` equals `n` turns of one.
     pub fn run_warp(
         &mut self,
@@ -189,7 +219,7 @@ impl Grid {
         let warp = &mut block.warps[warp as usize];
         let turn = Executor::new(&self.launch, &mut self.state, &mut block.common, warp, host)
             .run(budget)?;
-        block.release_barriers(&self.launch, host.observer);
+        block.release_barriers(&self.launch, self.state.divergence, host.observer);
         if block.common.live_warps == 0 {
             host.observer.block_ended(block.common.resident);
             self.spare = self.seats[seat].take();
@@ -203,7 +233,7 @@ impl Grid {
     /// loop since the last time that anything else happened, which might have let it out.
     pub fn is_deadlocked(&self) -> bool {
         let GridState { changes, last_activity, .. } = *self.state;
-        let lockstep = self.launch.arch.is_lockstep();
+        let lockstep = self.state.divergence.is_lockstep();
         let is_hopeless = |warp: &Warp| {
             let may_run = warp.strands().take(if lockstep { 1 } else { usize::MAX });
             may_run.filter(|_| warp.next().is_some()).all(|strand| match strand.state {
@@ -223,6 +253,6 @@ impl Grid {
     }
 
     pub fn unfinished(&self) -> Vec<Unfinished> {
-        self.blocks().flat_map(|block| block.unfinished(&self.launch, self.state.changes)).collect()
+        self.blocks().flat_map(|block| block.unfinished(&self.launch, &self.state)).collect()
     }
 }

@@ -23,7 +23,7 @@ pub use grid::{Grid, Host, Log, Printed, Turn};
 pub use launch::{Configuration, Launch};
 pub use memory::{Allocation, AllocationId, Contents, Description, Memory, Purpose};
 pub use stack::CallStack;
-pub use warp::{State, Strand, Warp};
+pub use warp::{Divergence, State, Strand, Warp};
 
 /// How a launch or a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -12,6 +12,32 @@ use super::spin::{Polls, Watch};
 use crate::lanes::{LaneMask, Row};
 use crate::program::{Instruction, Pc};
 
+/// How the lanes of a warp run once they have parted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Divergence {
+    /// From sm_70.
+    Independent,
+    /// Up to sm_6x.
+    Lockstep,
+    /// A hypothetical fault of a lockstep machine: the parts never meet again, and each stands for
+    /// the whole warp at a barrier.
+    Unreconverging,
+    /// Every lane for itself, on any architecture.
+    Emulated,
+}
+
+impl Divergence {
+    #[inline]
+    pub fn is_lockstep(self) -> bool {
+        matches!(self, Self::Lockstep | Self::Unreconverging)
+    }
+
+    #[inline]
+    pub(super) fn reconverges(self) -> bool {
+        matches!(self, Self::Independent | Self::Lockstep)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ready,
@@ -140,6 +166,32 @@ impl Warp {
         }
         self.parked.push(Strand { pc, lanes, ..self.running.clone() });
         self.running.lanes -= lanes;
+    }
+
+    pub(super) fn forget_joins(&mut self) {
+        self.joins.clear();
+    }
+
+    /// Makes those of `lanes` that are in one strand run next, without the rest of it.
+    pub(super) fn isolate(&mut self, lanes: LaneMask) -> LaneMask {
+        let is_chosen = |strand: &Strand| {
+            matches!(strand.state, State::Ready | State::Joining) && strand.lanes.overlaps(lanes)
+        };
+        if !is_chosen(&self.running) && !self.switch_to(is_chosen) {
+            return LaneMask::NONE;
+        }
+        let others = self.running.lanes - lanes;
+        if !others.is_empty() && !self.running.has_met {
+            self.split(others, self.running.pc, None);
+        }
+        // A strand that is ready at a join has yet to be told to wait there.
+        let running = &mut self.running;
+        self.joins
+            .iter_mut()
+            .filter(|join| join.holds(running))
+            .for_each(|join| join.lanes -= running.lanes);
+        running.state = State::Ready;
+        running.lanes
     }
 
     fn expect(&mut self, pc: Pc, depth: u32) {

@@ -66,7 +66,9 @@ fn needed(
                 continue;
             }
             if instruction.guard.is_none() {
-                info.writes.iter().for_each(|slot| drop(live.remove(slot)));
+                for slot in &info.writes {
+                    live.remove(slot);
+                }
             }
             live.extend(info.reads.iter().copied().chain(instruction.guard.map(|g| g.predicate)));
         }

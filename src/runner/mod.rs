@@ -24,6 +24,7 @@ pub struct Options {
     pub schedule: Schedule,
     pub seed: u64,
     pub max_steps: Option<u64>,
+    pub reconvergence_fault: bool,
     /// `None` turns the checkers off.
     pub checks: Option<check::Options>,
     /// Host threads, by default one per core. The outcome does not depend on it.
@@ -54,15 +55,22 @@ pub enum Verdict {
 impl Default for Options {
     fn default() -> Self {
         let checks = Some(check::Options::default());
-        Self { schedule: Schedule::Fast, seed: 0, max_steps: None, checks, jobs: None }
+        Self {
+            schedule: Schedule::Fast,
+            seed: 0,
+            max_steps: None,
+            reconvergence_fault: false,
+            checks,
+            jobs: None,
+        }
     }
 }
 
 impl Options {
     /// A run at its first step, for those who drive it themselves.
     pub fn start(&self, setup: &Setup) -> Run {
-        let Self { schedule, seed, max_steps, .. } = *self;
-        let options = schedule::Options { schedule, seed, max_steps };
+        let Self { schedule, seed, max_steps, reconvergence_fault, .. } = *self;
+        let options = schedule::Options { schedule, seed, max_steps, reconvergence_fault };
         Run::new(setup.device.clone(), setup.launches.clone(), options)
     }
 }

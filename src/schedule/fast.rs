@@ -1,9 +1,13 @@
 //! The schedule that is kindest to the host's caches: one block at a time, and each of its warps
 //! as far as it can go. Other blocks start only when those that are resident wait for something.
+//!
+//! Emulation is the same with one thread at a time.
 
 use super::Scheduler;
+use super::admission::Admission;
 use crate::error::Result;
-use crate::machine::{Grid, Host, Status};
+use crate::lanes::LaneMask;
+use crate::machine::{Divergence, Grid, Host, Status};
 
 /// The most steps of one turn, so that a warp that waits unnoticed cannot starve its block.
 const TURN_STEPS: u32 = 1 << 14;
@@ -14,7 +18,7 @@ const IDLE_ROUNDS: u32 = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Fast {
-    started_clusters: u32,
+    admission: Admission,
     visit: Option<Visit>,
 }
 
@@ -29,7 +33,8 @@ struct Visit {
 
 #[derive(Clone, Debug, Default)]
 struct Round {
-    warp: u32,
+    /// A warp, or under emulation a thread.
+    unit: u32,
     turn_steps: u32,
     any_ran: bool,
     any_yielded: bool,
@@ -80,46 +85,51 @@ impl Fast {
 
     /// Returns the lowest seat that it took.
     fn start_cluster(&mut self, grid: &mut Grid, host: &mut Host) -> Option<usize> {
-        let launch = grid.launch.clone();
-        let size = launch.cluster.volume() as u32;
-        if self.started_clusters == launch.block_count() / size
-            || grid.resident_count() + size > launch.max_resident_blocks().max(size)
-        {
-            return None;
-        }
-        self.started_clusters += 1;
-        let blocks = launch.blocks_of(self.started_clusters - 1);
-        blocks.map(|id| grid.start_block(id, id.0 % launch.arch.multiprocessors(), host)).min()
+        self.admission.start_cluster(grid, host)?.into_iter().min()
     }
 }
 
 impl Visit {
     /// Returns whether the visit is over, rather than paused at `until`.
     fn go_on(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<bool> {
-        while let Some(block) = grid.block(self.seat) {
+        let by_thread = grid.divergence() == Divergence::Emulated;
+        let units =
+            if by_thread { grid.launch.threads_per_block() } else { grid.launch.warps_per_block() };
+        while grid.block(self.seat).is_some() {
             let round = &mut self.round;
-            let Some(warp) = block.warps.get(round.warp as usize) else {
+            if round.unit == units {
                 let is_idle = round.any_yielded && round.changes_before == grid.changes();
                 self.idle_rounds = if is_idle { self.idle_rounds + 1 } else { 0 };
                 if !round.any_ran || self.idle_rounds >= IDLE_ROUNDS || self.steps >= VISIT_STEPS {
                     break;
                 }
                 *round = Round { changes_before: grid.changes(), ..Round::default() };
-                continue;
-            };
-            if warp.next().is_none() || round.turn_steps == TURN_STEPS {
-                (round.warp, round.turn_steps) = (round.warp + 1, 0);
+            }
+            let warp = if by_thread { round.unit / 32 } else { round.unit };
+            let mut room =
+                if grid.can_run(self.seat, warp) { TURN_STEPS - round.turn_steps } else { 0 };
+            if by_thread && room > 0 {
+                // More lanes than one come back only for an instruction that they must run together.
+                room = match grid
+                    .isolate(self.seat, warp, LaneMask::only(round.unit as usize % 32))
+                    .count()
+                {
+                    0 => 0,
+                    1 => room,
+                    _ => 1,
+                };
+            }
+            if room == 0 {
+                (round.unit, round.turn_steps) = (round.unit + 1, 0);
                 continue;
             }
-            let budget =
-                (until - host.log.steps).min((TURN_STEPS - round.turn_steps).into()) as u32;
+            let budget = (until - host.log.steps).min(room.into()) as u32;
             if budget == 0 {
                 return Ok(false);
             }
-            let turn = grid.run_warp(self.seat, round.warp, budget, host)?;
+            let turn = grid.run_warp(self.seat, warp, budget, host)?;
             self.steps += u64::from(turn.steps);
-            round.turn_steps =
-                if turn.yielded { TURN_STEPS } else { round.turn_steps + turn.steps };
+            round.turn_steps = if turn.ended { TURN_STEPS } else { round.turn_steps + turn.steps };
             round.any_ran = true;
             round.any_yielded |= turn.yielded;
         }

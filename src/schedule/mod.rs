@@ -1,14 +1,18 @@
 //! Who runs next. Every schedule drives the same interpreter, and a run is a pure function of its
 //! device, launches and options, however it is cut into calls of [`Run::advance`].
 
+mod admission;
 mod fast;
+mod random;
 mod run;
 
 use serde::{Deserialize, Serialize};
 
 pub use run::{Run, Stats};
 
-use crate::error::Result;
+use crate::arch::Arch;
+use crate::error::{Error, Result};
+use crate::machine::Divergence;
 use crate::machine::{Grid, Host, Status};
 
 #[derive(
@@ -19,6 +23,10 @@ pub enum Schedule {
     /// One block at a time, and each warp as far as it can go
     #[default]
     Fast,
+    /// Blocks, warps and lanes in an order that `--seed` picks
+    Random,
+    /// One thread at a time, as nvcc's old `-deviceemu` ran them
+    Emulation,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +35,8 @@ pub struct Options {
     pub seed: u64,
     /// Ends the run with [`Status::Limit`] after this many warp instructions.
     pub max_steps: Option<u64>,
+    /// Runs a lockstep machine as [`Divergence::Unreconverging`].
+    pub reconvergence_fault: bool,
 }
 
 /// Starts one grid's blocks and gives their warps turns.
@@ -45,9 +55,30 @@ impl Clone for Box<dyn Scheduler> {
 }
 
 impl Options {
+    fn divergence(&self, arch: Arch) -> Result<Divergence> {
+        Ok(match (self.schedule, self.reconvergence_fault) {
+            (Schedule::Emulation, true) => {
+                return Err(Error::new("emulation has no warps that could fail to reconverge"));
+            }
+            (_, true) if !arch.is_lockstep() => {
+                let message = format!(
+                    "the reconvergence fault is one of lockstep machines, and {arch} is none"
+                );
+                return Err(
+                    Error::new(message).with_help("add `--arch sm_35`, or any other before sm_70")
+                );
+            }
+            (_, true) => Divergence::Unreconverging,
+            (Schedule::Emulation, _) => Divergence::Emulated,
+            _ if arch.is_lockstep() => Divergence::Lockstep,
+            _ => Divergence::Independent,
+        })
+    }
+
     fn scheduler(&self) -> Box<dyn Scheduler> {
         match self.schedule {
-            Schedule::Fast => Box::new(fast::Fast::default()),
+            Schedule::Fast | Schedule::Emulation => Box::new(fast::Fast::default()),
+            Schedule::Random => Box::new(random::Random::new(self.seed)),
         }
     }
 }

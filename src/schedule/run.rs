@@ -55,7 +55,11 @@ impl Run {
             let (grid, scheduler) = match &mut self.current {
                 Some(current) => current,
                 none => {
-                    let grid = Grid::new(launch.clone(), &mut host)?;
+                    let grid = Grid::new(
+                        launch.clone(),
+                        self.options.divergence(launch.arch)?,
+                        &mut host,
+                    )?;
                     host.observer.launch_started(self.ended, launch, &host.device.memory);
                     none.insert((grid, self.options.scheduler()))
                 }

@@ -10,7 +10,7 @@ use super::{Executor, Next};
 use crate::error::Result;
 use crate::lanes::LaneMask;
 use crate::machine::event::{Fault, Rendezvous, RendezvousKind, Standing};
-use crate::machine::{State, Strand};
+use crate::machine::{Divergence, State, Strand};
 use crate::program::{Action, Collective, CollectiveOperation};
 
 /// Lanes at one instruction that name the same mask.
@@ -54,7 +54,10 @@ impl<'a> Executor<'a> {
     fn groups(&self, collective: &Collective, active: LaneMask) -> SmallVec<[Group; 4]> {
         let mut groups = SmallVec::<[Group; 4]>::new();
         let Some(masks) = collective.members.map(|slot| self.row(slot)) else {
-            return smallvec::smallvec![Group { mask: active, lanes: active }];
+            // Emulated lanes are never active together, so they wait for as many as can come.
+            let mask =
+                if self.grid.divergence == Divergence::Emulated { LaneMask::ALL } else { active };
+            return smallvec::smallvec![Group { mask, lanes: active }];
         };
         let mut rest = active;
         while !rest.is_empty() {
@@ -95,7 +98,7 @@ impl<'a> Executor<'a> {
         if self.come(&self.warp.running).contains(mask & self.warp.live) {
             self.meet(mask);
         }
-        Next::Moved
+        Next::EndTurn
     }
 
     /// Whether two strands wait for the same thing.
@@ -172,10 +175,14 @@ impl<'a> Executor<'a> {
 
     #[inline]
     fn tell_met(&self, mask: LaneMask, present: LaneMask, partners: &[Standing]) {
+        let action = &self.code[self.warp.running.pc.index()].action;
+        let names_none =
+            matches!(action, Action::Collective(collective) if collective.members.is_none());
+        let mask = if names_none { present } else { mask };
         let awaited = (mask & self.warp.live) - present;
         let missing = if awaited.is_empty() { Vec::new() } else { self.busy_elsewhere(awaited) };
         let rendezvous = Rendezvous {
-            kind: kind_of(&self.code[self.warp.running.pc.index()].action),
+            kind: kind_of(action),
             named: mask & self.launch.lanes_of(self.warp.index),
             present,
             partners,

@@ -18,9 +18,9 @@ impl Executor<'_> {
             // Lanes that only exit or wait at the join go first, to be out of the others' way.
             let is_done = |at: Pc| Some(at) == join || self.code[at.index()].is_finishing;
             if is_done(target) {
-                self.warp.split(staying, pc.next(), join);
+                self.split(staying, pc.next(), join);
             } else {
-                self.warp.split(taken, target, join);
+                self.split(taken, target, join);
                 return Next::Following;
             }
         }
@@ -61,7 +61,14 @@ impl Executor<'_> {
             if last == lanes {
                 return Ok(self.jump(target(lanes.first())));
             }
-            self.warp.split(last, target(lanes.last()), table.join);
+            self.split(last, target(lanes.last()), table.join);
+        }
+    }
+
+    fn split(&mut self, lanes: LaneMask, pc: Pc, join: Option<Pc>) {
+        self.warp.split(lanes, pc, join);
+        if !self.grid.divergence.reconverges() {
+            self.warp.forget_joins();
         }
     }
 
@@ -70,7 +77,7 @@ impl Executor<'_> {
     pub(super) fn leave_behind(&mut self, active: LaneMask, join: Option<Pc>) {
         let skipping = self.warp.running.lanes - active;
         if !skipping.is_empty() {
-            self.warp.split(skipping, self.warp.running.pc.next(), join);
+            self.split(skipping, self.warp.running.pc.next(), join);
         }
     }
 
@@ -81,7 +88,7 @@ impl Executor<'_> {
         let pc = self.warp.running.pc;
         self.leave_behind(active, Some(pc.next()));
         if chosen != active {
-            self.warp.split(active - chosen, pc, Some(pc.next()));
+            self.split(active - chosen, pc, Some(pc.next()));
         }
     }
 

@@ -64,6 +64,7 @@ impl<'a> Executor<'a> {
         Self {
             launch,
             code: &launch.kernel.code,
+            lockstep: grid.divergence.is_lockstep(),
             grid,
             block,
             warp,
@@ -72,7 +73,7 @@ impl<'a> Executor<'a> {
             log: host.log,
             observer: RefCell::new(host.observer),
             cycle: host.cycle,
-            lockstep: launch.arch.is_lockstep(),
+
             turn: Turn::default(),
         }
     }
@@ -81,6 +82,7 @@ impl<'a> Executor<'a> {
         let end = self.first_step + u64::from(budget);
         while self.log.steps < end && self.warp.running.state == State::Ready {
             if self.step()? == Next::EndTurn {
+                self.turn.ended = true;
                 break;
             }
         }
