@@ -92,7 +92,7 @@ impl Form<'_, '_> {
 
 /// Refuses a destination that is wider than its type, as ptxas does for all but `cvt` and `ld`.
 pub fn exact(register: Register, ty: Type) -> Result<Register> {
-    if ty.bytes() <= 8 && register.wide != (ty.bytes() == 8) {
+    if register.wide != (ty.bytes() >= 8) {
         return Err(Error::new(format!("the destination's size does not match `{ty}`")));
     }
     Ok(register)

@@ -54,7 +54,8 @@ fn pack(form: &mut Form, whole: Type, element: Type) -> Result<Compute> {
 }
 
 fn rows(registers: &[Register], ty: Type) -> Vec<Slot> {
-    registers.iter().flat_map(|at| (0..ty.words()).map(|word| at.slot.word(word))).collect()
+    let words = ty.words().min(2); // A `.b128` comes as two halves.
+    registers.iter().flat_map(|at| (0..words).map(|word| at.slot.word(word))).collect()
 }
 
 /// Fills each row of the destination from one row of the source.

@@ -7,7 +7,7 @@ mod packed;
 use super::Computation;
 use super::float::Format;
 use super::form::{Form, INTEGERS};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ptx::Type::{self, *};
 
 const SCALARS: &[&[Type]] = &[INTEGERS, &[U8, S8, F16, Bf16, F32, F64]];
@@ -18,6 +18,10 @@ pub fn cvt(form: &mut Form) -> Result<Computation> {
     }
     if form.flag("tf32") {
         return float::to_tf32(form);
+    }
+    if ["e4m3x4", "e5m2x4", "e2m3x4", "e3m2x4", "e2m1x4"].iter().any(|name| form.flag(name)) {
+        return Err(Error::new("`.rs` to four values is not supported")
+            .with_help("the PTX manual does not say how the values share their random bits"));
     }
     if let Some(to) = packed::take_type(form) {
         return packed::decode(form, to);

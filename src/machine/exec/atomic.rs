@@ -119,7 +119,10 @@ fn combine_floats(
 ) -> u64 {
     let Some(format) = Format::of(ty) else {
         let (old, operand) = (f64::from_bits(old), f64::from_bits(operand));
-        return double::result_bits(old + operand, [old, operand]);
+        // The adder in the L2 cache passes a NaN on without making it quiet.
+        let passed = [old, operand].into_iter().find(|x| x.is_nan() && space == Space::Global);
+        let sum = double::result_bits(old + operand, [old, operand]);
+        return passed.map_or(sum, f64::to_bits);
     };
     let (old, operand) = (old as u32, operand as u32);
     if ty == Type::F32 {
