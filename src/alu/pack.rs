@@ -20,7 +20,7 @@ pub fn mov(form: &mut Form) -> Result<Computation> {
     let [to, from] = lengths.map(|length| element_type(whole, length.unwrap_or(1)));
     let (to, from) = (to?, from?);
     Ok(Unit::Move.runs(match lengths {
-        [None, Some(_)] if from.bits() < 32 => pack(form, whole, from)?,
+        [None, Some(2..)] if from.bits() < 32 => pack(form, whole, from)?,
         [Some(to), Some(from)] if to != from => {
             return Err(Error::new("the two vectors differ in length"));
         }
@@ -67,6 +67,7 @@ fn copy(form: &mut Form, to_type: Type, from_type: Type) -> Result<Compute> {
     let (step, held) = (to_type.bits().min(32) as usize, from_type.bits().min(32) as usize);
     let piece = |index: usize| (from[index * step / held], (index * step % held) as u32);
     Ok(match to.len() {
+        1 => shifted_rows::<1>(&to, piece),
         2 => shifted_rows::<2>(&to, piece),
         4 => shifted_rows::<4>(&to, piece),
         8 => shifted_rows::<8>(&to, piece),
