@@ -1,7 +1,11 @@
 //! All the checkers as one observer.
 
+use std::sync::Arc;
+
+use super::faults::Faults;
 use super::finding::Finding;
-use crate::machine::Observer;
+use crate::machine::event::*;
+use crate::machine::{Launch, Memory};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -12,11 +16,12 @@ pub struct Options {
 #[derive(Clone, Debug)]
 pub struct Checkers {
     options: Options,
+    faults: Faults,
 }
 
 impl Checkers {
     pub fn new(options: Options) -> Self {
-        Self { options }
+        Self { options, faults: Faults::default() }
     }
 
     pub fn options(&self) -> &Options {
@@ -25,8 +30,16 @@ impl Checkers {
 
     /// What has been found so far.
     pub fn findings(&self) -> Vec<Finding> {
-        Vec::new()
+        self.faults.findings().collect()
     }
 }
 
-impl Observer for Checkers {}
+impl Observer for Checkers {
+    fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
+        self.faults.launch_started(index, launch, memory);
+    }
+
+    fn fault(&mut self, by: &Actor, fault: &Fault) {
+        self.faults.fault(by, fault);
+    }
+}

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::faults::{Assertion, BadFree, Misaccess};
 use crate::geometry::{Dim3, ThreadId};
+use crate::machine::event::Actor;
 use crate::machine::{CallStack, Launch};
 use crate::program::{Pc, Place};
 use crate::ptx::{Space, Type};
@@ -51,7 +53,12 @@ pub struct Finding {
 
 /// What a finding's checker knows beyond the places. `report::wording` puts it into words.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Detail {}
+pub enum Detail {
+    Misaccess(Misaccess),
+    BadFree(BadFree),
+    Assertion(Assertion),
+    Trap,
+}
 
 /// A place in a variable or buffer, such as `best[17]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,7 +110,52 @@ impl Kind {
     }
 }
 
+impl Finding {
+    /// Seen once, with no variable. `index` says which launch of the run it is.
+    pub fn error(
+        kind: Kind,
+        launch: &Launch,
+        index: usize,
+        sites: Vec<Site>,
+        detail: Detail,
+    ) -> Self {
+        Self {
+            kind,
+            severity: Severity::Error,
+            space: None,
+            kernel: launch.kernel.signature.name.clone(),
+            launch: index,
+            element: None,
+            sites,
+            count: 1,
+            detail,
+            consequences: Vec::new(),
+        }
+    }
+
+    /// The [`Site::line`]s, sorted and without repeats.
+    pub fn lines(&self) -> Vec<(&str, u32)> {
+        let mut lines: Vec<_> = self.sites.iter().map(Site::line).collect();
+        lines.sort_unstable();
+        lines.dedup();
+        lines
+    }
+}
+
 impl Site {
+    /// The actor's first lane, now.
+    pub fn of(by: &Actor) -> Self {
+        let id = by.thread(by.lanes.first());
+        Self { step: Some(by.step), ..Self::new(by.launch, id, by.pc, by.stack) }
+    }
+
+    /// The innermost file and line that the user wrote, or else a header's, or else the PTX's.
+    pub fn line(&self) -> (&str, u32) {
+        let Place { frames, module, ptx_line, .. } = &self.place;
+        let own = frames.iter().find(|frame| !frame.is_library()).or(frames.first());
+        own.map_or((module, *ptx_line), |frame| (&frame.file, frame.line))
+    }
+
     pub fn new(launch: &Launch, id: ThreadId, pc: Pc, stack: &CallStack) -> Self {
         Self {
             place: launch.kernel.place(pc, stack.calls()),

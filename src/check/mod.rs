@@ -1,6 +1,8 @@
 //! Observers that turn events into findings, a module per checker.
 
 mod checkers;
+pub mod faults;
 pub mod finding;
+mod ledger;
 
 pub use checkers::{Checkers, Options};

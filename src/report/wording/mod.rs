@@ -1,8 +1,10 @@
 //! Findings in words, a file per kind. Text, JSON and the debugger all say the same things.
 
+mod assertion;
+mod memory;
 pub mod phrases;
 
-use crate::check::finding::Finding;
+use crate::check::finding::{Detail, Finding};
 
 /// Plain text. Code and names stand in backticks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,5 +20,10 @@ pub struct Wording {
 }
 
 pub fn explain(finding: &Finding) -> Wording {
-    match finding.detail {}
+    match &finding.detail {
+        Detail::Misaccess(misaccess) => memory::misaccess(finding, misaccess),
+        Detail::BadFree(free) => memory::bad_free(finding, free),
+        Detail::Assertion(failed) => assertion::failed(finding, failed),
+        Detail::Trap => assertion::trap(finding),
+    }
 }
