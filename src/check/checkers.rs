@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::faults::Faults;
 use super::finding::Finding;
+use super::race::Races;
 use crate::machine::event::*;
-use crate::machine::{Launch, Memory};
+use crate::machine::{Launch, Memory, Status};
+use crate::program::Fence;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -17,11 +19,12 @@ pub struct Options {
 pub struct Checkers {
     options: Options,
     faults: Faults,
+    races: Races,
 }
 
 impl Checkers {
     pub fn new(options: Options) -> Self {
-        Self { options, faults: Faults::default() }
+        Self { races: Races::new(options.strict), options, faults: Faults::default() }
     }
 
     pub fn options(&self) -> &Options {
@@ -30,13 +33,50 @@ impl Checkers {
 
     /// What has been found so far.
     pub fn findings(&self) -> Vec<Finding> {
-        self.faults.findings().collect()
+        self.faults.findings().chain(self.races.findings()).collect()
     }
 }
 
 impl Observer for Checkers {
+    fn interests(&self) -> Interests {
+        self.races.interests()
+    }
+
     fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
         self.faults.launch_started(index, launch, memory);
+        self.races.launch_started(index, launch, memory);
+    }
+
+    fn launch_ended(&mut self, status: Status, unfinished: &[Unfinished], memory: &Memory) {
+        self.races.launch_ended(status, unfinished, memory);
+    }
+
+    fn block_started(&mut self, block: Resident) {
+        self.races.block_started(block);
+    }
+
+    fn block_ended(&mut self, block: Resident) {
+        self.races.block_ended(block);
+    }
+
+    fn access(&mut self, by: &Actor, access: &Access) {
+        self.races.access(by, access);
+    }
+
+    fn fence(&mut self, by: &Actor, fence: Fence) {
+        self.races.fence(by, fence);
+    }
+
+    fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
+        self.races.barrier_arrived(by, arrival);
+    }
+
+    fn barrier_released(&mut self, block: Resident, release: &Release) {
+        self.races.barrier_released(block, release);
+    }
+
+    fn rendezvous(&mut self, by: &Actor, rendezvous: &Rendezvous) {
+        self.races.rendezvous(by, rendezvous);
     }
 
     fn fault(&mut self, by: &Actor, fault: &Fault) {

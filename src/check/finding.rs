@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
+use super::race::Race;
 use crate::geometry::{Dim3, ThreadId};
 use crate::machine::event::Actor;
 use crate::machine::{CallStack, Launch};
@@ -58,6 +59,9 @@ pub enum Detail {
     BadFree(BadFree),
     Assertion(Assertion),
     Trap,
+    Race(Race),
+    /// The site is the first access that the race checker had no room to record.
+    RacesUnchecked,
 }
 
 /// A place in a variable or buffer, such as `best[17]`.

@@ -4,5 +4,6 @@ mod checkers;
 pub mod faults;
 pub mod finding;
 mod ledger;
+pub mod race;
 
 pub use checkers::{Checkers, Options};

@@ -3,3 +3,4 @@
 mod cases;
 mod common;
 mod forms;
+mod races;

@@ -3,6 +3,7 @@
 mod assertion;
 mod memory;
 pub mod phrases;
+mod race;
 
 use crate::check::finding::{Detail, Finding};
 
@@ -25,5 +26,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::BadFree(free) => memory::bad_free(finding, free),
         Detail::Assertion(failed) => assertion::failed(finding, failed),
         Detail::Trap => assertion::trap(finding),
+        Detail::Race(detail) => race::explain(finding, detail),
+        Detail::RacesUnchecked => race::unchecked(finding),
     }
 }

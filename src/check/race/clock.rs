@@ -1,0 +1,186 @@
+//! A sparse, persistent vector clock.
+//!
+//! It is a trie whose versions share all the nodes that they can, and a join skips what is shared.
+//! So passing a clock along a chain of a million threads costs each of them a few nodes.
+
+use std::sync::Arc;
+
+use super::stamp::{Moment, Time};
+use crate::geometry::BlockId;
+use crate::lanes::{LaneMask, WARP_SIZE};
+
+const DIGIT_BITS: u32 = 2;
+const FAN_OUT: usize = 1 << DIGIT_BITS;
+
+/// For each lane of a warp, the time before which its accesses are known.
+pub type Times = [Time; WARP_SIZE];
+
+/// What a clock keeps times for.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    Warp(BlockId, u32),
+    /// All of its threads at once.
+    Block(BlockId),
+    /// A strong write and the atomics that follow it, whose time is their position.
+    Chain(u32),
+}
+
+impl Subject {
+    #[inline]
+    fn key(self) -> u64 {
+        match self {
+            Self::Warp(block, warp) => u64::from(block.0) * 33 + u64::from(warp),
+            Self::Block(block) => u64::from(block.0) * 33 + 32,
+            Self::Chain(chain) => 1 << 40 | u64::from(chain),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Clock {
+    #[default]
+    Empty,
+    Leaf(Arc<(u64, Times)>),
+    /// Indexed by the next digit of the key, from the low end.
+    Branch(Arc<[Clock; FAN_OUT]>),
+}
+
+fn digit(key: u64, shift: u32) -> usize {
+    (key >> shift) as usize % FAN_OUT
+}
+
+impl Clock {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Empty)
+    }
+
+    fn times(&self, subject: Subject) -> Option<&Times> {
+        let (key, mut node, mut shift) = (subject.key(), self, 0);
+        loop {
+            match node {
+                Self::Empty => return None,
+                Self::Leaf(leaf) => return (leaf.0 == key).then_some(&leaf.1),
+                Self::Branch(children) => node = &children[digit(key, shift)],
+            }
+            shift += DIGIT_BITS;
+        }
+    }
+
+    /// The time of a subject that has only one.
+    pub fn time(&self, subject: Subject) -> Time {
+        self.times(subject).map_or(0, |times| times[0])
+    }
+
+    /// The lanes of `moment` that this clock has not heard from since.
+    pub fn unknown(&self, moment: Moment) -> LaneMask {
+        let unknown = match self.times(Subject::Warp(moment.block, moment.warp)) {
+            Some(times) => moment.lanes.filter(|lane| times[lane] <= moment.time),
+            None => moment.lanes,
+        };
+        if unknown.is_empty() || moment.time < self.time(Subject::Block(moment.block)) {
+            return LaneMask::NONE;
+        }
+        unknown
+    }
+
+    pub fn knows(&self, moment: Moment) -> bool {
+        self.unknown(moment).is_empty()
+    }
+
+    pub fn raise_lanes(&mut self, subject: Subject, times: Times) {
+        self.join(&Self::Leaf(Arc::new((subject.key(), times))));
+    }
+
+    pub fn raise(&mut self, subject: Subject, time: Time) {
+        if self.time(subject) < time {
+            self.raise_lanes(subject, [time; WARP_SIZE]);
+        }
+    }
+
+    #[inline]
+    pub fn join(&mut self, other: &Self) {
+        if !other.is_empty() && !self.is_same(other) {
+            *self = self.joined(other, 0);
+        }
+    }
+
+    /// Gives one of the two back where it can, `other` first, so that later joins find it shared.
+    fn joined(&self, other: &Self, shift: u32) -> Self {
+        match (self, other) {
+            (_, Self::Empty) => self.clone(),
+            _ if self.is_empty() || self.is_same(other) => other.clone(),
+            (Self::Leaf(ours), Self::Leaf(theirs)) if ours.0 == theirs.0 => {
+                match later_of(&ours.1, &theirs.1) {
+                    times if times == theirs.1 => other.clone(),
+                    times if times == ours.1 => self.clone(),
+                    times => Self::Leaf(Arc::new((ours.0, times))),
+                }
+            }
+            _ => {
+                let children: [Self; FAN_OUT] = std::array::from_fn(|at| {
+                    self.child(at, shift).joined(other.child(at, shift), shift + DIGIT_BITS)
+                });
+                let has_them = |side: &&Self| match side {
+                    Self::Branch(own) => own.iter().zip(&children).all(|(a, b)| a.is_same(b)),
+                    _ => false,
+                };
+                let unchanged = [other, self].into_iter().find(has_them).cloned();
+                unchanged.unwrap_or_else(|| Self::Branch(Arc::new(children)))
+            }
+        }
+    }
+
+    /// A leaf acts as a branch with itself for its only child.
+    fn child(&self, at: usize, shift: u32) -> &Self {
+        match self {
+            Self::Branch(children) => &children[at],
+            Self::Leaf(leaf) if digit(leaf.0, shift) == at => self,
+            _ => &Self::Empty,
+        }
+    }
+
+    #[inline]
+    fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Empty, Self::Empty) => true,
+            (Self::Leaf(a), Self::Leaf(b)) => Arc::ptr_eq(a, b),
+            (Self::Branch(a), Self::Branch(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+pub fn later_of(a: &Times, b: &Times) -> Times {
+    std::array::from_fn(|lane| a[lane].max(b[lane]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clock(blocks: impl Iterator<Item = u32>, time: Time) -> Clock {
+        let mut clock = Clock::Empty;
+        blocks.for_each(|block| clock.raise(Subject::Block(BlockId(block)), time));
+        clock
+    }
+
+    #[test]
+    fn a_join_keeps_the_later_time_of_each_subject() {
+        let mut joined = clock((0..300).step_by(2), 7);
+        joined.join(&clock((0..300).step_by(3), 4));
+        for block in 0..300 {
+            let expected = if block % 2 == 0 { 7 } else { 4 * Time::from(block % 3 == 0) };
+            assert_eq!(joined.time(Subject::Block(BlockId(block))), expected);
+        }
+    }
+
+    #[test]
+    fn joining_a_later_version_shares_it_whole() {
+        let mut earlier = clock(0..100, 1);
+        let mut later = earlier.clone();
+        later.raise(Subject::Block(BlockId(42)), 2);
+        earlier.join(&later);
+        assert!(earlier.is_same(&later));
+    }
+}

@@ -1,0 +1,117 @@
+//! What a strong access learns from a cell, and what it leaves there (ISA 8.8 and 8.9).
+
+use super::clock::Subject;
+use super::conflict::Cell;
+use super::history::{Group, History, Link};
+use super::knowledge::ByReach;
+use super::order::Location;
+use super::site::Reach;
+use super::stamp::NO_STAMP;
+use super::visit::Visit;
+
+impl Visit<'_> {
+    pub(super) fn synchronise(&mut self, history: &mut History, lane: usize, cell: Cell) {
+        let (site, layout) = (self.site, self.context.layout);
+        let dealer = (self.warp * 32 + lane as u32, (self.access.region, cell.offset));
+        let last = history.strong_write;
+        let reads_chain = last != NO_STAMP
+            && !site.is_store()
+            && self
+                .is_strong_with(&self.context.sites[layout.site(last)], layout.thread(last).block);
+        if !reads_chain && site.writes() {
+            if site.is_store() {
+                history.releases = None;
+            } else if let Some(releases) = &mut history.releases {
+                releases.put_out_of_reach();
+            }
+        }
+        if reads_chain && site.observes() {
+            self.observe(history, lane);
+        }
+        if site.listens() && !self.is_replay {
+            self.listen(history, reads_chain, lane, dealer);
+        }
+        if !site.writes() {
+            return;
+        }
+        let next = Link { position: history.link.position.saturating_add(1), ..history.link };
+        history.link = if reads_chain { next } else { self.new_chain() };
+        history.strong_write = self.stamp + lane as u64;
+        if self.access.writers.has(lane) && self.may_release(lane) {
+            self.release(history, lane, dealer);
+        }
+    }
+
+    pub(super) fn new_chain(&mut self) -> Link {
+        *self.chains = self.chains.wrapping_add(1).max(1);
+        Link { chain: *self.chains, position: 0 }
+    }
+
+    /// Orders the writes of the present chain, and nothing else, before what `lane` does next.
+    fn observe(&mut self, history: &mut History, lane: usize) {
+        let (link, layout) = (history.link, self.context.layout);
+        if self.site.writes() {
+            // An atomic can stand for the writes that it has observed, and that needs no clock.
+            history.groups.retain(|group| {
+                let covers = |block| self.covers(&self.context.sites[group.site], block);
+                group.entries[0].link.chain != link.chain
+                    || !group.entries.iter().all(|entry| covers(layout.thread(entry.stamp).block))
+            });
+        }
+        let has_news = |group: &Group| match &group.entries[..] {
+            [.., last] if last.link.chain != link.chain => false,
+            [only] => !self.unordered(lane, only.moment(layout)).is_empty(),
+            _ => true,
+        };
+        if !self.is_replay && history.groups.iter().any(has_news) {
+            let known = &mut self.order.knowledge_mut(self.warp, lane).known;
+            known.raise(Subject::Chain(link.chain), link.position.saturating_add(1));
+        }
+    }
+
+    fn listen(
+        &mut self,
+        history: &History,
+        reads_chain: bool,
+        lane: usize,
+        dealer: (u32, Location),
+    ) {
+        let semantics = self.site.manner.semantics;
+        let acquires = self.site.reach.filter(|_| semantics.acquires());
+        let mut heard = ByReach::default();
+        if let Some(releases) = &history.releases {
+            if reads_chain {
+                heard = releases.heard_in(self.order.id, self.launch);
+            }
+            let knowledge = self.order.knowledge_mut(self.warp, lane);
+            knowledge.overheard.join(&releases.all);
+            if acquires != Some(Reach::Grid) {
+                knowledge.pending.join(&heard);
+                self.order.dealings.entry(dealer).or_default().heard.join(&heard);
+            }
+        }
+        if let Some(reach) = acquires {
+            if let Some(dealings) = self.order.dealings.get(&dealer) {
+                heard.join(&dealings.heard);
+            }
+            if !heard.is_empty() {
+                self.order.knowledge_mut(self.warp, lane).acquire(&heard, reach);
+            }
+        }
+    }
+
+    fn release(&mut self, history: &mut History, lane: usize, dealer: (u32, Location)) {
+        if let Some(reach) = self.site.reach.filter(|_| self.site.manner.semantics.releases()) {
+            let past = self.order.past(self.warp, lane);
+            self.order.dealings.entry(dealer).or_default().released.join_up_to(reach, &past);
+        }
+        let fenced = self.order.knowledge(self.warp, lane).map(|own| own.fenced.clone());
+        let mut released = fenced.unwrap_or_default();
+        if let Some(dealings) = self.order.dealings.get(&dealer) {
+            released.join(&dealings.released);
+        }
+        if !released.is_empty() {
+            history.releases.get_or_insert_default().add(&released, self.order.id, &self.census());
+        }
+    }
+}

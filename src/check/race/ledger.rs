@@ -1,0 +1,244 @@
+//! Counts races by their pair of sites, and keeps the first of each pair as its witness.
+
+use std::collections::hash_map::Entry;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::cause::{Cause, Distance, Race, Scene};
+use super::conflict::{Cell, Excuse, bytes_of};
+use super::site::{AccessSite, SiteId, Sites};
+use crate::check::finding::{Detail, Element, Finding, Kind, Scalar, Severity, Site};
+use crate::geometry::ThreadId;
+use crate::lanes::LaneMask;
+use crate::machine::Launch;
+use crate::machine::event::{Access, Actor, Region};
+use crate::program::{Place, names};
+use crate::ptx::{Space, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pair {
+    pub sites: [SiteId; 2],
+    pub excuse: Option<Excuse>,
+    pub distance: Distance,
+    pub space: Space,
+}
+
+#[derive(Clone, Debug)]
+struct Tally {
+    witness: Witness,
+    count: u64,
+    /// A wide access counts once, however many of its cells race.
+    counted: (u64, LaneMask),
+}
+
+#[derive(Clone, Debug)]
+pub struct Witness {
+    threads: [ThreadId; 2],
+    values: [Option<Scalar>; 2],
+    element: Option<Element>,
+    step: u64,
+    cause: Cause,
+    habit: Option<Cause>,
+    /// Whether both lanes of a lockstep warp can be on one path through the code.
+    is_converged: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    tallies: IndexMap<Pair, Tally, FxBuildHasher>,
+    latest: usize,
+}
+
+impl Ledger {
+    #[inline]
+    pub fn count(&mut self, pair: Pair, step: u64, lane: usize, witness: impl FnOnce() -> Witness) {
+        if self.tallies.get_index(self.latest).is_none_or(|(latest, _)| *latest != pair) {
+            let entry = self.tallies.entry(pair);
+            self.latest = entry.index();
+            let counted = (step, LaneMask::NONE);
+            entry.or_insert_with(|| Tally { witness: witness(), count: 0, counted });
+        }
+        let tally = &mut self.tallies[self.latest];
+        if tally.counted.0 != step {
+            tally.counted = (step, LaneMask::NONE);
+        }
+        tally.count += u64::from(!tally.counted.1.has(lane));
+        tally.counted.1 |= LaneMask::only(lane);
+    }
+
+    /// A finding for each pair of sites, to be [`merged`] by source line.
+    pub fn findings(
+        &self,
+        launch: &Launch,
+        index: usize,
+        sites: &Sites,
+        strict: bool,
+    ) -> Vec<Finding> {
+        let habits = self.habits();
+        let is_race = |pair: &Pair| {
+            // Whether a volatile access is a flag may come to light only after it has raced.
+            let [earlier, later] = pair.sites.map(|id| &sites[id]);
+            let is_strong = earlier.mutual_reach(later).is_some_and(|reach| {
+                let [one, other] = self.tallies[pair].witness.threads;
+                reach.domain(one.block, launch) == reach.domain(other.block, launch)
+            });
+            !is_strong || earlier.is_volatile_data_with(later)
+        };
+        let finding = |(pair, tally): (&Pair, &Tally)| {
+            let witness = &tally.witness;
+            let accesses = pair.sites.map(|id| &sites[id]);
+            let habit = pair.sites.iter().find_map(|site| match habits.get(site)? {
+                Cause::SameTarget if pair.sites[0] != pair.sites[1] => None,
+                &habit => Some(habit),
+            });
+            let race = Race {
+                cause: habit.filter(|_| witness.cause.is_vague()).unwrap_or(witness.cause),
+                distance: pair.distance,
+                accesses: accesses.map(|site| (site.manner.kind, site.manner.semantics)),
+                same_value: pair.excuse == Some(Excuse::SameValue),
+                in_lockstep: pair.excuse == Some(Excuse::Lockstep) && witness.is_converged,
+            };
+            let site = |at: usize| Site {
+                value: witness.values[at],
+                step: (at == 1).then_some(witness.step),
+                ..Site::new(launch, witness.threads[at], accesses[at].pc, &accesses[at].stack)
+            };
+            Finding {
+                kind: Kind::DataRace,
+                severity: severity(&race, strict),
+                space: Some(pair.space),
+                kernel: launch.kernel.signature.name.clone(),
+                launch: index,
+                element: witness.element.clone(),
+                sites: vec![site(0), site(1)],
+                count: tally.count,
+                detail: Detail::Race(race),
+                consequences: Vec::new(),
+            }
+        };
+        self.tallies.iter().filter(|(pair, _)| is_race(pair)).map(finding).collect()
+    }
+
+    /// How threads use each store that races with itself. That explains its other races too.
+    fn habits(&self) -> FxHashMap<SiteId, Cause> {
+        let mut habits = FxHashMap::default();
+        for (pair, tally) in &self.tallies {
+            let Some(habit) = tally.witness.habit else { continue };
+            match habits.entry(pair.sites[0]) {
+                Entry::Vacant(first) if pair.sites[0] == pair.sites[1] => drop(first.insert(habit)),
+                Entry::Occupied(mut known) if *known.get() == Cause::SameTarget => {
+                    if habit == Cause::SharedScratch {
+                        known.insert(habit);
+                    }
+                }
+                _ => {}
+            }
+        }
+        habits
+    }
+}
+
+fn severity(race: &Race, strict: bool) -> Severity {
+    if race.in_lockstep || race.same_value && !strict {
+        Severity::Note
+    } else if race.cause == Cause::NoAcquire {
+        Severity::Warning
+    } else {
+        Severity::Error
+    }
+}
+
+impl Witness {
+    #[cold]
+    pub fn new(scene: &Scene, by: &Actor, access: &Access) -> Self {
+        let (conflict, layout, kernel) = (scene.conflict, scene.context.layout, &by.launch.kernel);
+        let earlier = &scene.context.sites[layout.site(conflict.earlier)];
+        let later = &scene.context.sites[scene.later];
+        let type_of =
+            |site: &AccessSite| kernel.info(site.pc).data_type.filter(|ty| ty.bytes() <= 8);
+        let earlier_value = type_of(earlier).zip(conflict.earlier_value);
+        let start = conflict.cell.offset - conflict.cell.offset % later.unit;
+        let rows = if later.writes() { access.stored } else { access.loaded };
+        let within = start - access.offsets[conflict.lane];
+        let later_value = type_of(later)
+            .filter(|_| !rows.is_empty())
+            .map(|ty| Scalar { ty, bits: bytes_of(rows, conflict.lane, within, later.unit) });
+        Self {
+            threads: [layout.thread(conflict.earlier), scene.thread],
+            values: [
+                earlier_value.and_then(|(ty, bits)| widen(ty, bits, conflict.cell, access)),
+                later_value,
+            ],
+            element: element(by, access.region, conflict.cell.offset, later.unit.max(earlier.unit)),
+            step: by.step,
+            cause: scene.cause(),
+            habit: scene.habit(),
+            is_converged: earlier.stack != later.stack || kernel.reaches(earlier.pc, later.pc),
+        }
+    }
+}
+
+/// The value of type `ty` that `cell` was part of when it held `bits`, if that can still be told.
+fn widen(ty: Type, bits: u64, cell: Cell, access: &Access) -> Option<Scalar> {
+    if ty.bytes() <= cell.size {
+        return Some(Scalar { ty, bits: bits & u64::MAX >> (64 - ty.bits()) });
+    }
+    let start = cell.offset - cell.offset % ty.bytes();
+    (access.contents.read(cell.offset, cell.size) == bits)
+        .then(|| Scalar { ty, bits: access.contents.read(start, ty.bytes()) })
+}
+
+fn element(by: &Actor, region: Region, offset: u32, unit: u32) -> Option<Element> {
+    let (variable, offset, element_size, variable_size) = match region {
+        Region::Allocation(id) => {
+            let allocation = &by.memory[id];
+            let element_size = allocation.description.element.map_or(unit, Type::bytes);
+            (allocation.description.name.clone(), offset, element_size, allocation.size)
+        }
+        Region::Shared(_) => {
+            let id = by.launch.shared_variable_at(offset)?;
+            let variable = by.launch.kernel.variable(id);
+            (variable.name.clone(), offset - variable.offset, unit, by.launch.variable_size(id))
+        }
+        Region::Local => return None,
+    };
+    let variable = names::plain_name(&variable);
+    Some(Element { variable, offset: offset.into(), element_size, variable_size })
+}
+
+/// One finding for each pair of source lines. Its witness is the gravest race, and of those the one
+/// whose threads are furthest apart, since what mends that one mends the others.
+pub fn merged(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let rank = |finding: &Finding| match &finding.detail {
+        Detail::Race(race) => (finding.severity, Some((!race.same_value, race.distance))),
+        _ => (finding.severity, None),
+    };
+    let mut merged = IndexMap::<_, Finding>::new();
+    for finding in findings {
+        let mut lines = Vec::from_iter(finding.sites.iter().map(|site| line_of(&site.place)));
+        lines.sort();
+        let key = (finding.kernel.clone(), finding.space, lines);
+        let Some(kept) = merged.get_mut(&key) else {
+            merged.insert(key, finding);
+            continue;
+        };
+        let count = match finding.severity.cmp(&kept.severity) {
+            std::cmp::Ordering::Less => continue,
+            std::cmp::Ordering::Equal => kept.count + finding.count,
+            std::cmp::Ordering::Greater => finding.count,
+        };
+        if rank(&finding) > rank(kept) {
+            *kept = finding;
+        }
+        kept.count = count;
+    }
+    merged.into_values().collect()
+}
+
+fn line_of(place: &Place) -> (String, u32) {
+    match place.frames.iter().find(|frame| !frame.is_library()).or(place.frames.first()) {
+        Some(frame) => (frame.file.clone(), frame.line),
+        None => (place.module.clone(), place.ptx_line),
+    }
+}

@@ -1,0 +1,130 @@
+//! Data races, by happens-before in the PTX memory model (ISA chapter 8).
+//!
+//! **The rule** (8.7.1). Two accesses race when they overlap, one writes, neither is ordered before
+//! the other, and they are not morally strong: both strong, of one size, and each in the other's
+//! scope. Order (8.9.5) comes from a thread's own program, from block, named and warp barriers, and
+//! from a release pattern that an acquire pattern observes (8.8). A strong read also orders the
+//! writes that it observes (8.9.2), and nothing else, before its thread's later accesses.
+//!
+//! Four things depart from the model, each to give one verdict under every schedule or to match
+//! what users mean:
+//! - The order of two `fence.sc` adds no edge, and an atomic whose result is dropped observes nothing.
+//! - Strong accesses do race if one is `volatile` and neither is a flag: polled, or next to a fence.
+//! - A fence and the strong access that it pairs with may be in two threads that a barrier joins.
+//! - A thread that has exited is ordered by its block's later barriers.
+//!
+//! **What it cannot see.** It judges the accesses that this run made, and a lock taken in this run's
+//! order. An access is forgotten once a later one, which it is ordered before, would race with all
+//! that it could; a race is then reported with the later one's line, and judged by its value.
+//!
+//! **How.** An access is a [`stamp`], kept in a [`shadow`] cell and compared with the [`order`] of
+//! the next block to [`visit`] it. A cell that needs more gets a [`history`]. Shared memory goes
+//! through a [`journal`] first, which most of it never leaves.
+
+mod cause;
+mod clock;
+mod conflict;
+mod detector;
+mod handover;
+mod history;
+mod journal;
+mod knowledge;
+mod ledger;
+mod lifetime;
+mod order;
+mod polling;
+mod seat;
+mod shadow;
+mod site;
+mod stamp;
+mod visit;
+
+use std::sync::Arc;
+
+pub use cause::{Cause, Distance, Race};
+use detector::Detector;
+
+use super::finding::Finding;
+use crate::machine::event::{
+    Access, Actor, Arrival, Interests, Release, Rendezvous, Resident, Unfinished,
+};
+use crate::machine::{Launch, Memory, Observer, Status};
+use crate::program::Fence;
+
+#[derive(Clone, Debug, Default)]
+pub struct Races {
+    /// Whether two stores of the same value are an error.
+    strict: bool,
+    /// Those of the launches that have ended.
+    earlier: Vec<Finding>,
+    running: Option<Detector>,
+}
+
+impl Races {
+    pub fn new(strict: bool) -> Self {
+        Self { strict, ..Self::default() }
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let present = self.running.iter().flat_map(|detector| detector.findings(self.strict));
+        ledger::merged(self.earlier.iter().cloned().chain(present))
+    }
+
+    #[inline]
+    fn detect(&mut self, event: impl FnOnce(&mut Detector)) {
+        if let Some(detector) = &mut self.running {
+            event(detector);
+        }
+    }
+}
+
+impl Observer for Races {
+    fn interests(&self) -> Interests {
+        Interests { accesses: true, ..Interests::default() }
+    }
+
+    fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, _: &Memory) {
+        self.running = Some(Detector::new(launch, index));
+    }
+
+    fn launch_ended(&mut self, _: Status, _: &[Unfinished], _: &Memory) {
+        self.earlier = self.findings();
+        self.running = None;
+    }
+
+    fn block_started(&mut self, block: Resident) {
+        self.detect(|detector| detector.block_started(block));
+    }
+
+    fn block_ended(&mut self, block: Resident) {
+        self.detect(|detector| detector.block_ended(block));
+    }
+
+    #[inline]
+    fn access(&mut self, by: &Actor, access: &Access) {
+        self.detect(|detector| detector.access(by, access));
+    }
+
+    fn fence(&mut self, by: &Actor, fence: Fence) {
+        if let Fence::Memory(semantics) = fence {
+            self.detect(|detector| detector.fence(by, semantics));
+        }
+    }
+
+    fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
+        if !arrival.waits {
+            self.detect(|detector| detector.seat(by.block).order.arrive_and_leave(arrival));
+        }
+    }
+
+    fn barrier_released(&mut self, block: Resident, release: &Release) {
+        self.detect(|detector| match detector.seat(block) {
+            seat if release.whole_block => seat.block_barrier(),
+            seat => seat.order.named_barrier(release.arrivals),
+        });
+    }
+
+    fn rendezvous(&mut self, by: &Actor, rendezvous: &Rendezvous) {
+        self.detect(|detector| detector.rendezvous(by, rendezvous));
+    }
+}

@@ -1,0 +1,86 @@
+//! Runs each kernel of `tests/races/rules.cu` as the comments above it say.
+
+use std::fs;
+
+use ptxray::check::finding::{Detail, Finding};
+use ptxray::check::race::Races;
+use ptxray::launch::Setup;
+use ptxray::machine::Status;
+use ptxray::program::Program;
+use ptxray::schedule::Options;
+
+use super::{plan, program, run};
+use crate::common::root;
+
+fn read(name: &str) -> String {
+    fs::read_to_string(root().join("tests/races").join(name)).unwrap()
+}
+
+fn findings(
+    program: &Program,
+    kernel: &str,
+    shape: &str,
+    arch: &str,
+    strict: bool,
+) -> Vec<Finding> {
+    let (grid, block) = shape.split_once(", ").unwrap();
+    let plan = plan(format!(
+        "buffers.data = {{ type = 'i32', len = 1024, fill = 0 }}\n\
+         launch = [{{ kernel = '{kernel}', grid = {grid}, block = {block}, args = ['data'] }}]"
+    ));
+    let setup = Setup::new(program, &plan, Some(arch.parse().unwrap())).unwrap();
+    let mut races = Races::new(strict);
+    assert_eq!(run(&setup, Options::default(), &mut races), Status::Completed);
+    races.findings()
+}
+
+fn verdict(findings: &[Finding]) -> String {
+    let describe = |finding: &Finding| match &finding.detail {
+        Detail::Race(race) => format!("{:?} {:?}", finding.severity, race.cause),
+        other => format!("{other:?}"),
+    };
+    Vec::from_iter(findings.iter().map(describe)).join(", ")
+}
+
+#[test]
+fn each_kernel_gets_the_verdict_above_it() {
+    let (source, mut wrong, mut count) = (read("rules.cu"), Vec::new(), 0);
+    for build in ["rules-O3.ptx", "rules-G.ptx"] {
+        let program = program(&read(build));
+        for paragraph in source.split("\n\n").skip(1) {
+            let kernel = paragraph.split_once("KERNEL(").unwrap().1.split_once(')').unwrap().0;
+            for line in paragraph.lines().filter_map(|line| line.strip_prefix("// <<<")) {
+                let (shape, rest) = line.split_once(">>> ").unwrap();
+                let (arch, expected) = rest.split_once(':').unwrap();
+                let found = verdict(&findings(&program, kernel, shape, arch, false));
+                count += 1;
+                if found != expected.trim() {
+                    wrong.push(format!("{kernel} in {build} on {arch}: {found}"));
+                }
+            }
+        }
+    }
+    assert!(count > 0 && wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn strict_makes_equal_stores_an_error() {
+    let program = program(&read("rules-O3.ptx"));
+    let found = findings(&program, "everyone_sets_a_flag", "2, 64", "sm_80", true);
+    assert_eq!(verdict(&found), "Error SameTarget");
+}
+
+#[test]
+fn a_finding_counts_each_racing_access_and_names_one_pair() {
+    let program = program(&read("rules-O3.ptx"));
+    let found = findings(&program, "index_without_block", "100, 64", "sm_80", false);
+    let [Finding { count, sites, element: Some(element), .. }] = &found[..] else {
+        panic!("{found:?}")
+    };
+    assert_eq!(*count, 99 * 64);
+    assert_eq!((element.variable.as_str(), element.offset), ("data", 4 * sites[0].id.index as i64));
+    assert_eq!(sites[0].thread, sites[1].thread);
+    for site in sites {
+        assert_eq!(site.value.unwrap().bits, u64::from(site.id.block.0));
+    }
+}
