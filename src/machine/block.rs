@@ -4,9 +4,10 @@ use super::barrier::{BARRIER_COUNT, Barrier};
 use super::event::{Activity, Observer, Release, Resident, Unfinished};
 use super::grid::GridState;
 use super::memory::Paged;
+use super::undefined::Trails;
 use super::{Divergence, Launch, State, Strand, Warp};
 use crate::lanes::Row;
-use crate::program::{Action, Tally, WarpValue};
+use crate::program::{Action, SHARED_START, Tally, WarpValue};
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -20,6 +21,7 @@ pub struct Common {
     pub resident: Resident,
     pub multiprocessor: u32,
     pub shared: Paged,
+    pub(super) trails: Trails,
     pub barriers: [Barrier; BARRIER_COUNT],
     pub live_warps: u32,
     /// How many times a barrier has released the whole block.
@@ -176,10 +178,16 @@ impl Block {
 
 impl Common {
     fn new(launch: &Launch, resident: Resident, multiprocessor: u32) -> Self {
+        let mut shared = Paged::new(launch.shared_end());
+        if launch.shared_end() > SHARED_START {
+            // Loads are quicker once nothing at all is uninitialised.
+            shared.write(0, &[0; SHARED_START as usize]);
+        }
         Self {
             resident,
             multiprocessor,
-            shared: Paged::new(launch.shared_end()),
+            shared,
+            trails: Trails::default(),
             barriers: Default::default(),
             live_warps: launch.warps_per_block(),
             phase: 0,

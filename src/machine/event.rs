@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::memory::{AllocationId, Contents, Memory};
+use super::undefined::{Undefined, Use};
 use super::{CallStack, Launch, Status};
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Registers, Row};
@@ -241,6 +242,11 @@ pub enum Fault {
         mask: LaneMask,
         other_lane: usize,
         other_mask: LaneMask,
+    },
+    /// A value that nothing defined has come to matter.
+    Undefined {
+        source: Arc<Undefined>,
+        used: Use,
     },
     /// The lanes end, as for the next.
     Assertion {

@@ -12,6 +12,7 @@ pub mod memory;
 mod printf;
 mod spin;
 mod stack;
+pub mod undefined;
 mod warp;
 
 use serde::{Deserialize, Serialize};

@@ -9,6 +9,7 @@ use super::CallStack;
 use super::event::Standing;
 use super::memory::LocalMemory;
 use super::spin::{Polls, Watch};
+use super::undefined::Marks;
 use crate::lanes::{LaneMask, Row};
 use crate::program::{Instruction, Pc};
 
@@ -83,6 +84,7 @@ pub struct Warp {
     pub index: u32,
     pub rows: Vec<Row>,
     pub local: LocalMemory,
+    pub marks: Marks,
     /// The lanes that have not exited.
     pub live: LaneMask,
     /// If any strand can run, this is the one that runs next.
@@ -124,14 +126,25 @@ impl Strand {
 
 impl Warp {
     pub(super) fn new(index: u32, lanes: LaneMask, rows: Vec<Row>) -> Self {
-        let (local, polls) = Default::default();
+        let (local, marks, polls) = Default::default();
         let (parked, joins) = (Vec::new(), Vec::new());
-        Self { index, rows, local, live: lanes, running: Strand::new(lanes), parked, joins, polls }
+        Self {
+            index,
+            rows,
+            local,
+            marks,
+            live: lanes,
+            running: Strand::new(lanes),
+            parked,
+            joins,
+            polls,
+        }
     }
 
     /// Readies an exited warp for another block, with its registers left to the caller.
     pub(super) fn restart(&mut self, lanes: LaneMask) {
         self.local.clear();
+        self.marks = Marks::default();
         self.joins.clear();
         (self.live, self.running, self.polls) = (lanes, Strand::new(lanes), Polls::default());
     }

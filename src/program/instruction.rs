@@ -182,7 +182,7 @@ impl Rows {
     }
 
     #[inline]
-    pub fn slots(self) -> impl Iterator<Item = Slot> {
+    pub fn slots(self) -> impl Iterator<Item = Slot> + Clone {
         (0..self.count).map(move |word| self.first.word(word))
     }
 }

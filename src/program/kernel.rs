@@ -49,12 +49,31 @@ pub struct Info {
     pub reads: SmallVec<[Slot; 6]>,
     pub writes: SmallVec<[Slot; 4]>,
     pub unit: Unit,
+    pub dependence: Dependence,
     /// The element type of a memory access.
     pub data_type: Option<Type>,
     /// An index into [`Kernel::functions`].
     pub function: u32,
     pub(super) mnemonic: Span,
     pub(super) location: Option<u32>,
+}
+
+/// Which of its operands a computation's result depends on.
+#[derive(Clone, Copy, Debug)]
+pub enum Dependence {
+    Everything,
+    /// It only moves, packs or unpacks bits.
+    Copy,
+    /// `selp`.
+    Choice {
+        predicate: Slot,
+        options: [Slot; 2],
+    },
+    /// `and` and `or`, where one operand with the decisive value makes the other irrelevant.
+    Unless {
+        operands: [Slot; 2],
+        decisive: u32,
+    },
 }
 
 pub struct Function {

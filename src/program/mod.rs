@@ -29,7 +29,7 @@ pub use constant::Constant;
 pub use global::{Global, GlobalId};
 pub use instruction::*;
 pub use kernel::{
-    Frame as LocalFrame, Function, Info, Kernel, NamedRegister, Variable, VariableId,
+    Dependence, Frame as LocalFrame, Function, Info, Kernel, NamedRegister, Variable, VariableId,
 };
 use link::Linked;
 pub use loops::Loop;

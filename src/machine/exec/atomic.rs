@@ -20,6 +20,8 @@ impl Executor<'_> {
         let expected = atomic.replacement.as_ref().map(|_| Box::new(self.packed(&atomic.operand)));
         self.pack(atomic.replacement.as_ref().unwrap_or(&atomic.operand));
         while let Some(target) = self.next_target(&mut pending) {
+            let is_unsure = self.warp.marks.any() || self.may_be_undefined(&target, size);
+            let marks = is_unsure.then(|| self.atomic_marks(atomic, &target));
             let memory = match target.region {
                 Region::Allocation(id) => &mut self.device.memory[id].bytes,
                 Region::Shared(_) => &mut self.block.shared,
@@ -47,6 +49,9 @@ impl Executor<'_> {
                     u64::from(memory.store_lane(offset, size, |word| stored[word][lane]));
             }
             self.tell_access(&target, size, atomic.kind(), atomic.semantics, writers);
+            if let Some(marks) = marks {
+                self.mark_updated(atomic, &target, marks);
+            }
             if let Some(result) = &atomic.result {
                 self.note_poll(&target);
                 self.unpack(result, target.lanes);

@@ -7,6 +7,7 @@ use crate::geometry::ThreadId;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::event::Fault;
 use crate::machine::memory::Freed;
+use crate::machine::undefined::Use;
 use crate::machine::{Description, Printed, Purpose, printf};
 use crate::program::{AccessKind, Builtin, BuiltinCall, Origin, Semantics};
 
@@ -36,6 +37,11 @@ impl printf::Memory for LaneReader<'_, '_> {
             Pending { lanes, low, high, space: None, origin: Origin::Unknown, size, kind, faulted };
         let Some(target) = self.executor.next_target(&mut pending) else { return 0 };
         self.executor.read_target(&target, size, Semantics::WEAK);
+        if self.executor.may_be_undefined(&target, size)
+            && let Some(mark) = self.executor.mark_in_memory(&target, 0, size, false)
+        {
+            self.executor.report_undefined(&mark, Use::Printed);
+        }
         self.executor.contents(target.region, self.lane).read(target.offsets[self.lane], size)
     }
 

@@ -9,13 +9,14 @@ use crate::lanes::{LaneMask, Row, Slot};
 use crate::machine::Warp;
 use crate::machine::event::Pattern;
 use crate::machine::memory::{Footprint, LocalMemory};
+use crate::machine::undefined::Mark;
 use crate::program::{Action, Call, Callee, Function, Kernel, LocalFrame, Rows, STACK_POINTER};
 
 /// Far deeper than a GPU's stack allows by default, and shallow enough to unwind here.
 const MAX_CALL_DEPTH: u32 = 4096;
 
 /// Each row to write, with its value.
-type InTransit = SmallVec<[(Slot, Row); 4]>;
+type InTransit = SmallVec<[(Slot, Row, Option<Mark>); 4]>;
 
 impl Warp {
     pub(in crate::machine) fn enter_kernel(&mut self, kernel: &Kernel) {
@@ -53,10 +54,8 @@ impl Warp {
         for &(rows, offset) in &frame.parameters {
             let offsets = Row::from_fn(|lane| starts[lane].wrapping_add(offset));
             let data = &self.rows[rows.first.index()..][..rows.count as usize];
-            self.local.store(
-                Footprint { lanes, offsets: &offsets, size: 4, pattern: Pattern::Scattered },
-                data,
-            );
+            let (size, pattern) = (4 * rows.count, Pattern::Scattered);
+            self.local.store(Footprint { lanes, offsets: &offsets, size, pattern }, data);
         }
         Some(())
     }
@@ -96,7 +95,7 @@ impl<'a> Executor<'a> {
             Vec::new()
         };
         for slot in callee.cleared.iter().flat_map(|rows| rows.slots()) {
-            self.write(slot, lanes, &Row::ZERO);
+            self.overwrite(slot, lanes, &Row::ZERO, None);
         }
         self.put_down(&arguments, lanes);
         if let Some(frame) = &callee.frame {
@@ -135,7 +134,11 @@ impl<'a> Executor<'a> {
             Action::Call(call) => self.pick_up(&callee.results, &call.results),
             _ => InTransit::new(),
         };
-        callee.window.slots().zip(saved).for_each(|(slot, row)| self.write(slot, active, row));
+        callee
+            .window
+            .slots()
+            .zip(saved)
+            .for_each(|(slot, row)| self.overwrite(slot, active, row, None));
         self.put_down(&results, active);
         (self.warp.running.pc, self.warp.running.stack) = (call.next(), caller.clone());
         self.warp.note_return();
@@ -147,15 +150,28 @@ impl<'a> Executor<'a> {
         let mut carried = InTransit::new();
         for (position, to) in to.iter().enumerate() {
             let mut values = from.get(position).into_iter().flat_map(|from| from.slots());
-            carried.extend(
-                to.slots().map(|slot| (slot, values.next().map_or(Row::ZERO, |s| *self.row(s)))),
-            );
+            for slot in to.slots() {
+                carried.push(match values.next() {
+                    Some(from) => {
+                        (slot, *self.row(from), self.warp.marks.get(from, self.warp.running.lanes))
+                    }
+                    None => (slot, Row::ZERO, None),
+                });
+            }
         }
         carried
     }
 
     fn put_down(&mut self, carried: &InTransit, lanes: LaneMask) {
-        carried.iter().for_each(|(slot, row)| self.write(*slot, lanes, row));
+        carried
+            .iter()
+            .for_each(|(slot, row, mark)| self.overwrite(*slot, lanes, row, mark.clone()));
+    }
+
+    #[inline]
+    fn overwrite(&mut self, slot: Slot, lanes: LaneMask, row: &Row, mark: Option<Mark>) {
+        self.write(slot, lanes, row);
+        self.warp.marks.set(slot, lanes, mark);
     }
 
     pub(super) fn alloca(

@@ -31,6 +31,9 @@ impl Executor<'_> {
             }
             present |= lanes;
         }
+        if self.warp.marks.any() || self.grid.interests.definedness && present != LaneMask::ALL {
+            self.propagate_exchange(parts, &inputs, present);
+        }
         let (values, predicate) = results(operation, &inputs, present);
         for &Part { collective, lanes } in parts {
             collective.to.iter().for_each(|&to| self.write(to, lanes, &values));

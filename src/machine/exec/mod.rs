@@ -7,7 +7,9 @@ mod builtin;
 mod call;
 mod collective;
 mod control;
+mod definedness;
 mod exchange;
+mod propagation;
 mod transfer;
 
 use std::cell::RefCell;
@@ -98,6 +100,9 @@ impl<'a> Executor<'a> {
         let active = instruction.guard.map_or(lanes, |guard| self.holds(guard) & lanes);
         if self.grid.interests.instructions {
             self.announce(active);
+        }
+        if self.warp.marks.any() {
+            self.propagate(instruction, active);
         }
         let next = match &instruction.action {
             Action::Compute(op) => {

@@ -21,6 +21,9 @@ impl Executor<'_> {
         while let Some(target) = self.next_target(&mut pending) {
             self.read_target(&target, pending.size, load.semantics);
             self.unpack(&load.data, target.lanes);
+            if self.may_be_undefined(&target, pending.size) {
+                self.mark_loaded(load, &target);
+            }
         }
         self.zero_faulted(&load.data, &pending);
     }
@@ -54,6 +57,9 @@ impl Executor<'_> {
         self.pack(&store.data);
         while let Some(target) = self.next_target(&mut pending) {
             self.write_target(&target, pending.size, store.semantics);
+            if self.warp.marks.any() {
+                self.mark_stored(&store.data, &target);
+            }
         }
     }
 

@@ -241,6 +241,39 @@ impl Paged {
         }
     }
 
+    /// May be true of an access with no uninitialised byte, but is quick.
+    #[inline(always)]
+    pub fn any_undefined(&self, footprint: Footprint) -> bool {
+        let Footprint { lanes, offsets, size, pattern } = footprint;
+        let is_defined =
+            |page: &Option<Arc<Page>>| page.as_ref().is_some_and(|page| page.undefined_count == 0);
+        let (first, last) = (footprint.first(), offsets[lanes.last()]);
+        match pattern {
+            _ if footprint.page(self.pages.len()).is_some_and(|at| is_defined(&self.pages[at])) => {
+                false
+            }
+            Pattern::Uniform => self.undefined_bytes(first, size) != 0,
+            Pattern::Contiguous => {
+                (first / 32..=last / 32).any(|piece| self.undefined_bytes(32 * piece, 32) != 0)
+            }
+            Pattern::Scattered => {
+                lanes.iter().any(|lane| self.undefined_bytes(offsets[lane], size) != 0)
+            }
+        }
+    }
+
+    /// The reverse of writing, for the bytes of an aligned access.
+    pub fn undefine(&mut self, offset: u32, size: u32) {
+        let page = self.page_mut((offset >> PAGE_BITS) as usize);
+        if page.undefined.is_empty() {
+            page.undefined = vec![0; page.words.len().div_ceil(16)].into();
+        }
+        let bits = &mut page.undefined[(offset % PAGE_BYTES / 64) as usize];
+        let newly = !*bits & u64::MAX >> (64 - size) << (offset % 64);
+        *bits |= newly;
+        page.undefined_count += newly.count_ones();
+    }
+
     /// A bit for each of the `size` bytes of an aligned access that nothing has written.
     #[inline]
     pub fn undefined_bytes(&self, offset: u32, size: u32) -> u32 {

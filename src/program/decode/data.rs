@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::lanes::ops::{Register, map1};
 use crate::lanes::{Compute, Slot};
 use crate::program::body::Binding;
-use crate::program::{Action, Constant, Origin, Rows, STACK_POINTER, Window};
+use crate::program::{Action, Constant, Dependence, Origin, Rows, STACK_POINTER, Window};
 use crate::ptx::ast::{Number, Operand, OperandKind};
 use crate::ptx::{Space, Span, Type};
 
@@ -155,6 +155,35 @@ impl Decoder<'_> {
         let space = space_of(modifiers).ok_or_else(|| Error::new("it needs a state space"))?;
         let (to, operand) = (self.word_destination(0, Type::Pred)?, self.operand(1)?);
         Ok(Action::IsSpace { to, address: self.pointer(operand)?.base, space })
+    }
+
+    pub(super) fn dependence(&mut self) -> Dependence {
+        if !matches!(self.step.opcode, "selp" | "and" | "or") {
+            return if self.unit == Unit::Move { Dependence::Copy } else { Dependence::Everything };
+        }
+        // The operands have been counted already.
+        let counted = self.reads.len();
+        let dependence = self.selective_dependence();
+        self.reads.truncate(counted);
+        dependence.unwrap_or(Dependence::Everything)
+    }
+
+    fn selective_dependence(&mut self) -> Option<Dependence> {
+        let ty = Type::from_name(self.text(self.step.syntax.mnemonic).rsplit('.').next()?)?;
+        let operands = [self.source(1, ty).ok()?.slot, self.source(2, ty).ok()?.slot];
+        let decisive = match (self.step.opcode, ty) {
+            ("selp", _) => {
+                return Some(Dependence::Choice {
+                    predicate: self.predicate(3).ok()?.predicate,
+                    options: operands,
+                });
+            }
+            ("and", Type::Pred | Type::B16 | Type::B32) => 0,
+            ("or", Type::Pred) => 1,
+            ("or", Type::B32) => u32::MAX,
+            _ => return None,
+        };
+        Some(Dependence::Unless { operands, decisive })
     }
 
     pub(super) fn hint(&mut self, modifiers: &mut Modifiers) -> Action {

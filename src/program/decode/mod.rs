@@ -21,8 +21,8 @@ use super::link::{FunctionId, Linked, target_of};
 use super::origin::Origins;
 use super::slots::MAX_ROWS;
 use super::{
-    Action, Constant, DecodeOptions, Info, Instruction, Kernel, Origin, Pc, ReadCounter, Signature,
-    WarpValue,
+    Action, Constant, DecodeOptions, Dependence, Info, Instruction, Kernel, Origin, Pc,
+    ReadCounter, Signature, WarpValue,
 };
 use crate::alu::{self, Modifiers, Unit};
 use crate::error::{Error, Result};
@@ -144,6 +144,7 @@ fn final_return(body: &Body, index: usize) -> Info {
         reads: SmallVec::new(),
         writes: SmallVec::new(),
         unit: Unit::Control,
+        dependence: Dependence::Everything,
         data_type: None,
         function: index as u32,
         mnemonic: Span::default(),
@@ -175,6 +176,7 @@ impl Decoder<'_> {
             Instruction::new(Action::Unsupported(error.at(module.source.excerpt(syntax.span))))
         });
         let info = Info {
+            dependence: self.dependence(),
             span: syntax.span,
             reads: self.reads,
             writes: self.writes,
