@@ -19,3 +19,4 @@ pub mod report;
 pub mod runner;
 pub mod schedule;
 pub mod suggest;
+pub mod trace;

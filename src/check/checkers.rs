@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::faults::Faults;
 use super::finding::Finding;
 use super::race::Races;
+use super::undefined::UndefinedValues;
 use crate::machine::event::*;
 use crate::machine::{Launch, Memory, Status};
 use crate::program::Fence;
@@ -20,11 +21,17 @@ pub struct Checkers {
     options: Options,
     faults: Faults,
     races: Races,
+    undefined: UndefinedValues,
 }
 
 impl Checkers {
     pub fn new(options: Options) -> Self {
-        Self { races: Races::new(options.strict), options, faults: Faults::default() }
+        Self {
+            races: Races::new(options.strict),
+            options,
+            faults: Faults::default(),
+            undefined: UndefinedValues::default(),
+        }
     }
 
     pub fn options(&self) -> &Options {
@@ -33,18 +40,23 @@ impl Checkers {
 
     /// What has been found so far.
     pub fn findings(&self) -> Vec<Finding> {
-        self.faults.findings().chain(self.races.findings()).collect()
+        self.faults
+            .findings()
+            .chain(self.races.findings())
+            .chain(self.undefined.findings())
+            .collect()
     }
 }
 
 impl Observer for Checkers {
     fn interests(&self) -> Interests {
-        self.races.interests()
+        self.races.interests().union(self.undefined.interests())
     }
 
     fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
         self.faults.launch_started(index, launch, memory);
         self.races.launch_started(index, launch, memory);
+        self.undefined.launch_started(index, launch, memory);
     }
 
     fn launch_ended(&mut self, status: Status, unfinished: &[Unfinished], memory: &Memory) {
@@ -81,5 +93,6 @@ impl Observer for Checkers {
 
     fn fault(&mut self, by: &Actor, fault: &Fault) {
         self.faults.fault(by, fault);
+        self.undefined.fault(by, fault);
     }
 }

@@ -193,7 +193,7 @@ impl Scene<'_> {
         let detail = Detail::Misaccess(Misaccess { flaw, access, holder, neighbour });
         Finding {
             space: Some(access.space),
-            element: access.within.map(|within| self.element(within, unit)),
+            element: access.within.map(|within| Element::of(self.by, within, unit)),
             ..self.finding(kind, detail, allocation)
         }
     }
@@ -214,23 +214,6 @@ impl Scene<'_> {
         }
     }
 
-    fn element(&self, Within { object, object_size, offset }: Within, unit: u32) -> Element {
-        let (name, declared) = match object {
-            Object::Allocation(id) => {
-                let description = &self.by.memory[id].description;
-                (&description.name, description.element)
-            }
-            Object::Variable(id) => (&self.by.launch.kernel.variable(id).name, None),
-        };
-        let element_size = declared.map_or(unit, Type::bytes);
-        Element {
-            variable: names::plain_name(name),
-            offset,
-            element_size,
-            variable_size: object_size,
-        }
-    }
-
     /// The other shared variable that lies `offset` bytes from the start of `id`.
     fn neighbour(&self, id: VariableId, offset: i64, unit: u32) -> Option<Element> {
         let launch = self.by.launch;
@@ -241,9 +224,34 @@ impl Scene<'_> {
             (launch.kernel.variable(other).offset, launch.variable_size(other));
         let offset =
             address.checked_sub(start).filter(|&at| at < object_size && start != own.offset)?;
-        Some(self.element(
+        Some(Element::of(
+            self.by,
             Within { object: Object::Variable(other), object_size, offset: offset.into() },
             unit,
         ))
+    }
+}
+
+impl Element {
+    /// `unit` is the element size where the object declares none.
+    pub(super) fn of(
+        by: &Actor,
+        Within { object, object_size, offset }: Within,
+        unit: u32,
+    ) -> Element {
+        let (name, declared) = match object {
+            Object::Allocation(id) => {
+                let description = &by.memory[id].description;
+                (&description.name, description.element)
+            }
+            Object::Variable(id) => (&by.launch.kernel.variable(id).name, None),
+        };
+        let element_size = declared.map_or(unit, Type::bytes);
+        Element {
+            variable: names::plain_name(name),
+            offset,
+            element_size,
+            variable_size: object_size,
+        }
     }
 }

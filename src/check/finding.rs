@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
 use super::race::Race;
+use super::undefined::UndefinedValue;
 use crate::geometry::{Dim3, ThreadId};
 use crate::machine::event::Actor;
 use crate::machine::{CallStack, Launch};
@@ -59,6 +60,7 @@ pub enum Detail {
     BadFree(BadFree),
     Assertion(Assertion),
     Trap,
+    Undefined(UndefinedValue),
     Race(Race),
     /// The site is the first access that the race checker had no room to record.
     RacesUnchecked,

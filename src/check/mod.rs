@@ -5,5 +5,6 @@ pub mod faults;
 pub mod finding;
 mod ledger;
 pub mod race;
+pub mod undefined;
 
 pub use checkers::{Checkers, Options};

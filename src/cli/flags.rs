@@ -143,9 +143,13 @@ impl MachineFlags {
 
     /// `sm_80, fast schedule`, with the seed where one was given.
     pub fn describe(&self, arch: Arch) -> String {
-        let schedule = self.schedule.to_possible_value().map(|value| value.get_name().to_owned());
+        let fault = if self.reconvergence_fault {
+            ", with the hypothetical reconvergence fault"
+        } else {
+            ""
+        };
         let seed = if self.seed == 0 { String::new() } else { format!(", seed {}", self.seed) };
-        format!("{arch}, {} schedule{seed}", schedule.unwrap_or_default())
+        format!("{arch}, {} schedule{seed}{fault}", self.schedule)
     }
 }
 

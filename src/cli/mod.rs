@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand, which only connects flags, the library and the terminal.
 
+mod command_line;
 mod flags;
 mod inspect;
 mod progress;

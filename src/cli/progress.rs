@@ -75,6 +75,14 @@ impl Watcher {
     }
 }
 
+/// For work that comes in `count` pieces. It is drawn only where standard error is a terminal.
+pub fn counting_bar(count: u64, pieces: &'static str) -> ProgressBar {
+    let template = "{elapsed:>4} [{bar:24}] {human_pos}/{human_len} {msg}";
+    let style = ProgressStyle::with_template(template).expect("the template is a constant");
+    let bar = ProgressBar::new(count).with_style(style.progress_chars("=> "));
+    bar.with_message(pieces).with_finish(ProgressFinish::AndClear)
+}
+
 /// It is drawn only where standard error is a terminal.
 fn new_bar(elapsed: Duration) -> ProgressBar {
     let template = "{elapsed:>4} [{bar:24}] {human_pos}/{human_len} blocks, {msg} instructions";

@@ -4,14 +4,17 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::command_line::repeating;
 use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags};
-use super::progress::Watcher;
+use super::progress::{Watcher, counting_bar};
 use super::terminal;
 use crate::error::Result;
 use crate::launch::{Buffer, Setup};
+use crate::report::exploration::{self, ExplorationEntry};
 use crate::report::json::RunReport;
-use crate::report::text;
+use crate::report::{print_order, text, wording};
 use crate::runner::{self, Options, Outcome, Verdict};
+use crate::trace::explore::{Exploration, explore};
 
 /// Run kernels and report what is wrong with them
 #[derive(Args)]
@@ -34,6 +37,12 @@ pub struct Run {
     /// Write each buffer as DIR/NAME.npy when the run ends
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Run N schedules, merge their findings and list the outcomes that differ
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    explore: Option<u32>,
+    /// Show printf as a table of threads, cycles and barrier phases, with which orders are luck
+    #[arg(long)]
+    printf_order: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -50,14 +59,25 @@ impl Run {
             }
             Err(error)
         })?;
-        let mut watcher = Watcher::new(self.report.format == Format::Text);
-        let outcome = runner::run_watched(&setup, &options, &mut |run| watcher.watch(run));
+        let is_text = self.report.format == Format::Text;
+        let (outcome, exploration, watched) = match self.explore {
+            Some(runs) => {
+                let bar = counting_bar(runs.into(), "schedules");
+                let (outcome, exploration) = explore(&setup, &options, runs, &|| bar.inc(1));
+                (outcome, Some(exploration), Ok(()))
+            }
+            None => {
+                let mut watcher = Watcher::new(is_text && !self.printf_order);
+                let outcome = runner::run_watched(&setup, &options, &mut |run| watcher.watch(run));
+                (outcome, None, watcher.finish())
+            }
+        };
         // One output that cannot be written does not keep the user from the others.
-        let watched = watcher.finish();
         let saved = self.save.as_ref().map_or(Ok(()), |folder| setup.save(&outcome.memory, folder));
-        match self.report.format {
-            Format::Text => self.write_text(&setup, &options, &outcome, &shown)?,
-            Format::Json => write_json(&outcome, &shown)?,
+        if is_text {
+            self.write_text(&setup, &options, &outcome, exploration.as_ref(), &shown)?;
+        } else {
+            write_json(&outcome, exploration.as_ref(), &shown)?;
         }
         saved.and(watched).map(|()| outcome.verdict())
     }
@@ -80,11 +100,24 @@ impl Run {
         setup: &Setup,
         options: &Options,
         outcome: &Outcome,
+        exploration: Option<&Exploration>,
         shown: &[Buffer],
     ) -> Result<()> {
         let sources = self.report.sources();
-        for finding in &outcome.findings {
-            terminal::report(&(text::finding(finding, &sources) + "\n"));
+        if self.printf_order {
+            terminal::print(&print_order::table(&outcome.printed))?;
+        }
+        if outcome.is_hypothetical {
+            terminal::report(&(text::note(wording::RECONVERGENCE_FAULT) + "\n"));
+        }
+        for (index, finding) in outcome.findings.iter().enumerate() {
+            let sighting = exploration.map(|all| exploration::sighting(all, index, &repeating));
+            terminal::report(
+                &(text::finding(finding, &sources) + &sighting.unwrap_or_default() + "\n"),
+            );
+        }
+        if let Some(all) = exploration {
+            terminal::report(&exploration::results(all, &repeating));
         }
         if let Err(error) = &outcome.status {
             terminal::report(&(text::error(error) + "\n"));
@@ -98,8 +131,13 @@ impl Run {
     }
 }
 
-fn write_json(outcome: &Outcome, shown: &[Buffer]) -> Result<()> {
+fn write_json(
+    outcome: &Outcome,
+    exploration: Option<&Exploration>,
+    shown: &[Buffer],
+) -> Result<()> {
     let mut report = RunReport::new(outcome);
+    report.exploration = exploration.map(|all| ExplorationEntry::new(all, &repeating));
     for buffer in shown {
         report.add_buffer(&buffer.name, &buffer.read(&outcome.memory));
     }

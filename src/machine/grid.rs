@@ -76,6 +76,8 @@ pub struct Printed {
     pub step: u64,
     /// How many times a barrier had released the whole block.
     pub phase: u32,
+    /// How many times its whole warp had passed `bar.warp.sync`.
+    pub warp_phase: u32,
 }
 
 /// How a warp's turn went. It ends early when the warp waits, exits or yields.

@@ -87,6 +87,8 @@ pub struct Warp {
     pub marks: Marks,
     /// The lanes that have not exited.
     pub live: LaneMask,
+    /// How many times all of them have passed `bar.warp.sync` together.
+    pub phase: u32,
     /// If any strand can run, this is the one that runs next.
     pub(super) running: Strand,
     /// The last that is ready runs first.
@@ -134,6 +136,7 @@ impl Warp {
             local,
             marks,
             live: lanes,
+            phase: 0,
             running: Strand::new(lanes),
             parked,
             joins,
@@ -143,6 +146,7 @@ impl Warp {
 
     /// Readies an exited warp for another block, with its registers left to the caller.
     pub(super) fn restart(&mut self, lanes: LaneMask) {
+        self.phase = 0;
         self.local.clear();
         self.marks = Marks::default();
         self.joins.clear();

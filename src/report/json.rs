@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::exploration::ExplorationEntry;
 use super::wording::{self, phrases};
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::error::Error;
@@ -13,6 +14,7 @@ use crate::machine::Status;
 use crate::ptx::Space;
 use crate::runner::{self, Outcome};
 use crate::schedule::Stats;
+use crate::trace::print_order::{self, Reason};
 
 pub const FORMAT: u32 = 1;
 
@@ -25,6 +27,10 @@ pub struct RunReport<'a> {
     findings: Vec<FindingEntry<'a>>,
     printf: Vec<PrintfEntry<'a>>,
     stats: Stats,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hypothesis: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exploration: Option<ExplorationEntry<'a>>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     buffers: IndexMap<&'a str, Vec<Value>>,
 }
@@ -83,16 +89,22 @@ struct PrintfEntry<'a> {
     block: Dim3,
     thread: Dim3,
     cycle: Option<u64>,
+    phase: u32,
+    follows_by: Option<Reason>,
 }
 
 impl<'a> RunReport<'a> {
     pub fn new(outcome: &'a Outcome) -> Self {
-        let printf = outcome.printed.iter().map(|line| PrintfEntry {
-            text: &line.text,
-            block: line.block,
-            thread: line.thread,
-            cycle: line.cycle,
-        });
+        let printf = outcome.printed.iter().zip(print_order::reasons(&outcome.printed)).map(
+            |(line, follows_by)| PrintfEntry {
+                text: &line.text,
+                block: line.block,
+                thread: line.thread,
+                cycle: line.cycle,
+                phase: line.phase,
+                follows_by,
+            },
+        );
         Self {
             format: FORMAT,
             status: status(&outcome.status),
@@ -100,6 +112,8 @@ impl<'a> RunReport<'a> {
             findings: findings(&outcome.findings),
             printf: printf.collect(),
             stats: outcome.stats,
+            hypothesis: outcome.is_hypothetical.then_some(wording::RECONVERGENCE_FAULT),
+            exploration: None,
             buffers: IndexMap::new(),
         }
     }
@@ -113,6 +127,8 @@ impl<'a> RunReport<'a> {
             findings: Vec::new(),
             printf: Vec::new(),
             stats: Stats::default(),
+            hypothesis: None,
+            exploration: None,
             buffers: IndexMap::new(),
         }
     }

@@ -1,8 +1,10 @@
 //! Findings, errors and results as text for people and as JSON for programs.
 
 pub mod escape;
+pub mod exploration;
 pub mod inspect;
 pub mod json;
+pub mod print_order;
 mod quote;
 mod sources;
 pub mod text;

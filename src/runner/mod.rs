@@ -40,6 +40,8 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     pub printed: Vec<Printed>,
     pub stats: Stats,
+    /// Whether the machine had the reconvergence fault, which no GPU is known to have.
+    pub is_hypothetical: bool,
     /// Read it through the setup's [`Buffer`](crate::launch::Buffer)s.
     pub memory: Memory,
 }
@@ -96,6 +98,7 @@ pub fn run_watched(
         findings: checkers.map_or_else(Vec::new, |checkers| checkers.findings()),
         printed: run.printed().to_vec(),
         stats: run.stats(),
+        is_hypothetical: options.reconvergence_fault,
         memory: run.device.memory,
     }
 }

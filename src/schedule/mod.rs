@@ -54,6 +54,13 @@ impl Clone for Box<dyn Scheduler> {
     }
 }
 
+impl std::fmt::Display for Schedule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        clap::ValueEnum::to_possible_value(self)
+            .map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
+
 impl Options {
     fn divergence(&self, arch: Arch) -> Result<Divergence> {
         Ok(match (self.schedule, self.reconvergence_fault) {

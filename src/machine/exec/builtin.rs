@@ -111,6 +111,7 @@ impl Executor<'_> {
             pc: self.warp.running.pc,
             step: self.log.steps,
             phase: self.block.phase,
+            warp_phase: self.warp.phase,
         });
         Ok(count.into())
     }

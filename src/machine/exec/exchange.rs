@@ -18,6 +18,8 @@ impl Executor<'_> {
     pub(super) fn exchange(&mut self, parts: &[Part]) {
         let operation = parts[0].collective.operation;
         if operation == CollectiveOperation::WarpBarrier {
+            let present = parts.iter().fold(LaneMask::NONE, |lanes, part| lanes | part.lanes);
+            self.warp.phase += u32::from(present.contains(self.warp.live));
             return;
         }
         // Lanes that are not present keep a zero here, which is what a shuffle reads from them.

@@ -4,8 +4,14 @@ mod assertion;
 mod memory;
 pub mod phrases;
 mod race;
+mod undefined;
 
 use crate::check::finding::{Detail, Finding};
+
+/// Stands beside every result of a run that has the fault.
+pub const RECONVERGENCE_FAULT: &str = "this run assumes that a warp fails to reconverge after a branch, \
+    and that each part counts as the whole warp at a barrier; that is a hypothesis about old \
+    compilers and GPUs, and no correct machine does it";
 
 /// Plain text. Code and names stand in backticks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +31,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Misaccess(misaccess) => memory::misaccess(finding, misaccess),
         Detail::BadFree(free) => memory::bad_free(finding, free),
         Detail::Assertion(failed) => assertion::failed(finding, failed),
+        Detail::Undefined(value) => undefined::explain(finding, value),
         Detail::Trap => assertion::trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::RacesUnchecked => race::unchecked(finding),

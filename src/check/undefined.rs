@@ -1,0 +1,127 @@
+//! Values that nothing defined, reported where they matter.
+//!
+//! **The rule.** A value that was loaded from memory that nothing wrote, or shuffled from a lane
+//! that did not take part, is a bug once it decides a branch or an address, is printed, or is stored
+//! in global memory. The machine follows such values; this names where each came from.
+//!
+//! **What it cannot see.** A variable that lives in a register, since PTX keeps no trace of its
+//! being unset; an integer of which some bytes were written; what looks like a struct's padding
+//! and is only copied; values that pass through a matrix product or a texture.
+
+use std::sync::Arc;
+
+use super::finding::{Detail, Element, Finding, Kind, Site};
+use super::ledger::Ledger;
+use crate::geometry::ThreadId;
+use crate::machine::event::{Actor, Fault, Interests, Object, Region, Within};
+use crate::machine::undefined::{Cause, Undefined, Use};
+use crate::machine::{Launch, Memory, Observer, Purpose};
+use crate::ptx::Type;
+
+/// The first site is the load or shuffle, and the second is where its value mattered.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UndefinedValue {
+    pub from: Supplier,
+    pub used: Use,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Supplier {
+    Buffer,
+    Heap,
+    Shared,
+    Local,
+    InactiveLane(u32),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UndefinedValues {
+    launch: usize,
+    ledger: Ledger<Use>,
+}
+
+impl UndefinedValues {
+    /// One for each line that loads, with the first use of what it loaded.
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+        let mut causes: Vec<Finding> = Vec::new();
+        for finding in self.ledger.findings() {
+            let has_same_source = |cause: &&mut Finding| {
+                (cause.kind, &cause.kernel, cause.sites[0].line())
+                    == (finding.kind, &finding.kernel, finding.sites[0].line())
+            };
+            match causes.iter_mut().find(has_same_source) {
+                Some(cause) => cause.count += finding.count,
+                None => causes.push(finding),
+            }
+        }
+        causes.into_iter()
+    }
+}
+
+impl Observer for UndefinedValues {
+    fn interests(&self) -> Interests {
+        Interests { definedness: true, ..Interests::default() }
+    }
+
+    fn launch_started(&mut self, index: usize, _: &Arc<Launch>, _: &Memory) {
+        self.launch = index;
+        self.ledger.start_launch();
+    }
+
+    fn fault(&mut self, by: &Actor, fault: &Fault) {
+        if let Fault::Undefined { source, used } = fault {
+            let spots = [(source.pc, source.stack.clone()), (by.pc, by.stack.clone())];
+            self.ledger.record(*used, spots, by.lanes.count(), || {
+                describe(by, self.launch, source, *used)
+            });
+        }
+    }
+}
+
+fn describe(by: &Actor, launch: usize, source: &Undefined, used: Use) -> Finding {
+    // Where the value stayed in its lane, both sites then show one thread.
+    let own =
+        Some(by.lanes.first()).filter(|&lane| source.warp == by.warp && source.lanes.has(lane));
+    let lane = own.unwrap_or(source.lanes.first());
+    let thread = ThreadId::new(source.block, source.warp, lane);
+    let first =
+        Site { step: Some(source.step), ..Site::new(by.launch, thread, source.pc, &source.stack) };
+    let finding = |kind, from| {
+        let detail = Detail::Undefined(UndefinedValue { from, used });
+        Finding::error(kind, by.launch, launch, vec![first, Site::of(by)], detail)
+    };
+    let Cause::Unwritten { region, space } = source.cause else {
+        return finding(Kind::WarpSync, Supplier::InactiveLane(source.from[lane]));
+    };
+    let from = match region {
+        Region::Allocation(id) if by.memory[id].description.purpose == Purpose::Heap => {
+            Supplier::Heap
+        }
+        Region::Allocation(_) => Supplier::Buffer,
+        Region::Shared(_) => Supplier::Shared,
+        Region::Local => Supplier::Local,
+    };
+    let unit = by.launch.kernel.info(source.pc).data_type.map_or(1, Type::bytes);
+    let element = locate(by, region, source.from[lane]).map(|within| Element::of(by, within, unit));
+    Finding { space: Some(space), element, ..finding(Kind::UninitializedRead, from) }
+}
+
+fn locate(by: &Actor, region: Region, offset: u32) -> Option<Within> {
+    let (kernel, offset) = (&by.launch.kernel, i64::from(offset));
+    let in_variable = |id, start: u32| Within {
+        object: Object::Variable(id),
+        object_size: by.launch.variable_size(id),
+        offset: offset - i64::from(start),
+    };
+    match region {
+        Region::Allocation(id) => {
+            Some(Within { object: Object::Allocation(id), object_size: by.memory[id].size, offset })
+        }
+        Region::Shared(_) => {
+            let id = by.launch.shared_variable_at(offset as u32)?;
+            Some(in_variable(id, kernel.variable(id).offset))
+        }
+        // Compilers make all of a function's local arrays into one, which has no name worth showing.
+        Region::Local => None,
+    }
+}
