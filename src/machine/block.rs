@@ -65,20 +65,24 @@ impl Block {
         self.common = Common::new(launch, resident, multiprocessor);
     }
 
+    /// Returns whether it released any.
     #[inline]
     pub(super) fn release_barriers(
         &mut self,
         launch: &Launch,
         divergence: Divergence,
         observer: &mut dyn Observer,
-    ) {
+    ) -> bool {
+        let mut has_released = false;
         while self.common.stirred != 0 {
             let id = self.common.stirred.trailing_zeros() as u8;
             self.common.stirred &= !(1 << id);
             if self.common.barriers[usize::from(id)].is_complete(self.common.live_warps) {
                 self.release(id, launch, divergence, observer);
+                has_released = true;
             }
         }
+        has_released
     }
 
     fn release(

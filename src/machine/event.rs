@@ -85,6 +85,8 @@ pub struct Actor<'a> {
     pub stack: &'a CallStack,
     /// How many warp instructions the whole run had executed before this one.
     pub step: u64,
+    /// Under the timed schedule. It never falls within a warp, but warps run ahead of each other.
+    pub cycle: Option<u64>,
 }
 
 impl Actor<'_> {

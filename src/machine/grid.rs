@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::event::{Interests, Observer, Resident, Unfinished};
+use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
 use super::exec::Executor;
 use super::memory::{LocalMemory, Paged};
 use super::{Block, Device, Divergence, Launch, State, Status, Warp};
@@ -11,6 +11,7 @@ use crate::geometry::{BlockId, Dim3, ThreadId};
 use crate::lanes::LaneMask;
 use crate::lanes::Row;
 use crate::program::Pc;
+use crate::ptx::Space;
 
 #[derive(Clone, Debug)]
 pub struct Grid {
@@ -39,6 +40,19 @@ pub(super) struct GridState {
     /// The words of the memory access in hand.
     pub loaded: [Row; 8],
     pub stored: [Row; 8],
+    /// The accesses of the latest turn, under a schedule that has a clock.
+    pub touched: Vec<Touch>,
+}
+
+/// Where the lanes of one access went, as far as that decides how long it takes.
+#[derive(Clone, Debug)]
+pub struct Touch {
+    pub space: Space,
+    pub region: Region,
+    pub lanes: LaneMask,
+    pub offsets: Row,
+    pub pattern: Pattern,
+    pub size: u32,
 }
 
 /// What a grid runs on, lent to it for each turn.
@@ -90,6 +104,7 @@ pub struct Turn {
     pub yielded: bool,
     /// The nanoseconds that it asked to sleep.
     pub slept: u32,
+    pub opened_barrier: bool,
 }
 
 impl Grid {
@@ -117,6 +132,7 @@ impl Grid {
             latest_time: host.log.time,
             loaded: Default::default(),
             stored: Default::default(),
+            touched: Vec::new(),
         });
         Ok(Self {
             launch,
@@ -184,6 +200,15 @@ impl Grid {
         (self.finished == self.launch.block_count()).then_some(ending)
     }
 
+    pub fn interests(&self) -> Interests {
+        self.state.interests
+    }
+
+    /// The accesses of the latest turn that was given a [`Host::cycle`].
+    pub fn touched(&self) -> &[Touch] {
+        &self.state.touched
+    }
+
     pub fn divergence(&self) -> Divergence {
         self.state.divergence
     }
@@ -219,9 +244,10 @@ impl Grid {
     ) -> Result<Turn> {
         let Some(block) = self.seats[seat].as_deref_mut() else { return Ok(Turn::default()) };
         let warp = &mut block.warps[warp as usize];
-        let turn = Executor::new(&self.launch, &mut self.state, &mut block.common, warp, host)
+        let mut turn = Executor::new(&self.launch, &mut self.state, &mut block.common, warp, host)
             .run(budget)?;
-        block.release_barriers(&self.launch, self.state.divergence, host.observer);
+        turn.opened_barrier =
+            block.release_barriers(&self.launch, self.state.divergence, host.observer);
         if block.common.live_warps == 0 {
             host.observer.block_ended(block.common.resident);
             self.spare = self.seats[seat].take();

@@ -5,6 +5,7 @@ mod admission;
 mod fast;
 mod random;
 mod run;
+pub mod timed;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ pub use run::{Run, Stats};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::machine::Divergence;
-use crate::machine::{Grid, Host, Status};
+use crate::machine::{Grid, Host, Launch, Status};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
@@ -23,6 +24,8 @@ pub enum Schedule {
     /// One block at a time, and each warp as far as it can go
     #[default]
     Fast,
+    /// The cycle model: multiprocessors, warp schedulers, latencies and caches
+    Timed,
     /// Blocks, warps and lanes in an order that `--seed` picks
     Random,
     /// One thread at a time, as nvcc's old `-deviceemu` ran them
@@ -44,6 +47,11 @@ trait Scheduler: Send + Sync {
     /// Runs until the launch ends or `host.log.steps` reaches `until`. Stopping there and going on
     /// later must give the same order as not stopping.
     fn advance(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<Option<Status>>;
+
+    /// What each instruction has cost so far, if the schedule counts that.
+    fn profile(&self) -> Option<&[timed::Counts]> {
+        None
+    }
 
     fn boxed_clone(&self) -> Box<dyn Scheduler>;
 }
@@ -82,9 +90,10 @@ impl Options {
         })
     }
 
-    fn scheduler(&self) -> Box<dyn Scheduler> {
+    fn scheduler(&self, launch: &Launch, host: &Host, profiles: bool) -> Box<dyn Scheduler> {
         match self.schedule {
             Schedule::Fast | Schedule::Emulation => Box::new(fast::Fast::default()),
+            Schedule::Timed => Box::new(timed::Timed::new(launch, host, profiles)),
             Schedule::Random => Box::new(random::Random::new(self.seed)),
         }
     }

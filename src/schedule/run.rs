@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Options, Scheduler};
+use super::timed::LaunchProfile;
+use super::{Options, Schedule, Scheduler};
 use crate::error::Result;
 use crate::machine::{Device, Grid, Host, Launch, Log, Observer, Printed, Status};
 
@@ -19,6 +20,7 @@ pub struct Run {
     /// A launch that stops short stays here, to be looked at.
     current: Option<(Grid, Box<dyn Scheduler>)>,
     status: Option<Status>,
+    profiles: Option<Vec<LaunchProfile>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -38,7 +40,13 @@ impl Run {
             ended: 0,
             current: None,
             status: None,
+            profiles: None,
         }
+    }
+
+    /// Makes the timed schedule count what each instruction costs, for [`Self::profiles`].
+    pub fn profiled(self) -> Self {
+        Self { profiles: Some(Vec::new()), ..self }
     }
 
     /// Runs `steps` more warp instructions, or to the end. Returns the status once there is one.
@@ -61,7 +69,10 @@ impl Run {
                         &mut host,
                     )?;
                     host.observer.launch_started(self.ended, launch, &host.device.memory);
-                    none.insert((grid, self.options.scheduler()))
+                    none.insert((
+                        grid,
+                        self.options.scheduler(launch, &host, self.profiles.is_some()),
+                    ))
                 }
             };
             let ending = scheduler.advance(grid, &mut host, until)?;
@@ -70,6 +81,11 @@ impl Run {
             };
             observer.launch_ended(status, &grid.unfinished(), &self.device.memory);
             self.log.time = self.log.time.max(grid.time());
+            if let Some((profiles, counts)) = self.profiles.as_mut().zip(scheduler.profile()) {
+                let cycles = self.log.time - profiles.iter().map(|p| p.cycles).sum::<u64>();
+                let (launch, counts) = (launch.clone(), counts.to_vec());
+                profiles.push(LaunchProfile { launch, cycles, counts });
+            }
             if status == Status::Completed {
                 (self.current, self.ended) = (None, self.ended + 1);
             } else {
@@ -100,8 +116,18 @@ impl Run {
         Stats {
             thread_instructions: self.log.thread_instructions,
             warp_instructions: self.log.steps,
-            cycles: None,
+            cycles: self.cycle(),
         }
+    }
+
+    /// The latest cycle at which an instruction has run, under the timed schedule.
+    pub fn cycle(&self) -> Option<u64> {
+        (self.options.schedule == Schedule::Timed).then_some(self.log.time)
+    }
+
+    /// One for each launch that has ended or stopped, if the run is timed and [`Self::profiled`].
+    pub fn profiles(&self) -> &[LaunchProfile] {
+        self.profiles.as_deref().unwrap_or_default()
     }
 
     /// How many blocks have ended, and how many there are.

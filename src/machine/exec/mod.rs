@@ -25,7 +25,7 @@ use crate::program::{Action, Condition, Counter, Instruction, ReadCounter};
 /// What an instruction adds to its block's time under a schedule that has no clock.
 const CYCLES_PER_STEP: u64 = 4;
 /// Near enough to every GPU's clock rate, and cheap to convert with.
-const CYCLES_PER_NANOSECOND: u64 = 2;
+pub const CYCLES_PER_NANOSECOND: u64 = 2;
 
 pub(super) struct Executor<'a> {
     launch: &'a Launch,
@@ -75,12 +75,12 @@ impl<'a> Executor<'a> {
             log: host.log,
             observer: RefCell::new(host.observer),
             cycle: host.cycle,
-
             turn: Turn::default(),
         }
     }
 
     pub fn run(mut self, budget: u32) -> Result<Turn> {
+        self.grid.touched.clear();
         let end = self.first_step + u64::from(budget);
         while self.log.steps < end && self.warp.running.state == State::Ready {
             if self.step()? == Next::EndTurn {
@@ -203,6 +203,7 @@ impl<'a> Executor<'a> {
             pc: self.warp.running.pc,
             stack: &self.warp.running.stack,
             step: self.log.steps,
+            cycle: self.cycle,
         };
         event(&mut **self.observer.borrow_mut(), &by);
     }

@@ -3,9 +3,9 @@
 use super::Executor;
 use super::address::{Pending, Target};
 use crate::lanes::{LaneMask, Row};
-use crate::machine::Contents;
 use crate::machine::event::{Access, Region};
 use crate::machine::spin::Poll;
+use crate::machine::{Contents, Touch};
 use crate::program::{AccessKind, Elements, Semantics, Transfer};
 use crate::ptx::Space;
 
@@ -85,13 +85,17 @@ impl Executor<'_> {
 
     #[inline(always)]
     pub(super) fn tell_access(
-        &self,
+        &mut self,
         target: &Target,
         size: u32,
         kind: AccessKind,
         semantics: Semantics,
         writers: LaneMask,
     ) {
+        if self.cycle.is_some() {
+            let &Target { space, region, lanes, offsets, pattern } = target;
+            self.grid.touched.push(Touch { space, region, lanes, offsets, pattern, size });
+        }
         let is_wanted = match target.space {
             Space::Global | Space::Shared => self.grid.interests.accesses,
             Space::Local | Space::Const | Space::Param => self.grid.interests.private_accesses,

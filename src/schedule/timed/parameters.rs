@@ -1,0 +1,277 @@
+//! The numbers of each GPU generation, in cycles of the multiprocessor's clock.
+//!
+//! Only [`HOPPER`] is measured, by `benches/calibration`. The others change what NVIDIA's
+//! programming guide and published micro-benchmarks say is different, and are estimates.
+
+use super::calendar::Ticks;
+use super::cost::{Cost, Pipe};
+use crate::arch::Arch;
+
+pub struct Parameters {
+    pub units: UnitParameters,
+    pub control: ControlParameters,
+    pub memory: MemoryParameters,
+    /// From a block's placement to its first instruction.
+    pub block_start: u16,
+}
+
+pub struct UnitParameters {
+    /// Logic, shifts, comparisons and selection.
+    pub logic: Cost,
+    /// Integer additions, which either of two pipes can do.
+    pub add: Cost,
+    pub multiply: Cost,
+    pub wide_multiply: Cost,
+    pub bit_count: Cost,
+    pub half: Cost,
+    pub single: Cost,
+    pub double: Cost,
+    pub special: Cost,
+    pub convert: Cost,
+    pub double_convert: Cost,
+    pub divide: Cost,
+    pub wide_divide: Cost,
+    pub single_divide: Cost,
+    pub double_divide: Cost,
+    /// One `mma` of 16 x 8 x 16 halves.
+    pub tensor: Cost,
+    pub shuffle: Cost,
+    pub vote: Cost,
+    pub warp_reduce: Cost,
+    /// Handing an access to the memory system.
+    pub access: Cost,
+    pub texture: Cost,
+}
+
+pub struct ControlParameters {
+    /// What a predicate takes longer to reach a guard than an operand.
+    pub guard: u16,
+    pub taken_branch: u16,
+    pub untaken_branch: u16,
+    /// Changing from some of a warp's lanes to others.
+    pub divergence: u16,
+    pub barrier: u16,
+    pub barrier_per_warp: u16,
+    pub block_fence: u16,
+    pub device_fence: u16,
+    pub counter: u16,
+    /// `printf`, `malloc` and `free`.
+    pub driver_call: u16,
+}
+
+pub struct MemoryParameters {
+    /// With the shared memory that is carved out of it.
+    pub level_one_bytes: u32,
+    pub level_two_bytes: u32,
+    pub dram_bytes_per_cycle: u32,
+    /// How many lines L1 looks up in a pass.
+    pub tags: u32,
+    /// How much work may be queued before a warp has to wait to add more.
+    pub queue_cycles: u32,
+    pub shared_latency: u32,
+    pub shared_atomic_latency: u32,
+    /// Once round a compare-and-swap loop.
+    pub retry_latency: u32,
+    pub constant_latency: u32,
+    pub level_one_latency: u32,
+    pub level_two_latency: u32,
+    pub dram_latency: u32,
+    pub bank_pass: Ticks,
+    pub atomic_pass: Ticks,
+    pub shuffle: Ticks,
+    /// The least that an access to L1 takes of the banks.
+    pub cached_access: Ticks,
+    /// For each address.
+    pub constant: Ticks,
+    /// The links to L2 take this long for each sector, and at least this long for each line.
+    pub inbound_sector: Ticks,
+    pub inbound_line: Ticks,
+    pub outbound_sector: Ticks,
+    pub outbound_line: Ticks,
+    /// For each lane on one address.
+    pub global_atomic: Ticks,
+}
+
+const KIB: u32 = 1 << 10;
+const MIB: u32 = 1 << 20;
+
+/// The H100 SXM.
+const HOPPER: Parameters = Parameters {
+    units: UnitParameters {
+        logic: Cost::new(Pipe::Integer, 2, 4),
+        add: Cost::new(Pipe::Integer, 0, 4),
+        multiply: Cost::new(Pipe::Multiply, 2, 4),
+        wide_multiply: Cost::new(Pipe::Multiply, 4, 5),
+        bit_count: Cost::new(Pipe::Special, 8, 17),
+        half: Cost::new(Pipe::Multiply, 0, 6),
+        single: Cost::new(Pipe::Multiply, 0, 4),
+        double: Cost::new(Pipe::Double, 2, 8),
+        special: Cost::new(Pipe::Special, 8, 17),
+        convert: Cost::new(Pipe::Special, 8, 17),
+        double_convert: Cost::new(Pipe::Special, 8, 18),
+        divide: Cost::new(Pipe::Special, 8, 120).expanded(3, 18),
+        wide_divide: Cost::new(Pipe::Multiply, 4, 330).expanded(24, 80),
+        single_divide: Cost::new(Pipe::Special, 8, 50).expanded(2, 10),
+        double_divide: Cost::new(Pipe::Double, 2, 120).expanded(8, 16),
+        tensor: Cost::new(Pipe::Tensor, 4, 24),
+        shuffle: Cost::new(Pipe::Memory, 2, 24),
+        vote: Cost::new(Pipe::Integer, 2, 13),
+        warp_reduce: Cost::new(Pipe::Special, 8, 30),
+        access: Cost::new(Pipe::Memory, 2, 8),
+        texture: Cost::new(Pipe::Memory, 16, 90),
+    },
+    control: ControlParameters {
+        guard: 9,
+        taken_branch: 11,
+        untaken_branch: 6,
+        divergence: 14,
+        barrier: 12,
+        barrier_per_warp: 2,
+        block_fence: 20,
+        device_fence: 500,
+        counter: 2,
+        driver_call: 4000,
+    },
+    memory: MemoryParameters {
+        level_one_bytes: 248 * KIB,
+        level_two_bytes: 50 * MIB,
+        dram_bytes_per_cycle: 1600,
+        tags: 4,
+        queue_cycles: 64,
+        shared_latency: 23,
+        shared_atomic_latency: 30,
+        retry_latency: 70,
+        constant_latency: 28,
+        level_one_latency: 33,
+        level_two_latency: 270,
+        dram_latency: 600,
+        bank_pass: Ticks::cycles(1.0),
+        atomic_pass: Ticks::cycles(2.0),
+        shuffle: Ticks::cycles(2.0),
+        cached_access: Ticks::cycles(1.0),
+        constant: Ticks::cycles(2.0),
+        inbound_sector: Ticks::cycles(0.5),
+        inbound_line: Ticks::cycles(1.0),
+        outbound_sector: Ticks::cycles(1.0),
+        outbound_line: Ticks::cycles(2.5),
+        global_atomic: Ticks::cycles(2.0),
+    },
+    block_start: 200,
+};
+
+/// The A100.
+const AMPERE: Parameters = Parameters {
+    units: UnitParameters {
+        single: Cost::new(Pipe::Multiply, 2, 4),
+        double: Cost::new(Pipe::Double, 4, 8),
+        tensor: Cost::new(Pipe::Tensor, 8, 25),
+        ..HOPPER.units
+    },
+    memory: MemoryParameters {
+        level_one_bytes: 192 * KIB,
+        level_two_bytes: 40 * MIB,
+        dram_bytes_per_cycle: 1100,
+        ..HOPPER.memory
+    },
+    ..HOPPER
+};
+
+/// Graphics cards from sm_86, which have next to no double precision.
+const GRAPHICS: Parameters = Parameters {
+    units: UnitParameters {
+        double: Cost::new(Pipe::Double, 32, 48),
+        double_divide: Cost::new(Pipe::Double, 32, 500).expanded(8, 16),
+        tensor: Cost::new(Pipe::Tensor, 16, 33),
+        ..HOPPER.units
+    },
+    memory: MemoryParameters {
+        level_one_bytes: 128 * KIB,
+        level_two_bytes: 6 * MIB,
+        dram_bytes_per_cycle: 550,
+        ..HOPPER.memory
+    },
+    ..HOPPER
+};
+
+/// The V100.
+const VOLTA: Parameters = Parameters {
+    units: UnitParameters { tensor: Cost::new(Pipe::Tensor, 16, 32), ..AMPERE.units },
+    memory: MemoryParameters {
+        level_one_bytes: 128 * KIB,
+        level_two_bytes: 6 * MIB,
+        dram_bytes_per_cycle: 600,
+        shared_latency: 19,
+        level_one_latency: 28,
+        level_two_latency: 193,
+        dram_latency: 400,
+        ..HOPPER.memory
+    },
+    ..HOPPER
+};
+
+/// The P100, and Maxwell before it.
+const PASCAL: Parameters = Parameters {
+    units: UnitParameters {
+        logic: Cost::new(Pipe::Integer, 2, 6),
+        add: Cost::new(Pipe::Integer, 0, 6),
+        multiply: Cost::new(Pipe::Multiply, 2, 18).expanded(3, 3),
+        wide_multiply: Cost::new(Pipe::Multiply, 2, 24).expanded(5, 5),
+        single: Cost::new(Pipe::Multiply, 2, 6),
+        ..VOLTA.units
+    },
+    memory: MemoryParameters {
+        level_one_bytes: 88 * KIB,
+        level_two_bytes: 4 * MIB,
+        dram_bytes_per_cycle: 500,
+        shared_latency: 24,
+        level_one_latency: 82,
+        level_two_latency: 234,
+        dram_latency: 500,
+        ..HOPPER.memory
+    },
+    ..HOPPER
+};
+
+/// The K40, and everything older.
+const KEPLER: Parameters = Parameters {
+    units: UnitParameters {
+        logic: Cost::new(Pipe::Integer, 2, 9),
+        add: Cost::new(Pipe::Integer, 0, 9),
+        multiply: Cost::new(Pipe::Multiply, 4, 9),
+        wide_multiply: Cost::new(Pipe::Multiply, 4, 18).expanded(2, 2),
+        single: Cost::new(Pipe::Multiply, 0, 9),
+        double: Cost::new(Pipe::Double, 2, 10),
+        ..VOLTA.units
+    },
+    memory: MemoryParameters {
+        level_one_bytes: 64 * KIB,
+        level_two_bytes: 1536 * KIB,
+        dram_bytes_per_cycle: 330,
+        shared_latency: 33,
+        shared_atomic_latency: 100,
+        // Global loads do not stop in L1.
+        level_one_latency: 200,
+        level_two_latency: 220,
+        dram_latency: 500,
+        ..HOPPER.memory
+    },
+    ..HOPPER
+};
+
+impl Parameters {
+    pub fn of(arch: Arch) -> &'static Self {
+        match arch.0 {
+            ..50 => &KEPLER,
+            50..70 => &PASCAL,
+            70..80 => &VOLTA,
+            80..86 => &AMPERE,
+            86..90 | 120.. => &GRAPHICS,
+            90..120 => &HOPPER,
+        }
+    }
+}
+
+/// Whether the architecture's cycle counts were fitted to hardware.
+pub fn is_measured(arch: Arch) -> bool {
+    arch == Arch(90)
+}
