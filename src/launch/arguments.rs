@@ -111,7 +111,7 @@ fn fit(argument: &Argument, field: Field, parameter: &Parameter) -> Result<Vec<u
     match argument {
         Argument::Number(number) => fit_number(*number, parameter),
         Argument::Name { name, .. } if is_float || given != size => {
-            Err(format!("`{name}` is passed as {given} bytes that say where it is"))
+            Err(format!("`{name}` stands for an address, of {given} bytes"))
         }
         Argument::Struct(_) if !is_padded_size(given, size) => Err(format!(
             "these fields take {given} bytes; a field with no type, unlike `i32:3`, takes 8"

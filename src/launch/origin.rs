@@ -35,6 +35,11 @@ impl Origin {
         Self { name, folder, text: text.into(), replaced: Vec::new() }
     }
 
+    /// `None` for a plan that came from no file.
+    pub fn name(&self) -> Option<&str> {
+        Some(&*self.name).filter(|name| !name.is_empty())
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -50,7 +55,9 @@ impl Origin {
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             let marked = error.span().unwrap_or_default();
-            reword(error.message()).at(Excerpt::new(&self.name, &self.text, marked))
+            let excerpt = Excerpt::new(&self.name, &self.text, marked);
+            let error = reword(error.message());
+            advice(&excerpt.text).into_iter().fold(error, Error::with_help).at(excerpt)
         })
     }
 }
@@ -70,11 +77,23 @@ fn reword(message: &str) -> Error {
         .replace("a sequence", "an array")
         .replace("type: sequence", "type: array")
         .replace("type: map", "type: table");
-    let error = Error::new(plain.trim_end());
-    if message.starts_with("invalid type: map, expected a sequence") {
-        return error.with_help("each launch starts with `[[launch]]`, in double brackets");
+    Error::new(plain.trim_end())
+}
+
+/// For slips that the TOML reader's own message does not make plain.
+fn advice(line: &str) -> Option<&'static str> {
+    let code = line.split('#').next().unwrap_or_default().trim_matches([' ', '\t']);
+    if code == "[launch]" {
+        Some("each launch starts with `[[launch]]`, in double brackets")
+    } else if code.starts_with("```") {
+        Some("remove the Markdown fence around the file")
+    } else if code.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        Some("this line has a non-breaking or other unusual space; retype its spaces")
+    } else if code.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}']) {
+        Some("this line has typographic quotes; TOML needs straight ones")
+    } else {
+        None
     }
-    error
 }
 
 impl Entry<'_> {

@@ -58,6 +58,10 @@ impl Overrides {
         let args: Vec<Argument> =
             self.args.iter().enumerate().map(|(index, arg)| arg.add_to(plan, index)).collect();
         if plan.launches.is_empty() {
+            let flags_launch = self.describe_a_launch() || self.block.is_some();
+            if let Some(file) = plan.origin.name().filter(|_| !flags_launch) {
+                return Err(Error::new(format!("`{file}` has no `[[launch]]`")));
+            }
             plan.launches.push(LaunchPlan::default());
         }
         for (index, launch) in plan.launches.iter_mut().enumerate() {

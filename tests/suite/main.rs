@@ -1,6 +1,8 @@
 //! The integration tests, in one binary so that they link once.
 
 mod cases;
+mod command_line;
 mod common;
 mod forms;
 mod races;
+mod samples;
