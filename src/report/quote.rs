@@ -80,7 +80,10 @@ fn statement_at(text: &str, line: u32, column: u32) -> Option<Range<usize>> {
             !splits_word && rest.starts_with(|c: char| !c.is_whitespace() && !")]};".contains(c))
         })
     };
-    let start = (column as usize).checked_sub(1).filter(starts_token).unwrap_or(indent);
+    let Some(start) = (column as usize).checked_sub(1).filter(starts_token) else {
+        let end = code.trim_end_matches([';', '{', ' ']).len().max(indent);
+        return Some(offset + indent..offset + end);
+    };
     let mut depth = 0;
     let length = code[start..].find(|c| {
         depth += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
@@ -103,6 +106,7 @@ mod tests {
         for useless in [0, 17, 40, 99] {
             assert_eq!(marked(useless), "if (i < n) out[i] = f(a[i])");
         }
+        assert_eq!(statement_at("void f() { a(); b(); }", 1, 0), Some(0..22));
         assert_eq!([statement_at(text, 0, 1), statement_at(text, 4, 1)], [None, None]);
     }
 }
