@@ -33,6 +33,11 @@ pub struct Misaccess {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
     Outside,
+    /// As in [`Fault::OutsideSurface`].
+    OutsideSurface {
+        at: [i64; 4],
+        extent: [i64; 4],
+    },
     Misaligned,
     Freed,
     ReadOnly,
@@ -113,6 +118,9 @@ impl Observer for Faults {
             |flaw, access| record(scene.subject(access), &|| scene.misaccess(flaw, access));
         match *fault {
             Fault::OutOfBounds(access) => misaccess(Flaw::Outside, access),
+            Fault::OutsideSurface { access, at, extent } => {
+                misaccess(Flaw::OutsideSurface { at, extent }, access)
+            }
             Fault::Misaligned(access) => misaccess(Flaw::Misaligned, access),
             Fault::UseAfterFree(access) => misaccess(Flaw::Freed, access),
             Fault::ReadOnly(access) => misaccess(Flaw::ReadOnly, access),
@@ -176,7 +184,7 @@ impl Scene<'_> {
 
     fn misaccess(&self, flaw: Flaw, access: BadAccess) -> Finding {
         let kind = match flaw {
-            Flaw::Outside | Flaw::ReadOnly => Kind::OutOfBounds,
+            Flaw::Outside | Flaw::OutsideSurface { .. } | Flaw::ReadOnly => Kind::OutOfBounds,
             Flaw::Misaligned => Kind::Misaligned,
             Flaw::Freed => Kind::UseAfterFree,
         };

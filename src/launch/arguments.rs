@@ -12,7 +12,8 @@ use crate::suggest;
 
 /// What each name in a plan passes to a kernel.
 pub(super) struct Names {
-    addresses: IndexMap<String, u64>,
+    /// With its size in bytes.
+    addresses: IndexMap<String, (u64, usize)>,
     address_bytes: usize,
 }
 
@@ -28,7 +29,16 @@ impl Names {
     }
 
     pub fn add_address(&mut self, name: &str, address: u64) -> Result<()> {
-        match self.addresses.insert(name.to_owned(), address) {
+        self.add(name, address, self.address_bytes)
+    }
+
+    /// A handle has 64 bits, even where an address has 32.
+    pub fn add_handle(&mut self, name: &str, handle: u64) -> Result<()> {
+        self.add(name, handle, size_of::<u64>())
+    }
+
+    fn add(&mut self, name: &str, bits: u64, size: usize) -> Result<()> {
+        match self.addresses.insert(name.to_owned(), (bits, size)) {
             Some(_) => Err(Error::new(format!("the name `{name}` is given to two things"))),
             None => Ok(()),
         }
@@ -83,14 +93,14 @@ impl Names {
     }
 
     fn named(&self, name: &str, offset: i64) -> Result<Field> {
-        let address = self.addresses.get(name).ok_or_else(|| {
+        let &(address, size) = self.addresses.get(name).ok_or_else(|| {
             let help = match name.parse::<Number>() {
                 Ok(_) => "write a number without quotes".to_owned(),
                 Err(_) => suggest::instead_of(name, "buffers", self.addresses.keys().map(|n| &**n)),
             };
             Error::new(format!("no buffer is named `{name}`")).with_help(help)
         })?;
-        Ok(Field::scalar(address.wrapping_add_signed(offset), self.address_bytes))
+        Ok(Field::scalar(address.wrapping_add_signed(offset), size))
     }
 }
 

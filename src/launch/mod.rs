@@ -11,9 +11,11 @@ mod setup;
 mod shorthand;
 mod symbols;
 mod syntax;
+mod textures;
 
 pub use arguments::{describe_signature, parameter_type};
 pub use number::{ElementType, Number};
-pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan, TensorMapPlan, TexturePlan};
+pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan, TensorMapPlan};
 pub use setup::{Buffer, Setup};
 pub use shorthand::{NamedBuffer, Overrides, ShortArgument};
+pub use textures::TexturePlan;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::origin::Origin;
-use super::{ElementType, Number};
+use super::{ElementType, Number, TexturePlan};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 
@@ -23,6 +23,10 @@ pub struct Plan {
     pub globals: IndexMap<String, BufferPlan>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub textures: IndexMap<String, TexturePlan>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub surfaces: IndexMap<String, TexturePlan>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub samplers: IndexMap<String, TexturePlan>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub tensor_maps: IndexMap<String, TensorMapPlan>,
     #[serde(default, rename = "launch")]
@@ -59,15 +63,6 @@ pub enum Fill {
     Constant(Number),
     Iota,
     Random,
-}
-
-/// A texture object over linear memory.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TexturePlan {
-    pub buffer: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub channels: Option<u32>,
 }
 
 /// The arguments of `cuTensorMapEncodeTiled`, innermost dimension first.

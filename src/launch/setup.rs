@@ -15,6 +15,7 @@ use crate::machine::{
     AllocationId, Configuration, Description, Device, Image, Launch, Memory, Purpose,
 };
 use crate::program::{Kernel, Program};
+use crate::ptx::Type;
 use crate::suggest;
 
 /// Everything that a run starts from. A clone shares the buffers' pages until they are written.
@@ -55,9 +56,7 @@ impl Setup {
         for (name, global) in &plan.globals {
             builder.add_global(name, global)?;
         }
-        if let Some(name) = plan.textures.keys().next() {
-            return Err(plan.origin.entry("textures").child(name).error("textures cannot run"));
-        }
+        builder.add_descriptors()?;
         if let Some(name) = plan.tensor_maps.keys().next() {
             let at = plan.origin.entry("tensor_maps").child(name);
             return Err(at.error("tensor maps cannot run"));
@@ -136,6 +135,22 @@ impl Builder<'_> {
         filling.pour(&mut |offset, bytes| memory.write(offset as u32, bytes));
         let Filling { ty, shape, .. } = filling;
         self.setup.buffers.push(Buffer { name: name.to_owned(), ty, shape, allocation });
+        Ok(())
+    }
+
+    fn add_descriptors(&mut self) -> Result<()> {
+        let Plan { textures, surfaces, samplers, origin, .. } = self.plan;
+        for (key, table, ty) in [
+            ("textures", textures, Type::TexRef),
+            ("surfaces", surfaces, Type::SurfRef),
+            ("samplers", samplers, Type::SamplerRef),
+        ] {
+            for (name, plan) in table {
+                (plan.install(name, ty, (self.program, &self.image), &mut self.setup))
+                    .and_then(|handle| self.names.add_handle(name, handle))
+                    .map_err(|error| origin.entry(key).child(name).place(error))?;
+            }
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::texture::{Descriptor, Descriptors, Sampler};
 use super::{AllocationId, Description, Memory, Purpose};
 use crate::arch::Arch;
 use crate::error::Result;
@@ -16,6 +17,7 @@ const PARAMETER_BYTES: u64 = 32 << 10;
 pub struct Device {
     pub arch: Arch,
     pub memory: Memory,
+    pub descriptors: Descriptors,
     /// How much more `malloc` can give.
     pub heap_room: u64,
     /// Holds the parameters of the launch in progress, once there has been one.
@@ -33,7 +35,14 @@ pub struct Image {
 impl Device {
     pub fn new(arch: Arch, address_bits: u32) -> Self {
         let memory = Memory::new(AddressWidth::from_bits(address_bits));
-        Self { arch, memory, heap_room: DEFAULT_HEAP_BYTES, parameters: None, launch_count: 0 }
+        Self {
+            arch,
+            memory,
+            descriptors: Descriptors::default(),
+            heap_room: DEFAULT_HEAP_BYTES,
+            parameters: None,
+            launch_count: 0,
+        }
     }
 
     /// Allocates and initialises the program's variables.
@@ -51,6 +60,10 @@ impl Device {
         for (global, &id) in program.globals().iter().zip(&globals) {
             self.memory[id].bytes.zero();
             self.memory[id].write(0, &program.initial_bytes(global, &addresses)?);
+            if global.ty == Type::SamplerRef {
+                let sampler = Descriptor::Sampler(Sampler::declared(program, global)?);
+                self.descriptors.bind(self.memory[id].base, sampler, &self.memory)?;
+            }
         }
         Ok(Arc::new(Image { globals }))
     }

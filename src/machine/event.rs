@@ -230,6 +230,12 @@ pub enum Fault {
     UseAfterFree(BadAccess),
     /// A write to constant or parameter memory.
     ReadOnly(BadAccess),
+    /// `access` is at the nearest texel. Both arrays hold x in bytes, y, z and the layer.
+    OutsideSurface {
+        access: BadAccess,
+        at: [i64; 4],
+        extent: [i64; 4],
+    },
     /// `free` of what is freed already (`Some`), or of what `malloc` never returned.
     BadFree {
         address: u64,

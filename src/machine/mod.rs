@@ -12,6 +12,7 @@ pub mod memory;
 mod printf;
 mod spin;
 mod stack;
+pub mod texture;
 pub mod undefined;
 mod warp;
 

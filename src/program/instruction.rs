@@ -49,6 +49,7 @@ pub enum Action {
     Load(Box<Transfer>),
     Store(Box<Transfer>),
     Atomic(Box<Atomic>),
+    Texture(Box<super::texture::TextureInstruction>),
     /// `isspacep` for the spaces that have no window.
     IsSpace {
         to: Slot,

@@ -21,6 +21,7 @@ mod semantics;
 mod signature;
 mod slots;
 mod special;
+pub mod texture;
 
 use std::sync::Arc;
 

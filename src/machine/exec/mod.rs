@@ -10,6 +10,8 @@ mod control;
 mod definedness;
 mod exchange;
 mod propagation;
+mod surface;
+mod texture;
 mod transfer;
 
 use std::cell::RefCell;
@@ -139,6 +141,7 @@ impl<'a> Executor<'a> {
             Action::Load(load) => self.load(load, active),
             Action::Store(store) => self.store(store, active),
             Action::Atomic(atomic) => self.atomic(atomic, active)?,
+            Action::Texture(instruction) => self.texture(instruction, active)?,
             Action::IsSpace { to, address, space } => self.is_space(*to, *address, *space, active),
             Action::Fence(fence) => self.tell(active, |observer, by| observer.fence(by, *fence)),
             Action::ActiveMask { to } => self.write(*to, active, &Row::splat(active.0)),

@@ -51,6 +51,9 @@ impl Executor<'_> {
             Action::Atomic(atomic) => {
                 return self.require_defined(rows(atomic.address.base), active, Use::Address);
             }
+            Action::Texture(texture) => {
+                self.require_defined(texture.address_slots(), active, Use::Address)
+            }
             Action::BranchTable(table) => {
                 self.require_defined([table.index].into_iter(), active, Use::Branch)
             }

@@ -9,6 +9,7 @@ mod memory;
 mod operands;
 mod parameters;
 mod sync;
+mod texture;
 
 use std::sync::Arc;
 
@@ -230,6 +231,10 @@ impl Decoder<'_> {
                 Ok(self.hint(modifiers))
             }
             "createpolicy" => self.createpolicy(modifiers),
+            "tex" | "tld4" => self.fetch(opcode == "tld4", modifiers),
+            "suld" | "sust" | "sured" => self.surface(opcode, modifiers),
+            "txq" | "suq" => self.texture_query(modifiers),
+            "istypep" => self.istypep(modifiers),
             "alloca" => self.alloca(modifiers),
             "stacksave" | "stackrestore" => self.stack_pointer(opcode == "stacksave", modifiers),
             "bra" => self.branch(modifiers),

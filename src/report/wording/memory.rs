@@ -18,6 +18,7 @@ pub fn misaccess(finding: &Finding, misaccess: &Misaccess) -> Wording {
             scene.outside(element, holder, misaccess.neighbour.as_ref())
         }
         (Flaw::Outside, None) => scene.wild(),
+        (Flaw::OutsideSurface { at, extent }, _) => scene.outside_surface(at, extent),
         (Flaw::Misaligned, _) => scene.misaligned(),
         (Flaw::Freed, _) => scene.freed(),
         (Flaw::ReadOnly, _) => scene.read_only(),
@@ -104,6 +105,24 @@ impl Scene<'_> {
                 format!("{noun}s {}", phrases::element(element))
             }
             Some((element, _)) => format!("{noun}s {size} at {}", phrases::element(element)),
+        }
+    }
+
+    fn outside_surface(&self, at: [i64; 4], extent: [i64; 4]) -> Wording {
+        let size = i64::from(self.access.size);
+        let last = [extent[0] - size, extent[1] - 1, extent[2] - 1, extent[3] - 1];
+        let axis = (0..4).find(|&axis| !(0..=last[axis]).contains(&at[axis])).unwrap_or(0);
+        let (name, unit) = [("x", "byte"), ("y", "row"), ("z", "slice"), ("layer", "layer")][axis];
+        let (noun, count) = (self.noun(), phrases::amount(extent[axis] as u64, unit));
+        let action = format!("{noun}s {} at {name} = {}", bytes(size as u64), at[axis]);
+        Wording {
+            headline: format!("out-of-bounds {noun} of the surface over {}", self.whole()),
+            labels: labels(self.finding, &action),
+            why: format!("the surface spans {count} there, and a GPU traps beyond its edge"),
+            help: vec![
+                "check the coordinates, of which x counts bytes, or ask for `cudaBoundaryModeZero`"
+                    .to_owned(),
+            ],
         }
     }
 
