@@ -15,6 +15,7 @@ mod form;
 mod integer;
 mod literal;
 mod logic;
+pub mod matrix;
 mod modifiers;
 mod multiply;
 mod operands;

@@ -39,6 +39,16 @@ pub fn accelerated(op: impl LaneOp) -> Compute {
     Box::new(op)
 }
 
+/// Runs `work` likewise, for loops that are long enough to pay for choosing each time.
+pub fn with_vectors(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_available() {
+        // SAFETY: the processor has both features.
+        return unsafe { avx2::call(work) };
+    }
+    work();
+}
+
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use super::{LaneMask, LaneOp, Registers};
@@ -54,6 +64,11 @@ mod avx2 {
     #[target_feature(enable = "avx2,fma")]
     fn run(op: &impl LaneOp, registers: &mut Registers, lanes: LaneMask) {
         op.run(registers, lanes);
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    pub fn call(work: impl FnOnce()) {
+        work();
     }
 
     impl<Op: LaneOp> LaneOp for Avx2<Op> {

@@ -3,6 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{AccessKind, Counter, Fence, Origin, Semantics};
+use crate::alu::matrix::wgmma::Wgmma;
+use crate::alu::matrix::wmma::Storage;
 use crate::error::Error;
 use crate::lanes::ops::Register;
 use crate::lanes::{Compute, Slot};
@@ -50,6 +52,9 @@ pub enum Action {
     Store(Box<Transfer>),
     Atomic(Box<Atomic>),
     Texture(Box<super::texture::TextureInstruction>),
+    LoadMatrix(Box<MatrixTransfer>),
+    StoreMatrix(Box<MatrixTransfer>),
+    Wgmma(Box<Wgmma>),
     /// `isspacep` for the spaces that have no window.
     IsSpace {
         to: Slot,
@@ -131,6 +136,19 @@ pub struct Transfer {
     pub address: Address,
     pub data: Elements,
     pub semantics: Semantics,
+}
+
+pub struct MatrixTransfer {
+    pub address: Address,
+    pub data: Elements,
+    pub arrangement: Arrangement,
+}
+
+pub enum Arrangement {
+    /// `ldmatrix` and `stmatrix`: each register is a matrix, and each lane points to a row.
+    Rows { transposed: bool },
+    /// `wmma`: all lanes point to the start of one matrix.
+    Fragment { storage: Box<Storage>, stride: Option<Slot> },
 }
 
 pub struct Atomic {

@@ -4,5 +4,6 @@ mod cases;
 mod command_line;
 mod common;
 mod forms;
+mod matrix;
 mod races;
 mod samples;

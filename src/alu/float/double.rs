@@ -47,7 +47,7 @@ pub(super) fn mul(a: f64, b: f64, rounding: Rounding) -> f64 {
     hard(soft(a).mul_r(soft(b), mode(rounding)).value)
 }
 
-pub(super) fn fma(a: f64, b: f64, c: f64, rounding: Rounding) -> f64 {
+pub(crate) fn fma(a: f64, b: f64, c: f64, rounding: Rounding) -> f64 {
     hard(soft(a).mul_add_r(soft(b), soft(c), mode(rounding)).value)
 }
 

@@ -99,6 +99,20 @@ impl Format {
     }
 
     #[inline(always)]
+    pub fn is_finite(self, code: u32) -> bool {
+        code & self.nan() <= self.largest
+    }
+
+    /// A finite number's significand, with `fraction` bits below the point, and its exponent.
+    #[inline(always)]
+    pub fn split(self, code: u32, fraction: u32) -> (u32, i32) {
+        let size = code & self.nan();
+        let field = (size >> self.mantissa).max(1);
+        let significand = size - ((field - 1) << self.mantissa);
+        (significand << (fraction - self.mantissa), field as i32 - self.bias() as i32)
+    }
+
+    #[inline(always)]
     fn bias(self) -> i64 {
         (1 << (self.exponent - 1)) - 1
     }

@@ -17,6 +17,7 @@ mod special;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use format::power_of_two;
 pub use format::{Format, Rounding};
 pub use mode::{Clamp, Mode};
 pub use single::{canonical_f32, f16_to_f32, f32_to_bf16, f32_to_f16, flush_f32};

@@ -9,10 +9,12 @@ mod collective;
 mod control;
 mod definedness;
 mod exchange;
+mod matrix;
 mod propagation;
 mod surface;
 mod texture;
 mod transfer;
+mod wgmma;
 
 use std::cell::RefCell;
 
@@ -142,6 +144,9 @@ impl<'a> Executor<'a> {
             Action::Store(store) => self.store(store, active),
             Action::Atomic(atomic) => self.atomic(atomic, active)?,
             Action::Texture(instruction) => self.texture(instruction, active)?,
+            Action::LoadMatrix(load) => self.load_matrix(load, active),
+            Action::StoreMatrix(store) => self.store_matrix(store, active),
+            Action::Wgmma(wgmma) => self.wgmma(wgmma, active),
             Action::IsSpace { to, address, space } => self.is_space(*to, *address, *space, active),
             Action::Fence(fence) => self.tell(active, |observer, by| observer.fence(by, *fence)),
             Action::ActiveMask { to } => self.write(*to, active, &Row::splat(active.0)),

@@ -5,11 +5,13 @@ mod control;
 mod data;
 mod joins;
 mod layout;
+mod matrix;
 mod memory;
 mod operands;
 mod parameters;
 mod sync;
 mod texture;
+mod wgmma;
 
 use std::sync::Arc;
 
@@ -256,6 +258,10 @@ impl Decoder<'_> {
             "redux" => self.redux(modifiers),
             "elect" => self.elect(modifiers),
             "activemask" => self.activemask(modifiers),
+            "ldmatrix" | "stmatrix" | "movmatrix" | "mma" | "wmma" => {
+                self.matrix(opcode, modifiers)
+            }
+            "wgmma" => self.wgmma(modifiers),
             "tcgen05" => Err(Error::new("Blackwell's tensor cores are not supported")),
             _ => self.computation(opcode, modifiers),
         }
