@@ -26,8 +26,10 @@ pub struct Sizes {
 /// Each kernel is dropped once summed up, so a whole library needs little memory.
 pub fn kernels(programs: &[Linked]) -> Vec<KernelSummary<'_>> {
     let each = programs.par_iter();
-    each.flat_map(|Linked { program, entries }| entries.par_iter().map(|&e| summarise(program, e)))
-        .collect()
+    each.flat_map(|Linked { program, entries, .. }| {
+        entries.par_iter().map(|&e| summarise(program, e))
+    })
+    .collect()
 }
 
 fn summarise(program: &Program, entry: usize) -> KernelSummary<'_> {

@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use crate::arch::Arch;
 use crate::check;
 use crate::error::{Error, Result};
+use crate::input::cuda;
 use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
 use crate::report::Sources;
 use crate::runner::{self, Job};
@@ -51,6 +52,28 @@ pub struct LaunchFlags {
     /// Fill a __device__ or __constant__ variable
     #[arg(long = "global", value_name = "NAME=BUFFER")]
     globals: Vec<NamedBuffer>,
+    #[command(flatten)]
+    pub cuda: CudaFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Compiling a .cu")]
+pub struct CudaFlags {
+    /// Build with -G in place of -O3 -lineinfo
+    #[arg(short = 'G', long)]
+    device_debug: bool,
+    /// Look for headers here
+    #[arg(short = 'I', long = "include-dir", value_name = "DIR")]
+    include_dirs: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
+    defines: Vec<cuda::Define>,
+    /// The C++ standard; -std=c++NN works too
+    #[arg(long = "std", value_name = "c++NN")]
+    standard: Option<cuda::Standard>,
+    /// The nvcc or clang to use [default: any nvcc, else clang]
+    #[arg(long, value_name = "PROGRAM")]
+    compiler: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -110,7 +133,7 @@ pub enum Format {
 
 impl LaunchFlags {
     pub fn load(&self, inputs: &[PathBuf], arch: Option<Arch>) -> Result<Job> {
-        Job::load(inputs, self.launch.as_deref(), &self.overrides(), arch)
+        Job::load_with(inputs, self.launch.as_deref(), &self.overrides(), &self.cuda.settings(arch))
     }
 
     pub fn overrides(&self) -> Overrides {
@@ -124,6 +147,20 @@ impl LaunchFlags {
             args: self.args.clone(),
             buffers: self.buffers.clone(),
             globals: self.globals.clone(),
+        }
+    }
+}
+
+impl CudaFlags {
+    pub fn settings(&self, arch: Option<Arch>) -> cuda::Settings {
+        cuda::Settings {
+            build: if self.device_debug { cuda::Build::Debug } else { cuda::Build::Optimised },
+            arch,
+            includes: self.include_dirs.clone(),
+            defines: self.defines.clone(),
+            standard: self.standard,
+            kernels: Vec::new(),
+            compiler: self.compiler.clone(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::{Format, HostFlags};
+use super::flags::{CudaFlags, Format, HostFlags};
 use super::terminal;
 use crate::arch::Arch;
 use crate::error::Result;
@@ -15,7 +15,7 @@ use crate::{inspect, report};
 #[derive(Args)]
 #[command(after_help = "Example:\n  ptxray inspect ptx-samples/max_reduce_hoisted/nvcc13-G.ptx")]
 pub struct Inspect {
-    /// PTX files to link, a launch file, or a folder that holds both
+    /// PTX files to link, a .cu, a launch file, or a folder that holds both
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// Of several builds of a kernel, show the one for this generation [default: the newest]
@@ -26,12 +26,17 @@ pub struct Inspect {
     format: Format,
     #[command(flatten)]
     host: HostFlags,
+    #[command(flatten)]
+    cuda: CudaFlags,
 }
 
 impl Inspect {
     pub fn execute(&self) -> Result<Verdict> {
         self.host.start_threads()?;
-        let programs = runner::load_programs(&self.inputs, self.arch)?;
+        let programs = runner::load_programs(&self.inputs, &self.cuda.settings(self.arch))?;
+        for note in programs.iter().flat_map(|linked| &linked.notes) {
+            terminal::report(&report::text::note(note));
+        }
         let kernels = inspect::kernels(&programs);
         match self.format {
             Format::Text => terminal::print(&report::inspect::text(&kernels))?,

@@ -7,6 +7,7 @@ mod progress;
 mod run;
 mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -37,8 +38,20 @@ enum Command {
     Inspect(inspect::Inspect),
 }
 
+/// Gives a compiler's `-std=` its second dash, up to the `--` that starts another program's words.
+fn arguments() -> impl Iterator<Item = OsString> {
+    let mut is_ours = true;
+    std::env::args_os().map(move |word| {
+        is_ours &= word != "--";
+        match word.to_str() {
+            Some(flag) if is_ours && flag.starts_with("-std=") => format!("-{flag}").into(),
+            _ => word,
+        }
+    })
+}
+
 pub fn main() -> ExitCode {
-    let verdict = match CommandLine::parse().command {
+    let verdict = match CommandLine::parse_from(arguments()).command {
         Command::Run(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
     };

@@ -20,7 +20,7 @@ use crate::trace::explore::{Exploration, explore};
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// PTX files to link, a launch file, or a folder that holds both
+    /// PTX files to link, a .cu, a launch file, or a folder that holds both
     #[arg(value_name = "INPUT", required_unless_present = "launch")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -86,9 +86,7 @@ impl Run {
         self.machine.host.start_threads()?;
         let options = self.machine.options(self.checks.options()?);
         let job = self.launch.load(&self.inputs, self.machine.arch)?;
-        if let Some(file) = &job.found_launch_file {
-            terminal::report(&text::note(&format!("using the launch file `{}`", file.display())));
-        }
+        terminal::report(&text::preamble(&job));
         let setup = Setup::new(&job.program, &job.plan, self.machine.arch)?;
         let shown = self.print.iter().map(|name| setup.buffer(name).cloned());
         let shown = shown.collect::<Result<_>>()?;

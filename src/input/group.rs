@@ -108,6 +108,7 @@ impl Group {
             sources: plan.members.iter().filter_map(|&member| self.loaded(member)).collect(),
             superseded: plan.superseded,
             hints: None,
+            notes: Vec::new(),
         };
         plans.into_iter().map(unit).collect()
     }
@@ -124,7 +125,9 @@ impl Group {
         let path = self.path_of(&plan).to_owned();
         let sources: Result<_> = plan.members.iter().map(|&member| self.source(member)).collect();
         match sources.and_then(|sources| Ok((sources, triton::hints_beside(&path)?))) {
-            Ok((sources, hints)) => Ok(Unit { path, sources, superseded: plan.superseded, hints }),
+            Ok((sources, hints)) => {
+                Ok(Unit { path, sources, superseded: plan.superseded, hints, notes: Vec::new() })
+            }
             Err(error) => Err(Unreadable { path, error }),
         }
     }

@@ -4,6 +4,7 @@
 //! picks among builds of a kernel and links the rest, and `group` makes units of the result.
 
 mod binary;
+pub mod cuda;
 mod dump;
 mod fatbin;
 mod file;
@@ -41,6 +42,8 @@ pub struct Unit {
     /// Kernels of these sources that another unit has for a better target, or has already.
     pub superseded: Vec<String>,
     pub hints: Option<Hints>,
+    /// What was done to make a `.cu` compile, for the user to read.
+    pub notes: Vec<String>,
 }
 
 /// A file or folder that gave no unit, and why.
@@ -54,7 +57,12 @@ pub struct Unreadable {
 ///
 /// A syntax error is left for the caller to meet, in a unit that holds only that module.
 pub fn read(paths: &[PathBuf], options: Options) -> Result<Vec<Unit>> {
-    let units: Result<Vec<Unit>, _> = Walk::for_one_run(paths, options).collect();
+    read_with(paths, options, &cuda::Settings::default())
+}
+
+/// As [`read`], with the settings for any `.cu` among the files.
+pub fn read_with(paths: &[PathBuf], options: Options, cuda: &cuda::Settings) -> Result<Vec<Unit>> {
+    let units: Result<Vec<Unit>, _> = Walk::for_one_run(paths, options).compiling(cuda).collect();
     match units.map_err(|unreadable| unreadable.error)? {
         units if units.is_empty() => Err(Error::new("no input was given")),
         units => Ok(units),

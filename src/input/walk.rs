@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::file::{self, Contents, Kind};
 use super::group::Group;
 use super::plan::Plan;
-use super::{Options, Unit, Unreadable};
+use super::{Options, Unit, Unreadable, cuda};
 use crate::error::{Error, Result};
 
 /// What nvcc and CMake put in the names of their device link step's files, which never have PTX.
@@ -37,6 +37,9 @@ enum Purpose {
 pub struct Walk {
     options: Options,
     purpose: Purpose,
+    cuda: cuda::Settings,
+    /// A `.cu` is compiled only where it is named, and is a unit of its own.
+    named_sources: VecDeque<PathBuf>,
     named_files: Vec<PathBuf>,
     named_folders: VecDeque<PathBuf>,
     /// The named folder that is being walked, while it has shown no PTX and no error.
@@ -52,10 +55,14 @@ pub struct Walk {
 impl Walk {
     fn new(paths: &[PathBuf], options: Options, purpose: Purpose) -> Self {
         let is_folder = |path: &PathBuf| path != Path::new(file::STANDARD_INPUT) && path.is_dir();
-        let (named_folders, named_files): (Vec<_>, _) = paths.iter().cloned().partition(is_folder);
+        let (named_folders, files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_folder);
+        let (named_sources, named_files): (Vec<_>, _) =
+            files.into_iter().partition(|path| cuda::is_source(path));
         Self {
             options,
             purpose,
+            cuda: cuda::Settings::default(),
+            named_sources: named_sources.into(),
             named_files,
             named_folders: named_folders.into(),
             barren_folder: None,
@@ -68,6 +75,20 @@ impl Walk {
 
     pub(super) fn for_one_run(paths: &[PathBuf], options: Options) -> Self {
         Self::new(paths, options, Purpose::OneRun)
+    }
+
+    /// With the settings for the `.cu` files among the paths.
+    pub fn compiling(self, cuda: &cuda::Settings) -> Self {
+        Self { cuda: cuda.clone(), ..self }
+    }
+
+    fn compile(&self, path: PathBuf) -> Result<Unit, Unreadable> {
+        match cuda::compile(&path, &self.cuda) {
+            Ok(cuda::Compiled { source, notes }) => {
+                Ok(Unit { path, sources: vec![source], superseded: Vec::new(), hints: None, notes })
+            }
+            Err(error) => Err(Unreadable { path, error }),
+        }
     }
 
     /// Moves on to the next group. `None` at the end.
@@ -206,6 +227,9 @@ impl Iterator for Walk {
     type Item = Result<Unit, Unreadable>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        if let Some(path) = self.named_sources.pop_front() {
+            return Some(self.compile(path));
+        }
         loop {
             match self.pending.pop_front() {
                 Some(Ok(plan)) if self.is_repeat(&plan) => {}

@@ -28,6 +28,7 @@ pub(super) fn find_symbol(wanted: &str, noun: &str, symbols: &[&str]) -> Result<
             names::plain_name(symbol).split('<').next().unwrap_or_default().to_owned()
         }];
     let bare = |name: &str| name.trim_start_matches("void ").replace(' ', "");
+    let bare = |name: &str| without_literal_types(&bare(name));
     for spell in spellings {
         let is_match = |&index: &usize| bare(&spell(symbols[index])) == bare(wanted);
         match (0..symbols.len()).filter(is_match).collect::<Vec<_>>()[..] {
@@ -46,6 +47,18 @@ pub(super) fn find_symbol(wanted: &str, noun: &str, symbols: &[&str]) -> Result<
         .with_help(suggest_symbol(wanted, noun, symbols)))
 }
 
+/// `reduce<(unsignedint)32>` is the demangler's spelling of `reduce<32>`.
+fn without_literal_types(name: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), name);
+    while let Some(at) = rest.find(['<', ',']) {
+        plain += &rest[..=at];
+        rest = &rest[at + 1..];
+        rest =
+            rest.strip_prefix('(').and_then(|cast| cast.split_once(')')).map_or(rest, |cut| cut.1);
+    }
+    plain + rest
+}
+
 fn suggest_symbol(wanted: &str, noun: &str, symbols: &[&str]) -> String {
     let plain: Vec<String> = symbols.iter().map(|symbol| names::plain_name(symbol)).collect();
     suggest::instead_of(wanted, &format!("{noun}s"), plain.iter().map(String::as_str))
@@ -62,6 +75,7 @@ mod tests {
         let names =
             [symbols[0], "reduce<64>", "math::reduce<32>", "saxpy", "saxpy(int,float,float*)"];
         assert_eq!(names.map(find), [0, 1, 0, 2, 2].map(Ok));
+        assert_eq!(find_symbol("k<32>", "kernel", &["_Z1kILj16EEvv", "_Z1kILj32EEvv"]), Ok(1));
         assert_eq!(find("reduce").unwrap_err().message(), "`reduce` names 2 kernels");
         assert_eq!(find("saxpi").unwrap_err().help(), ["did you mean `saxpy`?"]);
     }

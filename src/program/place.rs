@@ -44,6 +44,7 @@ const LIBRARY_PATHS: &[&str] = &[
     "/include/cuda/std/", "/include/cooperative_groups", "/include/cub/", "/include/thrust/",
     "/include/cutlass/", "/include/cute/", "-linux/include/", "/__clang_cuda_", "/include/sm_",
     "/include/device_atomic_", "/include/device_functions.", "/include/cuda_fp", "/include/cuda_bf16",
+    "<ptxray>",
 ];
 
 impl Frame {

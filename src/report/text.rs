@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::launch::npy::Array;
 use crate::machine::Status;
 use crate::program::{Frame, names};
-use crate::runner::{self, Outcome};
+use crate::runner::{self, Job, Outcome};
 
 /// Prose is wrapped so that it ends near column 100 behind its gutter.
 const PROSE_WIDTH: usize = 88;
@@ -36,6 +36,13 @@ pub fn error(error: &Error) -> String {
 /// A remark that stands alone.
 pub fn note(text: &str) -> String {
     render(Group::with_title(Level::NOTE.secondary_title(escape::one_line(text))))
+}
+
+/// What the user did not say and should know: a launch file that was found, and any repairs.
+pub fn preamble(job: &Job) -> String {
+    let found = job.found_launch_file.iter();
+    let found = found.map(|file| format!("using the launch file `{}`", file.display()));
+    found.chain(job.notes.iter().cloned()).map(|text| note(&text)).collect()
 }
 
 pub fn finding(finding: &Finding, sources: &Sources) -> String {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::units::{self, Linked};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
+use crate::input::cuda;
 use crate::launch::{Overrides, Plan};
 use crate::program::Program;
 use crate::{input, suggest};
@@ -17,6 +18,8 @@ pub struct Job {
     pub plan: Plan,
     /// A launch file that the user did not name, and so should be told of.
     pub found_launch_file: Option<PathBuf>,
+    /// What was done to make a `.cu` compile, which the user should be told of too.
+    pub notes: Vec<String>,
 }
 
 impl Job {
@@ -25,6 +28,16 @@ impl Job {
         launch: Option<&Path>,
         flags: &Overrides,
         arch: Option<Arch>,
+    ) -> Result<Self> {
+        Self::load_with(inputs, launch, flags, &cuda::Settings { arch, ..Default::default() })
+    }
+
+    /// `cuda` says how to build a `.cu`, and its `arch` picks among builds too.
+    pub fn load_with(
+        inputs: &[PathBuf],
+        launch: Option<&Path>,
+        flags: &Overrides,
+        cuda: &cuda::Settings,
     ) -> Result<Self> {
         let (mut launch_files, mut modules) = sort_inputs(inputs);
         match launch {
@@ -52,18 +65,19 @@ impl Job {
             modules.push(module_of(&plan, inputs)?);
         }
         flags.apply(&mut plan)?;
-        Ok(Self { program: units::link_for(&plan, &modules, arch)?, plan, found_launch_file })
+        let Linked { program, notes, .. } = units::link_for(&plan, &modules, cuda)?;
+        Ok(Self { program, plan, found_launch_file, notes })
     }
 }
 
 /// Every program, with no plan, from the same kinds of input as [`Job::load`].
-pub fn load_programs(inputs: &[PathBuf], arch: Option<Arch>) -> Result<Vec<Linked>> {
+pub fn load_programs(inputs: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>> {
     let (launch_files, mut modules) = sort_inputs(inputs);
     if modules.is_empty() {
         let plan = launch_files.first().map(|path| Plan::read(path)).transpose()?;
         modules.push(module_of(&plan.unwrap_or_default(), inputs)?);
     }
-    units::link_each(&modules, arch)
+    units::link_each(&modules, cuda)
 }
 
 /// The launch files, with a folder that has one standing for it, and the code.
@@ -92,7 +106,8 @@ fn module_of(plan: &Plan, inputs: &[PathBuf]) -> Result<PathBuf> {
     let entries = fs::read_dir(listed)
         .map_err(|error| Error::new(format!("cannot read `{}`: {error}", listed.display())))?;
     let mut names: Vec<PathBuf> = entries.flatten().map(|entry| entry.file_name().into()).collect();
-    names.retain(|name| has_extension(name, "ptx"));
+    let has_ptx = names.iter().any(|name| has_extension(name, "ptx"));
+    names.retain(|name| has_extension(name, if has_ptx { "ptx" } else { "cu" }));
     names.sort();
     match &names[..] {
         [] => return Ok(listed.to_owned()),

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use crate::arch::Arch;
 use crate::error::Result;
-use crate::input::{self, Unit};
+use crate::input::{self, Unit, cuda};
 use crate::launch::Plan;
 use crate::program::Program;
 use crate::ptx::{self, ast::Module};
@@ -15,26 +14,31 @@ pub struct Linked {
     pub program: Program,
     /// Its entries, less those of which another program has a better build.
     pub entries: Vec<usize>,
+    /// What was done to make a `.cu` compile.
+    pub notes: Vec<String>,
 }
 
 struct Parsed {
     modules: Vec<Module>,
     superseded: Vec<String>,
+    notes: Vec<String>,
 }
 
-pub fn link_each(paths: &[PathBuf], arch: Option<Arch>) -> Result<Vec<Linked>> {
-    let link = |Parsed { modules, superseded }| {
+pub fn link_each(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>> {
+    let link = |Parsed { modules, superseded, notes }| {
         let program = Program::link(modules)?;
         let is_best = |&entry: &usize| !superseded.contains(&program.entries()[entry].name);
         let entries = (0..program.entries().len()).filter(is_best).collect();
-        Ok(Linked { program, entries })
+        Ok(Linked { program, entries, notes })
     };
-    parse(paths, arch)?.into_iter().map(link).collect()
+    parse(paths, cuda)?.into_iter().map(link).collect()
 }
 
 /// One program, from the units that hold the plan's kernels.
-pub fn link_for(plan: &Plan, paths: &[PathBuf], arch: Option<Arch>) -> Result<Program> {
-    let units = parse(paths, arch)?;
+pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Linked> {
+    let mut cuda = cuda.clone();
+    cuda.kernels.extend(plan.launches.iter().filter_map(|launch| launch.kernel.clone()));
+    let units = parse(paths, &cuda)?;
     let (owners, symbols): (Vec<usize>, Vec<&str>) = (units.iter().enumerate())
         .flat_map(|(owner, unit)| unit.kernels().map(move |symbol| (owner, symbol)))
         .unzip();
@@ -42,8 +46,9 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], arch: Option<Arch>) -> Result<Pr
     for launch in 0..plan.launches.len() {
         is_needed[owners[plan.find_kernel(launch, &symbols)?]] = true;
     }
-    let mut modules: Vec<Module> = Vec::new();
+    let (mut modules, mut notes) = (Vec::<Module>::new(), Vec::new());
     for (unit, _) in units.into_iter().zip(is_needed).filter(|&(_, is_needed)| is_needed) {
+        notes.extend(unit.notes);
         for module in unit.modules {
             // Two units may each bring the module that both of them call.
             if modules.iter().all(|other| other.source.text() != module.source.text()) {
@@ -51,15 +56,18 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], arch: Option<Arch>) -> Result<Pr
             }
         }
     }
-    Program::link(modules)
+    let program = Program::link(modules)?;
+    Ok(Linked { entries: (0..program.entries().len()).collect(), program, notes })
 }
 
-fn parse(paths: &[PathBuf], arch: Option<Arch>) -> Result<Vec<Parsed>> {
-    let units = input::read(paths, input::Options { arch: arch.map(|arch| arch.0) })?;
-    let parse_unit = |Unit { sources, superseded, .. }| {
+fn parse(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Parsed>> {
+    let units =
+        input::read_with(paths, input::Options { arch: cuda.arch.map(|arch| arch.0) }, cuda)?;
+    let parse_unit = |Unit { sources, superseded, notes, .. }| {
         Ok(Parsed {
             modules: sources.into_iter().map(ptx::parse).collect::<Result<_>>()?,
             superseded,
+            notes,
         })
     };
     // Collected whole first, so that the error is always that of the first bad module.

@@ -1,0 +1,77 @@
+//! Keeps builds between runs. An entry that cannot be read or written only costs a build.
+
+use std::env;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::discovery::Compiler;
+use super::{Original, Settings, compiler};
+
+/// The variables that change what a compiler makes of the same text.
+const COMPILER_VARIABLES: [&str; 5] =
+    ["CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub ptx: String,
+    pub notes: Vec<String>,
+    /// Each with a digest of its contents, or none where it was absent.
+    headers: Vec<(PathBuf, Option<u64>)>,
+}
+
+/// Where one build is kept. `None` where the user has no cache folder.
+pub struct Slot(Option<PathBuf>);
+
+impl Entry {
+    pub fn new(ptx: String, notes: Vec<String>, headers: Vec<PathBuf>) -> Self {
+        let headers = headers.into_iter().map(|path| (path.clone(), digest_of_file(&path)));
+        Self { ptx, notes, headers: headers.collect() }
+    }
+}
+
+impl Slot {
+    pub fn new(original: &Original, compiler: &Compiler, settings: &Settings) -> Self {
+        let Original { name, path, bytes, stub } = original;
+        // Another release of either program may build or repair differently.
+        let tools = [Some(compiler.path.clone()), env::current_exe().ok()]
+            .map(|tool| fs::metadata(tool?).ok().map(|file| (file.len(), file.modified().ok())));
+        let includes = compiler::include_folders(original, settings);
+        let variables = COMPILER_VARIABLES.map(env::var_os);
+        let key = digest((name, path, bytes, stub, compiler, tools, settings, includes, variables));
+        Self(folder().map(|folder| folder.join(format!("{key:016x}.json"))))
+    }
+
+    pub fn read(&self) -> Option<Entry> {
+        let entry: Entry = serde_json::from_slice(&fs::read(self.0.as_ref()?).ok()?).ok()?;
+        entry.headers.iter().all(|(path, then)| digest_of_file(path) == *then).then_some(entry)
+    }
+
+    pub fn write(&self, entry: Entry) -> Entry {
+        if let (Some(path), Ok(json)) = (&self.0, serde_json::to_vec(&entry)) {
+            let _ = crate::files::write_atomically(path, |file| file.write_all(&json));
+        }
+        entry
+    }
+}
+
+fn folder() -> Option<PathBuf> {
+    let named = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let caches = named("XDG_CACHE_HOME")
+        .or_else(|| named("LOCALAPPDATA"))
+        .or_else(|| Some(named("HOME")?.join(".cache")));
+    Some(caches?.join("ptxray").join("builds"))
+}
+
+fn digest_of_file(path: &Path) -> Option<u64> {
+    fs::read(path).ok().map(digest)
+}
+
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,144 @@
+//! CUDA C++ to PTX, with whichever compiler is installed.
+//!
+//! Code that compiles is left as it is. Otherwise `repair` mends a copy, one step for each failed
+//! build, and every step leaves a note. Lines keep their numbers, so that errors and findings
+//! point into the user's own file.
+
+mod cache;
+mod characters;
+mod compiler;
+mod diagnostics;
+mod discovery;
+mod outline;
+mod repair;
+mod settings;
+mod stub;
+mod supplies;
+mod wrap;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use self::cache::Entry;
+use self::compiler::{Product, Workshop};
+use self::discovery::Compiler;
+use self::outline::Outline;
+use self::repair::Draft;
+pub use self::settings::{Build, Define, Settings, Standard};
+use super::file;
+use crate::error::{Error, Result};
+use crate::ptx::Source;
+
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub source: Source,
+    /// What was repaired or supplied, for the user to read.
+    pub notes: Vec<String>,
+}
+
+/// The user's file, as it is on disk.
+struct Original {
+    /// What messages call it.
+    name: String,
+    /// Absolute.
+    path: PathBuf,
+    bytes: Vec<u8>,
+    /// The contents of its stub file.
+    stub: Option<String>,
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
+}
+
+/// The PTX of the build that `settings` names, from the cache if nothing has changed.
+pub fn compile(path: &Path, settings: &Settings) -> Result<Compiled> {
+    let original = Original::read(path)?;
+    let compiler = Compiler::find(settings.compiler.as_deref())?;
+    let slot = cache::Slot::new(&original, &compiler, settings);
+    let Entry { ptx, notes, .. } = match slot.read() {
+        Some(entry) => entry,
+        None => slot.write(build_ptx(&original, &compiler, settings)?),
+    };
+    let mut source = Source::new(format!("{} ({} PTX)", original.name, settings.build), ptx);
+    source.folder = path.parent().map(Path::to_owned);
+    Ok(Compiled { source, notes })
+}
+
+/// Whether the file is a whole program, and not only kernels.
+pub fn has_main(path: &Path) -> Result<bool> {
+    let text = characters::repair(&Original::read(path)?.bytes).text;
+    Ok(Outline::of(&text).functions().any(|function| function.name == "main"))
+}
+
+/// Builds an executable that holds PTX and loads the CUDA runtime as a shared library. Only its
+/// characters are repaired; the notes on that are returned.
+pub fn build_program(path: &Path, settings: &Settings, output: &Path) -> Result<Vec<String>> {
+    let original = Original::read(path)?;
+    let compiler = Compiler::find(settings.compiler.as_deref())?;
+    let workshop = Workshop::new(&compiler, &original, settings)?;
+    let mut draft = Draft::new(&original, settings)?;
+    loop {
+        match workshop.build(&draft.text(), Product::Program)? {
+            Ok(built) => {
+                fs::copy(built, output).map_err(|cause| {
+                    Error::new(format!("cannot write `{}`: {cause}", output.display()))
+                })?;
+                return Ok([workshop.notes(), draft.into_notes()].concat());
+            }
+            Err(_) if draft.repair_characters() => {}
+            Err(failure) => return Err(failure.into_error(&original, &draft.into_notes())),
+        }
+    }
+}
+
+/// What the source calls the parameters of the kernel with this plain name, if it can be told.
+pub fn parameter_names(path: &Path, kernel: &str) -> Option<Vec<String>> {
+    let text = characters::repair(&fs::read(path).ok()?).text;
+    let outline = Outline::of(&text);
+    let name = kernel.split('<').next()?;
+    let mut namesakes = outline.functions().filter(|function| function.name == name);
+    let function = namesakes.next().filter(|_| namesakes.next().is_none())?;
+    let names = function.parameters().into_iter().map(|parameter| parameter.name);
+    names.map(|name| name.map(str::to_owned)).collect()
+}
+
+fn build_ptx(original: &Original, compiler: &Compiler, settings: &Settings) -> Result<Entry> {
+    let workshop = Workshop::new(compiler, original, settings)?;
+    let mut draft = Draft::new(original, settings)?;
+    let ptx = loop {
+        match workshop.build(&draft.text(), Product::Ptx)? {
+            Ok(built) => {
+                let ptx = crate::files::read_text(&built)?;
+                if ptx.contains(".entry") {
+                    break ptx;
+                } else if !draft.add_kernel() {
+                    return Err(draft.why_no_kernel());
+                }
+            }
+            Err(failure) if draft.repair(&failure) => {}
+            Err(failure) => {
+                let advice = stub::offer(original, draft.code(), &failure);
+                let error = failure.into_error(original, &draft.into_notes());
+                return Err(advice.into_iter().fold(error, Error::with_help));
+            }
+        }
+    };
+    let mut headers = workshop.headers_read();
+    // A header that was left out may turn up later.
+    for missing in draft.missing_headers() {
+        headers.extend(workshop.include_folders().iter().map(|folder| folder.join(missing)));
+    }
+    Ok(Entry::new(ptx, [workshop.notes(), draft.into_notes()].concat(), headers))
+}
+
+impl Original {
+    fn read(path: &Path) -> Result<Self> {
+        let name = file::name_of(path);
+        let bytes = fs::read(path).map_err(|cause| file::cannot_read(&name, cause))?;
+        let path = std::path::absolute(path).map_err(|cause| file::cannot_read(&name, cause))?;
+        let stub = stub::path_for(&path);
+        let stub = stub.is_file().then(|| crate::files::read_text(&stub)).transpose()?;
+        Ok(Self { name, path, bytes, stub })
+    }
+}
