@@ -174,3 +174,13 @@ KERNEL(race_at_the_end_of_a_long_quiet_stretch) {
     if (T == 63) table[0] = at;
     data[T] = at;
 }
+
+// <<<1, 64>>> sm_80: Error AtomicWithPlain
+KERNEL(race_with_the_start_of_a_long_histogram) {
+    __shared__ int bins[64];
+    bins[T] = 0;
+    __syncthreads();
+#pragma unroll 1
+    for (int step = 0; step < 1500; ++step) atomicAdd(&bins[step + T == 0 ? 0 : 1 + (step + T) % 63], 1);
+    if (T == 63) data[0] = bins[0];
+}

@@ -100,6 +100,9 @@ impl Scene<'_> {
         let warp = |index: u32| &self.order.warps[index as usize];
         let is_atomic = |site: &AccessSite| !site.is_weak() && !site.is_volatile();
         let knowledge = self.order.knowledge(self.thread.warp(), self.thread.lane());
+        // A read that ran before the write that it was meant to see has its barrier behind it.
+        let overtook = !earlier.writes() && later.pc < earlier.pc;
+        let since = if overtook { self.order.floor } else { moment.time };
         match distance {
             _ if self.conflict.excuse == Some(Excuse::LacksOnlyAcquire) => Cause::NoAcquire,
             _ if self.conflict.excuse == Some(Excuse::Lockstep) => Cause::ReliesOnLockstep,
@@ -121,7 +124,7 @@ impl Scene<'_> {
             _ if self.was_signalled(distance) => Cause::NoRelease,
             _ if earlier.is_volatile() || later.is_volatile() => Cause::VolatileAsBarrier,
             Distance::Lanes => Cause::ReliesOnLockstep,
-            Distance::Warps if warp(moment.warp).last_warp_barrier > moment.time => {
+            Distance::Warps if warp(moment.warp).last_warp_barrier > since => {
                 Cause::WarpBarrierOnly
             }
             Distance::Warps => Cause::NoBarrier,

@@ -141,7 +141,7 @@ impl Clock {
     }
 
     #[inline]
-    fn is_same(&self, other: &Self) -> bool {
+    pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Empty, Self::Empty) => true,
             (Self::Leaf(a), Self::Leaf(b)) => Arc::ptr_eq(a, b),

@@ -1,5 +1,7 @@
 //! The general case of a visit: an access meets a cell's whole history.
 
+use smallvec::SmallVec;
+
 use super::history::{Census, Entry, Group, History, Link};
 use super::shadow::Page;
 use super::site::{AccessSite, Reach};
@@ -45,8 +47,7 @@ pub fn bytes_of(rows: &[Row], lane: usize, within: u32, size: u32) -> u64 {
 }
 
 impl<'a> Visit<'a> {
-    /// `lanes` is one lane, or several that make the same weak read. The cell is `within` bytes
-    /// into their access.
+    /// A weak access by one lane, or the same read by several. The cell is `within` bytes into it.
     #[inline(never)]
     pub(super) fn enter_history(
         &mut self,
@@ -55,28 +56,99 @@ impl<'a> Visit<'a> {
         lanes: LaneMask,
         within: u32,
     ) {
-        let (site, lane) = (self.site, lanes.first());
+        let lane = lanes.first();
         let cell = Cell { offset: self.access.offsets[lane] + within, size: page.cell_size() };
-        let slot = page.history_index(index).unwrap_or_else(|| self.spill(page, index, lane, cell));
-        let history = &mut page.histories[slot];
-        let rows = if site.writes() { self.access.stored } else { self.access.loaded };
-        let value = self.value_in(rows, lane, cell);
-
-        let overwrites = site.is_weak() && site.writes();
-        history.groups.retain(|group| {
-            let is_ordered = self.check_group(group, lanes, cell, value);
-            !(overwrites && is_ordered)
-        });
+        let slot = match page.history_index(index) {
+            Some(slot) => slot,
+            None if lanes == LaneMask::only(lane)
+                && self.race_in_planes(page, index, lane, cell) =>
+            {
+                return;
+            }
+            None => self.spill(page, index, lane, cell),
+        };
+        let (history, entry) = (&mut page.histories[slot], self.entry(lanes, cell));
+        let overwrites = self.site.writes();
+        history
+            .groups
+            .retain(|group| !(self.check_group(group, lanes, cell, entry.value) && overwrites));
         if overwrites {
             history.end_chain();
             if history.groups.is_empty() {
                 return page.unspill(index, slot, self.stamp + lane as u64);
             }
-        } else if !site.is_weak() {
-            self.synchronise(history, lane, cell);
         }
-        let link = if site.writes() { history.link } else { Link::default() };
-        self.record(history, Entry { stamp: self.stamp, lanes, value, has_value: true, link });
+        self.record(history, entry);
+    }
+
+    /// One lane's strong access. All its cells are checked before it learns from any, and it has
+    /// learnt from all before it releases.
+    #[inline(never)]
+    pub(super) fn visit_strongly(&mut self, page: &mut Page, lane: usize) {
+        let (lanes, start, size) =
+            (LaneMask::only(lane), self.access.offsets[lane], page.cell_size());
+        let mut met = SmallVec::<[(usize, Cell, Entry); 2]>::new();
+        for (index, offset) in
+            page.cells(start, self.access.size).zip((start..).step_by(size as usize))
+        {
+            if self.stamp_cell(page, index, lanes) {
+                continue;
+            }
+            let cell = Cell { offset, size };
+            let slot =
+                page.history_index(index).unwrap_or_else(|| self.spill(page, index, lane, cell));
+            let entry = self.entry(lanes, cell);
+            for group in &mut page.histories[slot].groups {
+                self.check_group(group, lanes, cell, entry.value);
+            }
+            met.push((slot, cell, entry));
+        }
+        if self.site.listens() {
+            for &(slot, cell, _) in &met {
+                self.take_from(&mut page.histories[slot], lane, cell);
+            }
+        }
+        for (slot, cell, mut entry) in met {
+            let history = &mut page.histories[slot];
+            if self.site.writes() {
+                self.leave_in(history, lane, cell);
+                entry.link = history.link;
+            }
+            self.record(history, entry);
+        }
+    }
+
+    #[inline]
+    fn entry(&self, lanes: LaneMask, cell: Cell) -> Entry {
+        let rows = if self.site.writes() { self.access.stored } else { self.access.loaded };
+        let value = self.value_in(rows, lanes.first(), cell);
+        Entry { stamp: self.stamp, lanes, value, has_value: true, link: Link::default() }
+    }
+
+    /// A weak read and a write that race can both stay in the planes, so that a race on every word of
+    /// a buffer takes no more room than none. Says whether that is the case here.
+    fn race_in_planes(&mut self, page: &mut Page, index: usize, lane: usize, cell: Cell) -> bool {
+        let (context, write) = (self.context, page.writes[index]);
+        let site_of = |stamp| &context.sites[context.layout.site(stamp)];
+        let mut racing = SmallVec::<[Stamp; 2]>::new();
+        match (self.site.writes(), self.follows(write, lane)) {
+            (true, true) => {
+                let reads = page.reads.iter().map(|plane| plane[index]);
+                racing.extend(reads.filter(|&read| !self.follows(read, lane)));
+                page.writes[index] = self.stamp + lane as u64;
+            }
+            (false, false) if site_of(write).is_weak() && self.stamp_read(page, index, lane) => {
+                racing.push(write)
+            }
+            _ => return false,
+        }
+        let held = self.value_in(self.access.loaded, lane, cell);
+        for earlier in racing {
+            let earlier_value = (write == NO_STAMP || write == earlier).then_some(held);
+            let excuse = self.excuse(earlier, site_of(earlier), lane, false);
+            self.conflicts.push(Conflict { earlier, earlier_value, lane, cell, excuse });
+        }
+        true
     }
 
     /// The cell's part of what `lane` loads or stores, or what memory holds if `rows` do not say.
@@ -101,10 +173,13 @@ impl<'a> Visit<'a> {
             history.record(layout, Entry::of_thread(read, value, Link::default()), false);
         }
         if write != NO_STAMP {
-            if !self.context.sites[layout.site(write)].is_weak() {
+            let site = &self.context.sites[layout.site(write)];
+            if !site.is_weak() {
                 (history.strong_write, history.link) = (write, self.new_chain());
             }
-            history.record(layout, Entry::of_thread(write, Some(held), history.link), true);
+            // An atomic that nobody observes may stand for later ones, which changed the value.
+            let value = (!site.is_update() || site.observes()).then_some(held);
+            history.record(layout, Entry::of_thread(write, value, history.link), true);
         }
         page.spill(index, history)
     }
@@ -121,7 +196,7 @@ impl<'a> Visit<'a> {
     /// Notes a conflict for each of `lanes` that races with the group, and says whether none does.
     fn check_group(&mut self, group: &mut Group, lanes: LaneMask, cell: Cell, value: u64) -> bool {
         let earlier = &self.context.sites[group.site];
-        if self.is_replay || !earlier.writes() && !self.site.writes() || self.is_settled(group) {
+        if self.is_replay || !earlier.writes() && !self.site.writes() {
             return true;
         }
         let is_data = self.site.is_volatile_data_with(earlier);
@@ -129,7 +204,7 @@ impl<'a> Visit<'a> {
             Some(block) => self.is_strong_with(earlier, block),
             None => self.site.mutual_reach(earlier) == Some(Reach::Grid),
         };
-        if all_strong && !is_data {
+        if all_strong && !is_data || self.is_settled(group) {
             return true;
         }
         let before = self.conflicts.len();
@@ -225,7 +300,8 @@ impl<'a> Visit<'a> {
     fn record(&self, history: &mut History, entry: Entry) {
         let (layout, census) = (self.context.layout, self.census());
         let is_needless = |group: &mut Group| {
-            self.site.is_weak() && group.has_orphans_for(entry.value, &census, self.order.id)
+            (self.site.is_weak() || self.is_unobservable_update(entry.lanes.first()))
+                && group.has_orphans_for(entry.value, &census, self.order.id)
         };
         if history.group(layout.site(self.stamp)).is_some_and(is_needless) {
             return;

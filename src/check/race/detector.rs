@@ -8,6 +8,7 @@ use super::cause::{Distance, Scene};
 use super::conflict::Conflict;
 use super::ledger::{Ledger, Pair, Witness};
 use super::lifetime::Lifetimes;
+use super::polling;
 use super::seat::{Seat, Signal};
 use super::shadow::Shadow;
 use super::site::{Manner, Reach, SiteId, Sites};
@@ -51,6 +52,7 @@ impl Detector {
             sites: Sites::new(instructions, layout.site_capacity()),
             lifetimes: Lifetimes::default(),
             has_narrow_scopes: has_narrow_scopes(&launch.kernel),
+            has_observers: polling::has_observers(&launch.kernel),
         };
         Self {
             launch: launch.clone(),
@@ -159,15 +161,14 @@ impl Detector {
 
     #[cold]
     fn note_overflow(&mut self, by: &Actor) {
-        let thread = by.thread(by.lanes.first());
-        self.overflow.get_or_insert_with(|| Site::new(by.launch, thread, by.pc, by.stack));
+        self.overflow.get_or_insert_with(|| Site::of(by));
     }
 
     #[inline(never)]
     fn replay_journal(&mut self, by: &Actor, present: &Access) {
         let Seat { order, shared, journal, is_journaling, .. } = &mut self.seats[by.block.seat];
         *is_journaling = false;
-        for (record, offsets) in journal.records() {
+        for (record, offsets) in journal.records(self.context.layout) {
             let site = &self.context.sites[self.context.layout.site(record.stamp)];
             let Manner { kind, semantics, size } = site.manner;
             let access = &Access {
@@ -283,16 +284,14 @@ impl Detector {
         let mut findings =
             self.ledger.findings(&self.launch, self.index, &self.context.sites, strict);
         findings.extend(self.overflow.clone().map(|site| Finding {
-            kind: Kind::DataRace,
             severity: Severity::Warning,
-            space: None,
-            kernel: self.launch.kernel.signature.name.clone(),
-            launch: self.index,
-            element: None,
-            sites: vec![site],
-            count: 1,
-            detail: Detail::RacesUnchecked,
-            consequences: Vec::new(),
+            ..Finding::error(
+                Kind::DataRace,
+                &self.launch,
+                self.index,
+                vec![site],
+                Detail::RacesUnchecked,
+            )
         }));
         findings
     }

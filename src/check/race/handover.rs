@@ -7,39 +7,46 @@ use super::knowledge::ByReach;
 use super::order::Location;
 use super::site::Reach;
 use super::stamp::NO_STAMP;
-use super::visit::Visit;
+use super::visit::{Context, Visit};
 
 impl Visit<'_> {
-    pub(super) fn synchronise(&mut self, history: &mut History, lane: usize, cell: Cell) {
-        let (site, layout) = (self.site, self.context.layout);
-        let dealer = (self.warp * 32 + lane as u32, (self.access.region, cell.offset));
-        let last = history.strong_write;
-        let reads_chain = last != NO_STAMP
-            && !site.is_store()
-            && self
-                .is_strong_with(&self.context.sites[layout.site(last)], layout.thread(last).block);
-        if !reads_chain && site.writes() {
-            if site.is_store() {
+    pub(super) fn take_from(&mut self, history: &mut History, lane: usize, cell: Cell) {
+        let reads_chain = self.reads_chain(history);
+        if reads_chain && self.site.observes() {
+            self.observe(history, lane);
+        }
+        if !self.is_replay {
+            self.listen(history, reads_chain, lane, self.dealer(lane, cell));
+        }
+    }
+
+    pub(super) fn leave_in(&mut self, history: &mut History, lane: usize, cell: Cell) {
+        if self.reads_chain(history) {
+            history.link.position = history.link.position.saturating_add(1);
+        } else {
+            history.link = self.new_chain();
+            if self.site.is_store() {
                 history.releases = None;
             } else if let Some(releases) = &mut history.releases {
                 releases.put_out_of_reach();
             }
         }
-        if reads_chain && site.observes() {
-            self.observe(history, lane);
-        }
-        if site.listens() && !self.is_replay {
-            self.listen(history, reads_chain, lane, dealer);
-        }
-        if !site.writes() {
-            return;
-        }
-        let next = Link { position: history.link.position.saturating_add(1), ..history.link };
-        history.link = if reads_chain { next } else { self.new_chain() };
         history.strong_write = self.stamp + lane as u64;
         if self.access.writers.has(lane) && self.may_release(lane) {
-            self.release(history, lane, dealer);
+            self.release(history, lane, self.dealer(lane, cell));
         }
+    }
+
+    /// Whether it reads a write that it is morally strong with.
+    fn reads_chain(&self, history: &History) -> bool {
+        let (Context { layout, sites, .. }, last) = (self.context, history.strong_write);
+        last != NO_STAMP
+            && !self.site.is_store()
+            && self.is_strong_with(&sites[layout.site(last)], layout.thread(last).block)
+    }
+
+    fn dealer(&self, lane: usize, cell: Cell) -> (u32, Location) {
+        (self.warp * 32 + lane as u32, (self.access.region, cell.offset))
     }
 
     pub(super) fn new_chain(&mut self) -> Link {

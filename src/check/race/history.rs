@@ -36,7 +36,7 @@ pub struct Entry {
     /// That of lane 0.
     pub stamp: Stamp,
     pub lanes: LaneMask,
-    /// What it wrote, or else read. A read's may have been lost.
+    /// What it wrote, or else read. It may have been lost.
     pub value: u64,
     pub has_value: bool,
     pub link: Link,
@@ -137,7 +137,7 @@ impl Group {
         self.thin_at = FIRST_THINNING.max(2 * self.entries.len() as u32);
     }
 
-    /// Whether orphans already race with all that a weak access of `value` ever could.
+    /// Whether orphans already race with all that an access of `value`, which nobody observes, could.
     pub fn has_orphans_for(&self, value: u64, census: &Census, own_block: BlockId) -> bool {
         let is_orphan = |entry: &Entry| {
             let moment = entry.moment(census.layout);

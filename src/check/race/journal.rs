@@ -5,14 +5,20 @@
 //! read. The next barrier then throws the journal away. An access that breaks the pattern has the
 //! journal replayed into the shadow, so the short cut loses nothing.
 
+use rustc_hash::FxHashMap;
+
 use super::site::AccessSite;
-use super::stamp::Stamp;
+use super::stamp::{Layout, Stamp};
 use crate::lanes::{LaneMask, Row, WARP_SIZE};
 use crate::machine::event::{Access, Pattern};
 use crate::program::AccessKind;
 
 /// This bounds the journal of a long loop with no barrier, at about 2 MB.
 const MOST_RECORDS: usize = 1 << 14;
+
+/// Records whose order does not matter are folded this often, until that takes about 8 MB.
+const RECORDS_PER_FOLD: usize = 1 << 10;
+const MOST_FOLDED_CELLS: usize = 1 << 21;
 
 /// A mark is the `or` of the tags of a cell's accesses. A tag's low half holds the thread and the
 /// class, and its high half their complement, so a bit is set in both once two accesses differ.
@@ -69,6 +75,11 @@ pub struct Journal {
     marks: Marks,
     /// How many records the marks include. It stays 0 while they are all of one harmless class.
     marked: usize,
+    /// Whether the thread of some atomic can tell its place among the others.
+    has_ordered_updates: bool,
+    /// The oldest records, as the lanes of each stamp that accessed each place.
+    folded: FxHashMap<Stamp, (Record, Vec<LaneMask>)>,
+    folded_cells: usize,
 }
 
 impl Journal {
@@ -82,6 +93,10 @@ impl Journal {
         site: &AccessSite,
         access: &Access,
     ) -> bool {
+        if self.records.len() == RECORDS_PER_FOLD && self.marked == 0 && !self.has_ordered_updates {
+            self.fold();
+        }
+        self.has_ordered_updates |= site.writes() && site.observes();
         let Access { pattern, offsets, size, .. } = *access;
         let is_scattered = pattern == Pattern::Scattered;
         let origin = if is_scattered { self.rows.len() as u32 } else { offsets[lanes.first()] };
@@ -103,8 +118,12 @@ impl Journal {
 
     fn mark(&mut self, record: &Record, offsets: &Row) -> bool {
         if self.marked == 0 || u32::from(record.size) < self.marks.cell_size() {
-            let sizes = self.records.iter().map(|earlier| earlier.size);
+            let folded = self.folded.values().map(|(earlier, _)| earlier);
+            let sizes = self.records.iter().chain(folded).map(|earlier| earlier.size);
             self.marks.reset(sizes.fold(record.size, u8::min).into());
+            for earlier in self.folded.values().flat_map(unfolded) {
+                self.marks.add(&earlier, &regular_offsets(&earlier));
+            }
             self.marked = 0;
         }
         for earlier in &self.records[self.marked..] {
@@ -117,18 +136,62 @@ impl Journal {
         self.marks.add(record, offsets)
     }
 
-    /// Each record with its offsets, oldest first.
-    pub fn records(&self) -> impl Iterator<Item = (&Record, Row)> {
-        self.records.iter().map(|record| match record.pattern {
-            Pattern::Scattered => (record, self.rows[record.origin as usize]),
-            _ => (record, regular_offsets(record)),
-        })
+    /// Lets a long loop of reads or of atomics, such as a histogram's, stay in the journal.
+    #[inline(never)]
+    fn fold(&mut self) {
+        if self.folded_cells > MOST_FOLDED_CELLS {
+            return;
+        }
+        for record in &self.records {
+            let offsets = offsets_of(record, &self.rows);
+            let (_, cells) = self.folded.entry(record.stamp).or_insert((*record, Vec::new()));
+            for lane in record.lanes.iter() {
+                let cell = (offsets[lane] >> record.size.ilog2()) as usize;
+                if cell >= cells.len() {
+                    self.folded_cells += cell + 1 - cells.len();
+                    cells.resize(cell + 1, LaneMask::NONE);
+                }
+                cells[cell] |= LaneMask::only(lane);
+            }
+        }
+        // One stays, to tell the class.
+        self.records.drain(..RECORDS_PER_FOLD - 1);
+        let last = &mut self.records[0];
+        let offsets = offsets_of(last, &self.rows);
+        self.rows.clear();
+        self.rows.push(offsets);
+        (last.pattern, last.origin) = (Pattern::Scattered, 0);
+    }
+
+    /// Each record with its offsets, in order of time.
+    pub fn records(&self, layout: Layout) -> impl Iterator<Item = (Record, Row)> {
+        let mut folded = Vec::from_iter(self.folded.values());
+        folded.sort_by_key(|(record, _)| (layout.moment(record.stamp).time, record.stamp));
+        let records = folded.into_iter().flat_map(unfolded).chain(self.records.iter().copied());
+        records.map(|record| (record, offsets_of(&record, &self.rows)))
     }
 
     pub fn clear(&mut self) {
         self.records.clear();
         self.rows.clear();
-        self.marked = 0;
+        self.folded.clear();
+        (self.marked, self.folded_cells, self.has_ordered_updates) = (0, 0, false);
+    }
+}
+
+fn unfolded((record, cells): &(Record, Vec<LaneMask>)) -> impl Iterator<Item = Record> {
+    (0..).zip(cells).filter(|(_, lanes)| !lanes.is_empty()).map(|(cell, &lanes)| Record {
+        lanes,
+        pattern: Pattern::Uniform,
+        origin: cell * u32::from(record.size),
+        ..*record
+    })
+}
+
+fn offsets_of(record: &Record, rows: &[Row]) -> Row {
+    match record.pattern {
+        Pattern::Scattered => rows[record.origin as usize],
+        _ => regular_offsets(record),
     }
 }
 

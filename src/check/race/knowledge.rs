@@ -26,7 +26,17 @@ impl ByReach {
     }
 
     pub fn join(&mut self, other: &Self) {
+        // Most releases reach the whole grid, and then one join serves for all three.
+        if self.is_uniform() && other.is_uniform() {
+            self.0[0].join(&other.0[0]);
+            let [first, rest @ ..] = &mut self.0;
+            return rest.fill(first.clone());
+        }
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| ours.join(theirs));
+    }
+
+    fn is_uniform(&self) -> bool {
+        self.iter().all(|clock| clock.is_same(&self.0[0]))
     }
 
     pub fn join_up_to(&mut self, reach: Reach, clock: &Clock) {

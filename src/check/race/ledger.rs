@@ -13,7 +13,7 @@ use crate::geometry::ThreadId;
 use crate::lanes::LaneMask;
 use crate::machine::Launch;
 use crate::machine::event::{Access, Actor, Region};
-use crate::program::{Place, names};
+use crate::program::names;
 use crate::ptx::{Space, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,26 +40,30 @@ pub struct Witness {
     step: u64,
     cause: Cause,
     habit: Option<Cause>,
-    /// Whether both lanes of a lockstep warp can be on one path through the code.
-    is_converged: bool,
+    /// Lockstep orders two lanes only if their accesses lie on one path through the code.
+    is_in_lockstep: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     tallies: IndexMap<Pair, Tally, FxBuildHasher>,
-    latest: usize,
+    /// The two pairs counted last: a store often races with both a read and a write.
+    recent: [usize; 2],
 }
 
 impl Ledger {
     #[inline]
     pub fn count(&mut self, pair: Pair, step: u64, lane: usize, witness: impl FnOnce() -> Witness) {
-        if self.tallies.get_index(self.latest).is_none_or(|(latest, _)| *latest != pair) {
+        let is_it =
+            |&at: &usize| self.tallies.get_index(at).is_some_and(|(known, _)| *known == pair);
+        let at = self.recent.into_iter().find(is_it).unwrap_or_else(|| {
             let entry = self.tallies.entry(pair);
-            self.latest = entry.index();
+            self.recent = [entry.index(), self.recent[0]];
             let counted = (step, LaneMask::NONE);
             entry.or_insert_with(|| Tally { witness: witness(), count: 0, counted });
-        }
-        let tally = &mut self.tallies[self.latest];
+            self.recent[0]
+        });
+        let tally = &mut self.tallies[at];
         if tally.counted.0 != step {
             tally.counted = (step, LaneMask::NONE);
         }
@@ -97,7 +101,7 @@ impl Ledger {
                 distance: pair.distance,
                 accesses: accesses.map(|site| (site.manner.kind, site.manner.semantics)),
                 same_value: pair.excuse == Some(Excuse::SameValue),
-                in_lockstep: pair.excuse == Some(Excuse::Lockstep) && witness.is_converged,
+                in_lockstep: witness.is_in_lockstep,
             };
             let site = |at: usize| Site {
                 value: witness.values[at],
@@ -105,16 +109,17 @@ impl Ledger {
                 ..Site::new(launch, witness.threads[at], accesses[at].pc, &accesses[at].stack)
             };
             Finding {
-                kind: Kind::DataRace,
                 severity: severity(&race, strict),
                 space: Some(pair.space),
-                kernel: launch.kernel.signature.name.clone(),
-                launch: index,
                 element: witness.element.clone(),
-                sites: vec![site(0), site(1)],
                 count: tally.count,
-                detail: Detail::Race(race),
-                consequences: Vec::new(),
+                ..Finding::error(
+                    Kind::DataRace,
+                    launch,
+                    index,
+                    vec![site(0), site(1)],
+                    Detail::Race(race),
+                )
             }
         };
         self.tallies.iter().filter(|(pair, _)| is_race(pair)).map(finding).collect()
@@ -174,7 +179,10 @@ impl Witness {
             step: by.step,
             cause: scene.cause(),
             habit: scene.habit(),
-            is_converged: earlier.stack != later.stack || kernel.reaches(earlier.pc, later.pc),
+            is_in_lockstep: conflict.excuse == Some(Excuse::Lockstep)
+                && (earlier.stack != later.stack
+                    || kernel.reaches(earlier.pc, later.pc)
+                    || kernel.reaches(later.pc, earlier.pc)),
         }
     }
 }
@@ -216,8 +224,8 @@ pub fn merged(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
     };
     let mut merged = IndexMap::<_, Finding>::new();
     for finding in findings {
-        let mut lines = Vec::from_iter(finding.sites.iter().map(|site| line_of(&site.place)));
-        lines.sort();
+        let lines =
+            Vec::from_iter(finding.lines().iter().map(|&(file, line)| (file.to_owned(), line)));
         let key = (finding.kernel.clone(), finding.space, lines);
         let Some(kept) = merged.get_mut(&key) else {
             merged.insert(key, finding);
@@ -234,11 +242,4 @@ pub fn merged(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
         kept.count = count;
     }
     merged.into_values().collect()
-}
-
-fn line_of(place: &Place) -> (String, u32) {
-    match place.frames.iter().find(|frame| !frame.is_library()).or(place.frames.first()) {
-        Some(frame) => (frame.file.clone(), frame.line),
-        None => (place.module.clone(), place.ptx_line),
-    }
 }

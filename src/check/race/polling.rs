@@ -43,6 +43,12 @@ pub fn usage(kernel: &Kernel, pc: Pc, stack: &CallStack) -> Usage {
     usage
 }
 
+/// Whether the result of any strong read may be used.
+pub fn has_observers(kernel: &Kernel) -> bool {
+    let reads = (0..kernel.code.len() as u32).map(Pc).filter(|&pc| is_strong_read(kernel, pc));
+    reads.map(|pc| Influence::of(kernel, pc)).any(|result| result.is_used || result.is_returned)
+}
+
 fn is_strong_read(kernel: &Kernel, pc: Pc) -> bool {
     match &kernel.code[pc.index()].action {
         Action::Load(load) => !load.semantics.is_weak(),

@@ -105,6 +105,11 @@ impl AccessSite {
         self.manner.kind == AccessKind::Write
     }
 
+    #[inline]
+    pub fn is_update(&self) -> bool {
+        self.writes() && !self.is_store()
+    }
+
     /// Whether it is a strong access that returns what it read.
     #[inline]
     pub fn listens(&self) -> bool {

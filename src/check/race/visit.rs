@@ -22,6 +22,8 @@ pub struct Context {
     pub lifetimes: Lifetimes,
     /// Whether some access is strong within only its block or cluster.
     pub has_narrow_scopes: bool,
+    /// Whether some strong read has a result that may be used.
+    pub has_observers: bool,
 }
 
 pub struct Visit<'a> {
@@ -64,6 +66,10 @@ impl Visit<'_> {
                 let offset = offsets[rest.first()];
                 let lanes = self.next_lanes(rest, is_weak_read);
                 rest -= lanes;
+                if !self.site.is_weak() {
+                    self.visit_strongly(page, lanes.first());
+                    continue;
+                }
                 for (index, cell) in page.cells(offset, size).enumerate() {
                     if !self.stamp_cell(page, cell, lanes) {
                         self.enter_history(page, cell, lanes, index as u32 * page.cell_size());
@@ -118,27 +124,34 @@ impl Visit<'_> {
 
     /// Stamps one cell, if that takes no history: nothing races, and nothing needed is lost.
     #[inline]
-    fn stamp_cell(&self, page: &mut Page, cell: usize, lanes: LaneMask) -> bool {
+    pub(super) fn stamp_cell(&self, page: &mut Page, cell: usize, lanes: LaneMask) -> bool {
         let (write, lane) = (page.writes[cell], lanes.first());
         if write >= SPILLED || lanes != LaneMask::only(lane) {
             return false;
         }
-        let stamp = self.stamp + lane as u64;
-        if self.site.writes() {
-            let fits = self.may_replace_write(write, lane)
-                && page.reads.iter().all(|plane| self.follows(plane[cell], lane));
-            if fits {
-                page.writes[cell] = stamp;
-            }
-            return fits;
+        if !self.site.writes() {
+            return self.follows(write, lane) && self.stamp_read(page, cell, lane);
         }
-        if !self.follows(write, lane) {
+        if !page.reads.iter().all(|plane| self.follows(plane[cell], lane)) {
             return false;
         }
+        if self.may_replace_write(write, lane) {
+            page.writes[cell] = self.stamp + lane as u64;
+            return true;
+        }
+        self.is_unobservable_update(lane) && self.is_orphaned_twin(write)
+    }
+
+    /// Fails where the planes are full.
+    #[inline]
+    pub(super) fn stamp_read(&self, page: &mut Page, cell: usize, lane: usize) -> bool {
         let free = page.reads.iter().position(|plane| self.supersedes(plane[cell], lane));
         match free.or_else(|| page.add_read_plane()) {
-            Some(plane) => page.reads[plane][cell] = stamp,
-            None => return page.reads.iter().any(|plane| self.is_orphaned_twin(plane[cell])),
+            Some(plane) => page.reads[plane][cell] = self.stamp + lane as u64,
+            None => {
+                return self.site.is_weak()
+                    && page.reads.iter().any(|plane| self.is_orphaned_twin(plane[cell]));
+            }
         }
         true
     }
@@ -167,7 +180,7 @@ impl Visit<'_> {
     }
 
     #[inline]
-    fn follows(&self, earlier: Stamp, lane: usize) -> bool {
+    pub(super) fn follows(&self, earlier: Stamp, lane: usize) -> bool {
         earlier == NO_STAMP
             || self.is_own(earlier, lane)
             || self.unordered(lane, self.context.layout.moment(earlier)).is_empty()
@@ -182,11 +195,22 @@ impl Visit<'_> {
                 || self.covers(&self.context.sites[layout.site(read)], layout.thread(read).block))
     }
 
-    fn is_orphaned_twin(&self, read: Stamp) -> bool {
+    /// Whether this is an atomic that no thread can be ordered after by reading it.
+    #[inline]
+    pub(super) fn is_unobservable_update(&self, lane: usize) -> bool {
+        let Context { has_observers, has_narrow_scopes, .. } = *self.context;
+        self.site.is_update()
+            && self.site.reach == Some(Reach::Grid)
+            && !has_observers
+            && !has_narrow_scopes
+            && !self.may_release(lane)
+    }
+
+    /// Whether `earlier` is from this site, and nothing will ever be ordered after it.
+    fn is_orphaned_twin(&self, earlier: Stamp) -> bool {
         let Context { layout, lifetimes, .. } = self.context;
-        self.site.is_weak()
-            && layout.site(read) == layout.site(self.stamp)
-            && lifetimes.prospect(layout.moment(read)) == Prospect::Orphaned
+        layout.site(earlier) == layout.site(self.stamp)
+            && lifetimes.prospect(layout.moment(earlier)) == Prospect::Orphaned
     }
 
     /// The lanes of `moment` that are not ordered before `lane`.

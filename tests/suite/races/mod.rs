@@ -1,5 +1,7 @@
 //! The race checker, against its rules, against a slow detector, and against broken programs.
 
+mod agreement;
+mod generate;
 mod mutation;
 mod oracle;
 mod rules;

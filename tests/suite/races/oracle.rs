@@ -1,7 +1,7 @@
 //! A slow race detector that follows ISA chapter 8 step by step: a full vector clock for each thread
 //! and a list of accesses for each byte. It takes `volatile` as relaxed, as the ISA does.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use ptxray::machine::event::{
 };
 use ptxray::machine::{Launch, Memory, Observer};
 use ptxray::program::{AccessKind, Fence, Scope, Semantics};
+use rustc_hash::FxHashMap as HashMap;
 
 /// Two PTX lines, the lower first.
 pub type Lines = (u32, u32);
@@ -187,8 +188,8 @@ impl Oracle {
     fn check(&mut self, location: &Location, event: &Event) {
         for earlier in &location.events {
             if (earlier.kind != AccessKind::Read || event.kind != AccessKind::Read)
-                && !self.precedes(earlier, event.thread)
                 && !self.morally_strong(earlier, event)
+                && !self.precedes(earlier, event.thread)
             {
                 self.races.insert(Race {
                     earlier: earlier.line,

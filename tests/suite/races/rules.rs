@@ -2,12 +2,13 @@
 
 use std::fs;
 
+use clap::ValueEnum;
 use ptxray::check::finding::{Detail, Finding};
 use ptxray::check::race::Races;
 use ptxray::launch::Setup;
 use ptxray::machine::Status;
 use ptxray::program::Program;
-use ptxray::schedule::Options;
+use ptxray::schedule::{Options, Schedule};
 
 use super::{plan, program, run};
 use crate::common::root;
@@ -21,7 +22,8 @@ fn findings(
     kernel: &str,
     shape: &str,
     arch: &str,
-    strict: bool,
+    mut races: Races,
+    options: Options,
 ) -> Vec<Finding> {
     let (grid, block) = shape.split_once(", ").unwrap();
     let plan = plan(format!(
@@ -29,8 +31,8 @@ fn findings(
          launch = [{{ kernel = '{kernel}', grid = {grid}, block = {block}, args = ['data'] }}]"
     ));
     let setup = Setup::new(program, &plan, Some(arch.parse().unwrap())).unwrap();
-    let mut races = Races::new(strict);
-    assert_eq!(run(&setup, Options::default(), &mut races), Status::Completed);
+
+    assert_eq!(run(&setup, options, &mut races), Status::Completed);
     races.findings()
 }
 
@@ -43,7 +45,7 @@ fn verdict(findings: &[Finding]) -> String {
 }
 
 #[test]
-fn each_kernel_gets_the_verdict_above_it() {
+fn each_kernel_gets_the_verdict_above_it_under_every_schedule() {
     let (source, mut wrong, mut count) = (read("rules.cu"), Vec::new(), 0);
     for build in ["rules-O3.ptx", "rules-G.ptx"] {
         let program = program(&read(build));
@@ -52,10 +54,20 @@ fn each_kernel_gets_the_verdict_above_it() {
             for line in paragraph.lines().filter_map(|line| line.strip_prefix("// <<<")) {
                 let (shape, rest) = line.split_once(">>> ").unwrap();
                 let (arch, expected) = rest.split_once(':').unwrap();
-                let found = verdict(&findings(&program, kernel, shape, arch, false));
-                count += 1;
-                if found != expected.trim() {
-                    wrong.push(format!("{kernel} in {build} on {arch}: {found}"));
+                for &schedule in Schedule::value_variants() {
+                    let options = Options { schedule, seed: 5, ..Options::default() };
+                    let found = verdict(&findings(
+                        &program,
+                        kernel,
+                        shape,
+                        arch,
+                        Races::new(false),
+                        options,
+                    ));
+                    count += 1;
+                    if found != expected.trim() {
+                        wrong.push(format!("{kernel} in {build}, {arch}, {schedule:?}: {found}"));
+                    }
                 }
             }
         }
@@ -66,14 +78,28 @@ fn each_kernel_gets_the_verdict_above_it() {
 #[test]
 fn strict_makes_equal_stores_an_error() {
     let program = program(&read("rules-O3.ptx"));
-    let found = findings(&program, "everyone_sets_a_flag", "2, 64", "sm_80", true);
+    let found = findings(
+        &program,
+        "everyone_sets_a_flag",
+        "2, 64",
+        "sm_80",
+        Races::new(true),
+        Options::default(),
+    );
     assert_eq!(verdict(&found), "Error SameTarget");
 }
 
 #[test]
 fn a_finding_counts_each_racing_access_and_names_one_pair() {
     let program = program(&read("rules-O3.ptx"));
-    let found = findings(&program, "index_without_block", "100, 64", "sm_80", false);
+    let found = findings(
+        &program,
+        "index_without_block",
+        "100, 64",
+        "sm_80",
+        Races::new(false),
+        Options::default(),
+    );
     let [Finding { count, sites, element: Some(element), .. }] = &found[..] else {
         panic!("{found:?}")
     };

@@ -1,0 +1,222 @@
+//! Small random kernels in which a few threads meet at a few words.
+
+use std::fmt::Write;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+pub const BLOCKS: u32 = 4;
+pub const THREADS: u32 = 66;
+
+/// For each space. It spans two pages of the shadow, and what is most used lies at their border.
+pub const BYTES: u32 = 8192;
+const DATA: u32 = 4096 - 16;
+const FLAGS: u32 = 64;
+
+/// The threads that run a step.
+#[derive(Clone, Copy, Debug)]
+enum Cast {
+    One {
+        block: u32,
+        thread: u32,
+    },
+    InEachBlock {
+        thread: u32,
+    },
+    Lanes {
+        block: u32,
+        mask: u32,
+    },
+    /// The slow detector is quadratic in the threads that meet, so crowds are kept small.
+    FirstLanesOfEachWarp,
+}
+
+impl Cast {
+    /// Sets `%p`.
+    fn test(self) -> String {
+        match self {
+            Self::One { block, thread } => {
+                format!("setp.eq.u32 %p, %id, {};", block * THREADS + thread)
+            }
+            Self::InEachBlock { thread } => format!("setp.eq.u32 %p, %thread, {thread};"),
+            Self::Lanes { block, mask } => {
+                format!("{} setp.eq.and.u32 %p, %block, {block}, %p;", in_mask(mask))
+            }
+            Self::FirstLanesOfEachWarp => in_mask(0x3f),
+        }
+    }
+}
+
+fn in_mask(mask: u32) -> String {
+    format!("and.b32 %t, %lanemask_eq, {mask}; setp.ne.u32 %p, %t, 0;")
+}
+
+fn cast() -> impl Strategy<Value = Cast> {
+    let thread = || select(&[0, 0, 1, 32, 64][..]);
+    prop_oneof![
+        4 => (0..BLOCKS, thread()).prop_map(|(block, thread)| Cast::One { block, thread }),
+        8 => thread().prop_map(|thread| Cast::InEachBlock { thread }),
+        1 => (0..BLOCKS, select(&[u32::MAX, 0xff0, 0x55, 0b110][..])).prop_map(|(block, mask)| Cast::Lanes { block, mask }),
+        2 => Just(Cast::FirstLanesOfEachWarp),
+    ]
+}
+
+fn mask() -> impl Strategy<Value = u32> {
+    select(&[u32::MAX, u32::MAX, 0b11, 0b110, 0b101, 0xffff, 0xffff_fffe][..])
+}
+
+fn space() -> impl Strategy<Value = &'static str> {
+    select(&["global", "shared"][..])
+}
+
+fn scope() -> impl Strategy<Value = &'static str> {
+    select(&["cta", "cluster", "gpu", "gpu", "gpu", "sys"][..])
+}
+
+/// Loaded values end up in `%sum`, so that every read is used.
+fn access(opcode: &str, space: &str, size: u32, index: &str, start: u32) -> String {
+    let (ty, value) = match size {
+        1 => ("u8", "%v"),
+        2 => ("u16", "%v"),
+        4 => ("u32", "%v"),
+        8 => ("u64", "%wide"),
+        _ => ("v4.u32", "{%v, %x, %y, %z}"),
+    };
+    let (name, qualifiers) = opcode.split_once('.').unwrap_or((opcode, "weak"));
+    let operation = match name {
+        "ld" => format!("ld.{qualifiers}.{space}.{ty} {value}, [%a+{start}]"),
+        "st" => format!("st.{qualifiers}.{space}.{ty} [%a+{start}], {value}"),
+        "red" => format!("red.{qualifiers}.{space}.add.{ty} [%a+{start}], {value}"),
+        "cas" => format!("atom.{qualifiers}.{space}.cas.b32 %v, [%a+{start}], 0, 1"),
+        _ => format!("atom.{qualifiers}.{space}.add.{ty} {value}, [%a+{start}], {value}"),
+    };
+    format!(
+        "mad.wide.u32 %a, {index}, {size}, %{space}; @%p {operation}; \
+         cvt.u32.u64 %t, %wide; add.u32 %sum, %sum, %t; add.u32 %sum, %sum, %v;"
+    )
+}
+
+fn data_access() -> impl Strategy<Value = String> {
+    let opcode = select(&["ld", "st"][..]);
+    let size = select(&[1, 2, 4, 4, 4, 4, 8, 16][..]);
+    let index = select(&["0", "0", "0", "%thread", "%thread", "%neighbour", "%id", "%block"][..]);
+    (opcode, space(), size, index, 0..24u32).prop_map(|(opcode, space, size, index, offset)| {
+        let size = if index == "%id" { size.min(8) } else { size };
+        access(opcode, space, size, index, DATA + offset / size * size)
+    })
+}
+
+fn flag_access(opcodes: &'static [&'static str]) -> impl Strategy<Value = String> {
+    let size = prop_oneof![15 => Just(4), 1 => Just(8)];
+    let start = select(&[FLAGS, FLAGS, FLAGS, FLAGS + 8, DATA][..]);
+    (select(opcodes), scope(), space(), size, start).prop_map(
+        |(opcode, scope, space, size, start)| {
+            let size = if opcode.starts_with("cas") { 4 } else { size };
+            let scoped =
+                if opcode.contains('.') { format!("{opcode}.{scope}") } else { opcode.into() };
+            access(&scoped, space, size, "0", start)
+        },
+    )
+}
+
+fn fence() -> impl Strategy<Value = String> {
+    let order = select(&["sc", "acq_rel", "acq_rel", "acquire", "release"][..]);
+    (order, scope()).prop_map(|(order, scope)| format!("@%p fence.{order}.{scope};"))
+}
+
+/// What one cast does in a row: any part of taking a flag, using data and passing the flag on.
+fn turn() -> impl Strategy<Value = Vec<String>> {
+    const READS: &[&str] = &[
+        "ld.relaxed",
+        "ld.acquire",
+        "ld.acquire",
+        "atom.relaxed",
+        "atom.acq_rel",
+        "cas.acquire",
+        "ld",
+    ];
+    const WRITES: &[&str] = &[
+        "st.relaxed",
+        "st.release",
+        "st.release",
+        "atom.relaxed",
+        "atom.release",
+        "red.relaxed",
+        "red.release",
+        "cas.relaxed",
+        "st",
+    ];
+    let maybe = |chance, step: BoxedStrategy<String>| prop::option::weighted(chance, step);
+    let steps = [
+        maybe(0.5, flag_access(READS).boxed()),
+        maybe(0.3, fence().boxed()),
+        maybe(0.8, data_access().boxed()),
+        maybe(0.3, fence().boxed()),
+        maybe(0.5, flag_access(WRITES).boxed()),
+    ];
+    (cast().boxed(), steps).prop_map(|(cast, steps)| {
+        [cast.test()].into_iter().chain(steps.into_iter().flatten()).collect()
+    })
+}
+
+#[derive(Clone, Debug)]
+enum Step {
+    Lines(Vec<String>),
+    NamedBarrier { first: u32, second: u32, first_waits: bool },
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let line = |text: String| Step::Lines(vec![text]);
+    let named = (0..3u32, 1..3u32, any::<bool>()).prop_map(|(first, gap, first_waits)| {
+        Step::NamedBarrier { first, second: (first + gap) % 3, first_waits }
+    });
+    prop_oneof![
+        24 => turn().prop_map(Step::Lines),
+        4 => Just(line("bar.sync 0;".into())),
+        5 => mask().prop_map(move |mask| line(format!("{} @%p bar.warp.sync {mask};", in_mask(mask)))),
+        5 => named,
+        1 => Just(line("setp.eq.u32 %p, %thread, 1; @%p exit;".into())),
+    ]
+}
+
+/// The PTX of a kernel whose parameters are a buffer of [`BYTES`] and a word for each thread.
+pub fn kernel() -> impl Strategy<Value = String> {
+    (prop::collection::vec(step(), 2..15), 1..3u32).prop_map(|(steps, rounds)| {
+        let (mut body, mut runs_ahead) = (String::new(), false);
+        for (id, step) in (1..).zip(steps) {
+            let text = match step {
+                Step::Lines(lines) => lines.join("\n"),
+                Step::NamedBarrier { first, second, first_waits } => {
+                    runs_ahead |= !first_waits;
+                    let opcode = if first_waits { "sync" } else { "arrive" };
+                    format!(
+                        "setp.eq.u32 %p, %warp, {first}; @%p barrier.{opcode} {id}, 64; \
+                         setp.eq.u32 %p, %warp, {second}; @%p barrier.sync {id}, 64;"
+                    )
+                }
+            };
+            writeln!(body, "{text}").unwrap();
+        }
+        // A warp must not arrive twice at a barrier before its partner has come.
+        let end_of_round = if runs_ahead { "bar.sync 0;" } else { "" };
+        format!(
+            ".version 8.7
+.target sm_90
+.address_size 64
+.visible .entry random(.param .u64 memory, .param .u64 sums) {{
+.shared .align 16 .b8 tile[{BYTES}];
+.reg .pred %p; .reg .b64 %a, %global, %shared, %wide;
+.reg .b32 %thread, %block, %id, %warp, %neighbour, %round, %sum, %t, %v, %x, %y, %z;
+ld.param.u64 %global, [memory]; cvta.to.global.u64 %global, %global; mov.u64 %shared, tile;
+mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mad.lo.u32 %id, %block, {THREADS}, %thread;
+shr.u32 %warp, %thread, 5; xor.b32 %neighbour, %thread, 1;
+mov.u32 %round, 0; mov.u32 %sum, 0; mov.u32 %v, %id; mov.u64 %wide, 0;
+again:
+{body}{end_of_round}
+add.u32 %round, %round, 1; setp.lt.u32 %p, %round, {rounds}; @%p bra again;
+ld.param.u64 %a, [sums]; mad.wide.u32 %a, %id, 4, %a; st.u32 [%a], %sum;
+}}
+"
+        )
+    })
+}
