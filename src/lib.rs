@@ -5,6 +5,7 @@ pub mod alu;
 pub mod arch;
 pub mod check;
 pub mod cli;
+pub mod debug;
 pub mod error;
 pub mod files;
 pub mod geometry;

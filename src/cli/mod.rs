@@ -1,6 +1,7 @@
 //! The command line: a file per subcommand, which only connects flags, the library and the terminal.
 
 mod command_line;
+mod debug;
 mod flags;
 mod inspect;
 mod progress;
@@ -35,6 +36,7 @@ Exit status:
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Run>),
+    Debug(Box<debug::Debug>),
     Inspect(inspect::Inspect),
 }
 
@@ -53,6 +55,7 @@ fn arguments() -> impl Iterator<Item = OsString> {
 pub fn main() -> ExitCode {
     let verdict = match CommandLine::parse_from(arguments()).command {
         Command::Run(command) => command.execute(),
+        Command::Debug(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
     };
     let verdict = verdict.unwrap_or_else(|error| {

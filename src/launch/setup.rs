@@ -14,7 +14,7 @@ use crate::geometry::Dim3;
 use crate::machine::{
     AllocationId, Configuration, Description, Device, Image, Launch, Memory, Purpose,
 };
-use crate::program::{Kernel, Program};
+use crate::program::{DecodeOptions, Kernel, Program};
 use crate::ptx::Type;
 use crate::suggest;
 
@@ -40,6 +40,20 @@ pub struct Buffer {
 impl Setup {
     /// With no `arch`, the machine is the one that the program targets.
     pub fn new(program: &Program, plan: &Plan, arch: Option<Arch>) -> Result<Self> {
+        Self::build(program, plan, arch, DecodeOptions::default())
+    }
+
+    /// As [`Self::new`], but every register keeps its name and its value.
+    pub fn for_debugging(program: &Program, plan: &Plan, arch: Option<Arch>) -> Result<Self> {
+        Self::build(program, plan, arch, DecodeOptions { keep_registers: true })
+    }
+
+    fn build(
+        program: &Program,
+        plan: &Plan,
+        arch: Option<Arch>,
+        decoding: DecodeOptions,
+    ) -> Result<Self> {
         let arch = arch.unwrap_or(program.arch());
         let mut device = Device::new(arch, program.address_bits());
         let image = device.load(program)?;
@@ -47,6 +61,7 @@ impl Setup {
             program,
             plan,
             image,
+            decoding,
             names: Names::new(program.address_bits()),
             setup: Self { arch, device, launches: Vec::new(), buffers: Vec::new() },
         };
@@ -94,6 +109,7 @@ struct Builder<'a> {
     program: &'a Program,
     plan: &'a Plan,
     image: Arc<Image>,
+    decoding: DecodeOptions,
     names: Names,
     setup: Setup,
 }
@@ -184,7 +200,7 @@ impl Builder<'_> {
         let name = &self.program.entries()[entry].name;
         match self.setup.launches.iter().find(|launch| launch.kernel.signature.name == *name) {
             Some(earlier) => Ok(earlier.kernel.clone()),
-            None => self.program.kernel(entry),
+            None => self.program.kernel_with(entry, self.decoding),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::memory::{AllocationId, Contents, Memory};
 use super::undefined::{Undefined, Use};
-use super::{CallStack, Launch, Status};
+use super::{CallStack, Common, Launch, Status, Warp};
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Registers, Row};
 use crate::program::{AccessKind, Fence, Pc, Semantics, VariableId};
@@ -24,6 +24,8 @@ pub trait Observer {
     fn block_started(&mut self, block: Resident) {}
     fn block_ended(&mut self, block: Resident) {}
 
+    /// Just before [`Self::instruction`]. `by.lanes` are at it, whether or not they pass the guard.
+    fn stepping(&mut self, by: &Actor, warp: &Warp, block: &Common) {}
     /// Before each instruction, with [`Interests::instructions`]. `by.lanes` passed the guard.
     fn instruction(&mut self, by: &Actor, registers: &Registers) {}
     /// The lanes that were in bounds and aligned; the others are a [`Fault`].

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
 use super::exec::Executor;
 use super::memory::{LocalMemory, Paged};
-use super::{Block, Device, Divergence, Launch, State, Status, Warp};
+use super::{Block, Device, Divergence, Holds, Launch, State, Status, Warp};
 use crate::error::Result;
 use crate::geometry::{BlockId, Dim3, ThreadId};
 use crate::lanes::LaneMask;
@@ -16,10 +16,12 @@ use crate::ptx::Space;
 #[derive(Clone, Debug)]
 pub struct Grid {
     pub launch: Arc<Launch>,
-    seats: Vec<Option<Box<Block>>>,
+    /// Clones of the grid share a block until it runs.
+    seats: Vec<Option<triomphe::Arc<Block>>>,
     free_seats: Vec<usize>,
     /// A block that has ended, whose storage the next can use.
-    spare: Option<Box<Block>>,
+    spare: Option<triomphe::Arc<Block>>,
+    holds: Holds,
     finished: u32,
     state: Box<GridState>,
 }
@@ -139,6 +141,7 @@ impl Grid {
             seats: Vec::new(),
             free_seats: Vec::new(),
             spare: None,
+            holds: Holds::default(),
             finished: 0,
             state,
         })
@@ -153,11 +156,14 @@ impl Grid {
         let resident = Resident { id, seat };
         self.seats[seat] = Some(match self.spare.take() {
             Some(mut block) => {
-                block.restart(&self.launch, resident, multiprocessor);
+                triomphe::Arc::make_mut(&mut block).restart(&self.launch, resident, multiprocessor);
                 block
             }
-            None => Box::new(Block::new(&self.launch, resident, multiprocessor)),
+            None => triomphe::Arc::new(Block::new(&self.launch, resident, multiprocessor)),
         });
+        if !self.holds.is_empty() {
+            self.apply_holds(seat);
+        }
         host.observer.block_started(resident);
         seat
     }
@@ -226,12 +232,32 @@ impl Grid {
         let Some(block) = self.seats[seat].as_mut().filter(|_| !divergence.is_lockstep()) else {
             return LaneMask::NONE;
         };
-        let warp = &mut block.warps[warp as usize];
+        let warp = &mut triomphe::Arc::make_mut(block).warps[warp as usize];
         let isolated = warp.isolate(lanes);
         if !divergence.reconverges() {
             warp.forget_joins();
         }
+        if !self.holds.is_empty() {
+            self.apply_holds(seat);
+        }
         isolated
+    }
+
+    /// Replaces the holds, which last until the launch ends.
+    pub fn hold(&mut self, holds: &Holds) {
+        self.holds = holds.clone();
+        (0..self.seats.len()).for_each(|seat| self.apply_holds(seat));
+    }
+
+    fn apply_holds(&mut self, seat: usize) {
+        if let Some(block) = &mut self.seats[seat] {
+            self.holds.apply(triomphe::Arc::make_mut(block), self.state.divergence);
+        }
+    }
+
+    /// Whether any resident thread is held back.
+    pub fn is_holding(&self) -> bool {
+        self.blocks().flat_map(|block| &block.warps).any(|warp| warp.held.overlaps(warp.live))
     }
 
     /// Runs up to `budget` instructions of one warp. One turn of `n` equals `n` turns of one.
@@ -242,8 +268,12 @@ impl Grid {
         budget: u32,
         host: &mut Host,
     ) -> Result<Turn> {
-        let Some(block) = self.seats[seat].as_deref_mut() else { return Ok(Turn::default()) };
+        let Some(block) = &mut self.seats[seat] else { return Ok(Turn::default()) };
+        let block = triomphe::Arc::make_mut(block);
         let warp = &mut block.warps[warp as usize];
+        // Any instruction may bring held lanes to the front.
+        let is_holding = !self.holds.is_empty();
+        let budget = if is_holding { budget.min(warp.next().is_some().into()) } else { budget };
         let mut turn = Executor::new(&self.launch, &mut self.state, &mut block.common, warp, host)
             .run(budget)?;
         turn.opened_barrier =
@@ -253,6 +283,8 @@ impl Grid {
             self.spare = self.seats[seat].take();
             self.free_seats.push(seat);
             self.finished += 1;
+        } else if is_holding {
+            self.holds.apply(block, self.state.divergence);
         }
         Ok(turn)
     }

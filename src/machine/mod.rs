@@ -3,10 +3,12 @@
 
 mod barrier;
 mod block;
+mod both;
 mod device;
 pub mod event;
 mod exec;
 mod grid;
+mod holds;
 mod launch;
 pub mod memory;
 mod printf;
@@ -18,11 +20,13 @@ mod warp;
 
 use serde::{Deserialize, Serialize};
 
-pub use block::Block;
+pub use block::{Block, Common};
+pub use both::Both;
 pub use device::{Device, Image};
 pub use event::Observer;
 pub use exec::CYCLES_PER_NANOSECOND;
 pub use grid::{Grid, Host, Log, Printed, Touch, Turn};
+pub use holds::{Holds, Threads};
 pub use launch::{Configuration, Launch};
 pub use memory::{Allocation, AllocationId, Contents, Description, Memory, Purpose};
 pub use stack::CallStack;

@@ -87,6 +87,8 @@ pub struct Warp {
     pub marks: Marks,
     /// The lanes that have not exited.
     pub live: LaneMask,
+    /// The lanes that [`super::Holds`] keep from running.
+    pub held: LaneMask,
     /// How many times all of them have passed `bar.warp.sync` together.
     pub phase: u32,
     /// If any strand can run, this is the one that runs next.
@@ -136,6 +138,7 @@ impl Warp {
             local,
             marks,
             live: lanes,
+            held: LaneMask::NONE,
             phase: 0,
             running: Strand::new(lanes),
             parked,
@@ -147,6 +150,7 @@ impl Warp {
     /// Readies an exited warp for another block, with its registers left to the caller.
     pub(super) fn restart(&mut self, lanes: LaneMask) {
         self.phase = 0;
+        self.held = LaneMask::NONE;
         self.local.clear();
         self.marks = Marks::default();
         self.joins.clear();
@@ -156,7 +160,8 @@ impl Warp {
     /// The strand whose instruction comes next, if the warp can run.
     #[inline]
     pub fn next(&self) -> Option<&Strand> {
-        (self.running.state == State::Ready).then_some(&self.running)
+        let is_free = !self.running.lanes.overlaps(self.held);
+        (self.running.state == State::Ready && is_free).then_some(&self.running)
     }
 
     pub fn strands(&self) -> impl Iterator<Item = &Strand> {

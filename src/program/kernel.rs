@@ -170,6 +170,10 @@ impl Kernel {
         &self.variables[id.0 as usize]
     }
 
+    pub fn global(&self, id: super::GlobalId) -> &super::Global {
+        &self.linked.globals[id.0 as usize]
+    }
+
     #[inline]
     pub fn address_width(&self) -> AddressWidth {
         self.linked.width

@@ -10,4 +10,4 @@ mod sources;
 pub mod text;
 pub mod wording;
 
-pub use sources::Sources;
+pub use sources::{SourceFile, Sources};

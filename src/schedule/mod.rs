@@ -53,6 +53,9 @@ trait Scheduler: Send + Sync {
         None
     }
 
+    /// Which warps can run has changed, though none has run.
+    fn reconsider(&mut self, _: &Grid) {}
+
     fn boxed_clone(&self) -> Box<dyn Scheduler>;
 }
 

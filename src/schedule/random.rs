@@ -64,6 +64,10 @@ impl Scheduler for Random {
         }
     }
 
+    fn reconsider(&mut self, grid: &Grid) {
+        (0..grid.seat_count()).for_each(|seat| self.refresh(grid, seat));
+    }
+
     fn boxed_clone(&self) -> Box<dyn Scheduler> {
         Box::new(self.clone())
     }

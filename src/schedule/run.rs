@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::timed::LaunchProfile;
 use super::{Options, Schedule, Scheduler};
 use crate::error::Result;
-use crate::machine::{Device, Grid, Host, Launch, Log, Observer, Printed, Status};
+use crate::machine::{Device, Grid, Holds, Host, Launch, Log, Observer, Printed, Status};
 
 #[derive(Clone)]
 pub struct Run {
@@ -20,6 +20,7 @@ pub struct Run {
     /// A launch that stops short stays here, to be looked at.
     current: Option<(Grid, Box<dyn Scheduler>)>,
     status: Option<Status>,
+    is_held_up: bool,
     profiles: Option<Vec<LaunchProfile>>,
 }
 
@@ -40,6 +41,7 @@ impl Run {
             ended: 0,
             current: None,
             status: None,
+            is_held_up: false,
             profiles: None,
         }
     }
@@ -53,7 +55,7 @@ impl Run {
     pub fn advance(&mut self, steps: u64, observer: &mut dyn Observer) -> Result<Option<Status>> {
         let limit = self.options.max_steps.unwrap_or(u64::MAX);
         let until = self.log.steps.saturating_add(steps).min(limit);
-        while self.status.is_none() {
+        while self.status.is_none() && !self.is_held_up {
             let Some(launch) = self.launches.get(self.ended) else {
                 self.status = Some(Status::Completed);
                 break;
@@ -76,6 +78,10 @@ impl Run {
                 }
             };
             let ending = scheduler.advance(grid, &mut host, until)?;
+            self.is_held_up = ending.is_some() && grid.is_holding();
+            if self.is_held_up {
+                break;
+            }
             let Some(status) = ending.or((self.log.steps >= limit).then_some(Status::Limit)) else {
                 break;
             };
@@ -101,6 +107,20 @@ impl Run {
                 return Ok(status);
             }
         }
+    }
+
+    /// Keeps these threads of the launch in progress from running, and lets all others go.
+    pub fn hold(&mut self, holds: &Holds) {
+        if let Some((grid, scheduler)) = &mut self.current {
+            grid.hold(holds);
+            scheduler.reconsider(grid);
+            self.is_held_up = false;
+        }
+    }
+
+    /// Whether nothing more can happen until the holds change.
+    pub fn is_held_up(&self) -> bool {
+        self.is_held_up
     }
 
     /// The launch in progress.

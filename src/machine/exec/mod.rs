@@ -223,6 +223,8 @@ impl<'a> Executor<'a> {
 
     #[inline(never)]
     fn announce(&mut self, active: LaneMask) {
+        let lanes = self.warp.running.lanes;
+        self.tell(lanes, |observer, by| observer.stepping(by, self.warp, self.block));
         let mut rows = std::mem::take(&mut self.warp.rows);
         let registers = Registers { rows: &mut rows, constants: &self.launch.constants };
         self.tell(active, |observer, by| observer.instruction(by, &registers));

@@ -162,6 +162,11 @@ impl Paged {
         Self { pages: vec![None; size.div_ceil(PAGE_BYTES) as usize], size }
     }
 
+    /// The address and size of each page, which clones share until they write to it.
+    pub fn storage(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.pages.iter().flatten().map(|page| (page.as_ptr().addr(), size_of_val(&*page.words)))
+    }
+
     /// Makes every byte uninitialised again.
     pub fn forget(&mut self) {
         self.pages.fill(None);

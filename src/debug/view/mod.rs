@@ -1,0 +1,19 @@
+//! The present moment as plain data, a file per pane.
+
+mod barriers;
+mod ledger;
+mod memory;
+mod registers;
+mod stack;
+mod threads;
+mod timeline;
+mod words;
+
+pub use barriers::BarrierView;
+pub(super) use ledger::Ledger;
+pub use ledger::{CellHistory, Visit};
+pub use memory::{Area, Cell};
+pub use registers::{RegisterView, VariableView};
+pub use stack::StackFrame;
+pub use threads::{BlockState, StrandView, ThreadState};
+pub use timeline::{Mark, MarkKind, Timeline, TimelineRow};

@@ -1,0 +1,162 @@
+//! The phrases that the command line and the screen share. They may hold users' control characters.
+
+use super::ThreadState;
+use crate::debug::{Ending, Flip, Session, Stop, Touch};
+use crate::geometry::{Dim3, ThreadId};
+use crate::machine::Status;
+use crate::program::Pc;
+use crate::report::wording::{self, phrases};
+
+impl ThreadState {
+    pub fn describe(self) -> String {
+        match self {
+            Self::NotStarted => "not started".into(),
+            Self::Running => "running".into(),
+            Self::Diverged => "diverged".into(),
+            Self::AtBarrier(id) => format!("at barrier {id}"),
+            Self::AtWarpSync => "waiting for other lanes".into(),
+            Self::Frozen => "frozen".into(),
+            Self::Exited => "exited".into(),
+        }
+    }
+}
+
+impl Ending {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Finished(Status::Completed) => "the run completed".into(),
+            Self::Finished(Status::Deadlock) => "the run is deadlocked".into(),
+            Self::Finished(Status::Trapped) => "the run ended after a trap".into(),
+            Self::Finished(Status::Limit) => "the run reached its limit of steps".into(),
+            Self::Held => "nothing more can run until a frozen warp is thawed".into(),
+            Self::Failed(error) => format!("the run cannot go on: {error}"),
+        }
+    }
+}
+
+/// A plain number in an extent that is a line.
+fn position(extent: Dim3, index: u32) -> String {
+    if extent.0[1..] == [1, 1] { index.to_string() } else { extent.position(index).to_string() }
+}
+
+impl Session {
+    /// `thread 3`, or `thread (3,1,0) of block 2`.
+    pub fn describe_thread(&self, thread: ThreadId) -> String {
+        let launch = self.launch();
+        let name = format!("thread {}", position(launch.block, thread.index));
+        match launch.block_count() {
+            1 => name,
+            _ => format!("{name} of block {}", position(launch.grid, thread.block.0)),
+        }
+    }
+
+    /// `kernel.cu:12`, or `ptx:57` for an instruction that has no line.
+    pub fn describe_pc(&self, pc: Pc) -> String {
+        self.describe_pc_at(pc, self.step_number())
+    }
+
+    /// The same, in the launch that runs that step.
+    pub fn describe_pc_at(&self, pc: Pc, step: u64) -> String {
+        let code = self.programs[self.history.witness.chronicle.launch_at(step)].code();
+        match code.line(pc) {
+            Some(line) => format!("{}:{}", code.file_name(line.file), line.number),
+            None => format!("ptx:{}", code.ptx_line(pc)),
+        }
+    }
+
+    /// Why the session stands here, in a line. There is nothing to say after a plain step.
+    pub fn describe_stop(&self) -> Option<String> {
+        Some(match &self.stop {
+            Stop::Arrived => return None,
+            Stop::Start => "at the start of the run".into(),
+            Stop::Breakpoint(id) => format!("breakpoint {id}"),
+            Stop::Watchpoint(id, touch) => {
+                format!("watchpoint {id}: {}", self.describe_next(touch))
+            }
+            Stop::Writer(touch) => format!("the last store: {}", self.describe_next(touch)),
+            Stop::Finding { index, site } => {
+                let words = wording::explain(&self.findings().get(*index)?.finding);
+                let label = words.labels.get(*site).map(|label| format!("; here {label}"));
+                format!("finding {}: {}{}", index + 1, words.headline, label.unwrap_or_default())
+            }
+            Stop::BadCondition(id, error) => {
+                format!("the condition of breakpoint {id} fails: {error}")
+            }
+            Stop::ThreadExited => format!("{} has exited", self.describe_thread(self.focus)),
+            Stop::ThreadStart => {
+                format!("{} has no such step before this", self.describe_thread(self.focus))
+            }
+            Stop::Waiting => "these threads wait for others; `scope all` lets them all run".into(),
+            Stop::End(ending) => ending.describe(),
+            Stop::Interrupted => "interrupted".into(),
+        })
+    }
+
+    fn describe_next(&self, touch: &Touch) -> String {
+        let (thread, name) = (self.describe_thread(touch.thread), self.name_of(touch.span));
+        let old = phrases::value(touch.old);
+        match touch.new.map(phrases::value) {
+            Some(new) => format!("{thread} is about to write {new} to `{name}`, which holds {old}"),
+            None => format!("{thread} is about to read {old} from `{name}`"),
+        }
+    }
+
+    /// What a flip changed, a line each.
+    pub fn describe_flip(&self, flip: &Flip) -> Vec<String> {
+        let access = |order: &str, before: &Touch, after: Option<&Touch>| {
+            let (thread, place) =
+                (self.describe_thread(before.thread), self.describe_pc(before.pc));
+            let name = self.name_of(before.span);
+            let (old, verb) =
+                (phrases::value(before.old), if before.new.is_some() { "writes" } else { "reads" });
+            let value = |touch: &Touch| phrases::value(touch.new.unwrap_or(touch.old));
+            let deed = match after {
+                None => format!("no longer {verb} `{name}`"),
+                Some(after) if value(after) != value(before) => {
+                    format!("{verb} {} in `{name}`, not {}", value(after), value(before))
+                }
+                Some(after) if after.old != before.old => {
+                    format!(
+                        "{verb} {} in `{name}` over {}, not over {old}",
+                        value(after),
+                        phrases::value(after.old)
+                    )
+                }
+                Some(after) => format!("{verb} {} in `{name}`, as before", value(after)),
+            };
+            format!("now {order}: {thread} at {place} {deed}")
+        };
+        let mut lines = vec![
+            access("first", &flip.advanced.0, Some(&flip.advanced.1)),
+            access("second", &flip.delayed.0, flip.delayed.1.as_ref()),
+        ];
+        for change in &flip.buffers {
+            let (name, count) = (&change.name, phrases::amount(change.count, "element"));
+            lines.push(format!("at the end, `{name}` differs in {count}:"));
+            lines.extend(change.examples.iter().map(|(index, values)| {
+                let [before, after] = values.map(phrases::value);
+                format!("  {name}[{index}] is {after}, not {before}")
+            }));
+        }
+        if flip.buffers.is_empty() {
+            lines.push("at the end, every buffer is the same".into());
+        }
+        lines.extend(printf_change(&flip.printed));
+        if flip.endings[0] != flip.endings[1] {
+            let [before, after] = flip.endings.each_ref().map(Ending::describe);
+            lines.push(format!("now {after}; before, {before}"));
+        }
+        lines
+    }
+}
+
+fn printf_change(printed: &[String; 2]) -> Option<String> {
+    let [mut before, mut after] = printed.each_ref().map(|text| text.lines().collect::<Vec<_>>());
+    let at = (0..before.len().max(after.len())).find(|&at| before.get(at) != after.get(at))?;
+    let quote = |lines: &[&str]| lines.get(at).map_or("missing".into(), |line| format!("`{line}`"));
+    let change = format!("line {} is {}, not {}", at + 1, quote(&after), quote(&before));
+    before.sort_unstable();
+    after.sort_unstable();
+    let kind = if before == after { "has the same lines in another order" } else { "differs" };
+    Some(format!("printf {kind}: {change}"))
+}
