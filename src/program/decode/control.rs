@@ -76,7 +76,10 @@ impl<'a> Decoder<'a> {
         // A prototype or a list of targets may follow, and says nothing that is needed.
         self.ignore_operands();
         let mut index = 0;
-        let results = self.list(&mut index);
+        let results = match self.list(&mut index) {
+            [Operand { kind: OperandKind::Sink, .. }] => &[],
+            results => results,
+        };
         let name = self.name(index)?;
         let passed = self.list(&mut (index + 1));
         let direct = match self.binding(name) {

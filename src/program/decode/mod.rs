@@ -232,6 +232,8 @@ impl Decoder<'_> {
             "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "brkpt" => {
                 Ok(self.hint(modifiers))
             }
+            // Launches never overlap, and registers never run out.
+            "griddepcontrol" | "setmaxnreg" => Ok(self.hint(modifiers)),
             "createpolicy" => self.createpolicy(modifiers),
             "tex" | "tld4" => self.fetch(opcode == "tld4", modifiers),
             "suld" | "sust" | "sured" => self.surface(opcode, modifiers),

@@ -60,6 +60,8 @@ impl<'a> Grammar<'a> {
                 function.body = Some(body);
                 rest
             }
+            // The compiler behind PTX 1 and 2 ended declarations with no semicolon.
+            rest @ [b'.' | b'@', ..] if module.version.0 < 3 && !function.is_entry => rest,
             _ => return Err(expected(input, "`{`, or `;` after a declaration")),
         };
         module.functions.push(function);
