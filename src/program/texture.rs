@@ -73,6 +73,7 @@ pub struct Fetch {
 /// How a fetch chooses among the levels of a mipmap.
 #[derive(Clone, Copy, Debug)]
 pub enum Detail<T> {
+    Base,
     Level(T),
     /// How the position changes along x and along y.
     Gradients([[T; 3]; 2]),

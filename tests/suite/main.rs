@@ -7,3 +7,4 @@ mod forms;
 mod matrix;
 mod races;
 mod samples;
+mod textures;

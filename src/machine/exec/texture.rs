@@ -11,7 +11,7 @@ use crate::lanes::ops::Register;
 use crate::lanes::{LaneMask, Row, Slot, WARP_SIZE};
 use crate::machine::texture::{Descriptor, Request, Taps, Texel, Texture, filter};
 use crate::program::names::plain_name;
-use crate::program::texture::{Detail, Fetch, TextureInstruction, TextureOperation};
+use crate::program::texture::{Detail, Fetch, Geometry, TextureInstruction, TextureOperation};
 use crate::program::{AccessKind, Origin, Rows, Semantics};
 use crate::ptx::{Space, Type};
 
@@ -40,6 +40,12 @@ impl Executor<'_> {
                 TextureOperation::Fetch(fetch) => {
                     let texture;
                     (texture, lanes) = self.sampled_texture(handle, fetch.sampler, lanes)?;
+                    if fetch.at.geometry == Geometry::Cube
+                        && matches!(fetch.detail, Detail::Gradients(_))
+                        && texture.layout.levels() > 1
+                    {
+                        return Err(self.error("gradients on a mipmapped cube are not supported"));
+                    }
                     self.fetch(fetch, &texture, lanes);
                 }
                 TextureOperation::Surface(access) => match self.device.descriptors.get(handle) {
@@ -121,6 +127,7 @@ impl Executor<'_> {
             position: fetch.at.position.map(word),
             offsets: fetch.offsets.map(word),
             detail: match fetch.detail {
+                Detail::Base => Detail::Base,
                 Detail::Level(level) => Detail::Level(word(level)),
                 Detail::Gradients(both) => Detail::Gradients(both.map(|one| one.map(word))),
             },

@@ -104,11 +104,20 @@ fn level_of([a, b]: [[f64; 3]; 2]) -> f64 {
 impl Texture {
     /// The texel at integer coordinates, to which no sampler applies.
     pub(in crate::machine) fn texel_at(&self, request: &Request) -> Taps {
-        let index = if let Detail::Level(index) = request.detail { index } else { 0 };
         let position = [0, 1, 2]
             .map(|axis| request.position[axis].wrapping_add_signed(offset(request.offsets[axis])));
-        let level = (index < self.layout.levels()).then(|| self.layout.level(index));
-        let address = level.and_then(|level| level.texel_address(request.layer, position));
+        let address = match request.detail {
+            Detail::Level(index) if index >= self.layout.levels() => None,
+            // Only the form that names a level clamps.
+            Detail::Level(index) => {
+                let level = self.layout.level(index);
+                let clamped = |axis: usize| {
+                    (position[axis].cast_signed().max(0) as u32).min(level.size[axis] - 1)
+                };
+                level.texel_address(request.layer, [0, 1, 2].map(clamped))
+            }
+            _ => self.layout.level(0).texel_address(request.layer, position),
+        };
         address.map(|_| Tap { address, weight: ONE }).into_iter().collect()
     }
 
@@ -135,8 +144,8 @@ impl Texture {
             if self.layout.size[2] == 0 {
                 z = Span { texels: [Some(0); 2], fraction: 0 };
             }
-            let far = share(weight, z.fraction);
-            for (slice, weight) in z.texels.into_iter().zip([weight - far, far]) {
+            let near = share(weight, ONE - z.fraction);
+            for (slice, weight) in z.texels.into_iter().zip([near, weight - near]) {
                 if weight > 0 {
                     let weights = square_weights(weight, x.fraction, y.fraction);
                     taps.extend(square(&level, image, [x, y], slice, weights));
@@ -165,8 +174,9 @@ impl Texture {
             return [(0, ONE), (0, 0)];
         }
         let wanted = match request.detail {
+            Detail::Base => 0.0,
             Detail::Level(level) => coordinate(level),
-            Detail::Gradients(both) => level_of(both.map(|one| self.in_texels(request, one))),
+            Detail::Gradients(both) => level_of(both.map(|one| self.in_texels(one))),
         };
         let fixed = |level: f64| (level.clamp(-FAR, FAR) * f64::from(ONE)).trunc() as i64;
         let [least, most] = sampler.level_range.map(|level| fixed(level.into()));
@@ -179,14 +189,8 @@ impl Texture {
         }
     }
 
-    fn in_texels(&self, request: &Request, gradient: [u32; 3]) -> [f64; 3] {
-        let mut gradient = gradient.map(coordinate);
-        if request.geometry == Geometry::Cube {
-            let from = request.position.map(coordinate);
-            let (face, to) = (cube_face(from), [0, 1, 2].map(|axis| from[axis] + gradient[axis]));
-            gradient = [0, 1, 2].map(|axis| on_face(face, to)[axis] - on_face(face, from)[axis]);
-        }
-        [0, 1, 2].map(|axis| gradient[axis] * f64::from(self.layout.size[axis]))
+    fn in_texels(&self, gradient: [u32; 3]) -> [f64; 3] {
+        [0, 1, 2].map(|axis| coordinate(gradient[axis]) * f64::from(self.layout.size[axis]))
     }
 
     fn span(
@@ -206,7 +210,8 @@ impl Texture {
             }
             mode => (level.size[axis], mode),
         };
-        let at = if is_normalized { scaled(position[axis], size, mode) } else { position[axis] };
+        let at =
+            if is_normalized { scaled(position[axis], axis, size, mode) } else { position[axis] };
         let at = at.clamp(-FAR, FAR) * f64::from(ONE);
         let one = i64::from(ONE);
         let mut fixed = i64::from(offset(request.offsets[axis])) * one
@@ -223,9 +228,9 @@ impl Texture {
 }
 
 /// From a normalised coordinate to texels. It first loses the bits that the size does not need.
-fn scaled(normalized: f64, size: u32, mode: AddressMode) -> f64 {
-    let size_bits = u64::from(size).next_power_of_two().ilog2();
-    let grid = f64::from(1 << (size_bits + ONE.ilog2()).clamp(21, 23));
+fn scaled(normalized: f64, axis: usize, size: u32, mode: AddressMode) -> f64 {
+    let small = if axis == 2 { 1 << 11 } else { 1 << 13 };
+    let grid = f64::from(1 << (21 + u32::from(size > small) + u32::from(size > 1 << 16)));
     let truncated = (normalized * grid).floor() / grid;
     f64::from(size)
         * match mode {
@@ -251,5 +256,23 @@ impl AddressMode {
             Self::Border => index,
         };
         (0..size).contains(&inside).then_some(inside as u32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gradients_choose_nearly_the_level_that_an_h100_does() {
+        let recorded = [
+            ([[-0.1099, -0.1492, 0.0], [0.0; 3]], 2.578125),
+            ([[0.0647, 0.0, 0.0], [-0.2735, 0.0, 0.0]], 3.1328125),
+            ([[0.2517, 0.1082, 0.0], [-0.2567, 0.1989, 0.0]], 3.56640625),
+        ];
+        for (gradients, expected) in recorded {
+            let level = level_of(gradients.map(|one: [f64; 3]| one.map(|side| side * 32.0)));
+            assert!((level - expected).abs() <= 2.0 / 256.0, "{level} for {expected}");
+        }
     }
 }

@@ -20,7 +20,9 @@ impl Descriptor {
 
 fn of_layout(layout: &Layout, attribute: Attribute, level: u32, normalized: bool) -> Option<u32> {
     Some(match attribute {
-        Attribute::Size(axis) if level >= layout.levels() || layout.size[axis] == 0 => 0,
+        Attribute::Size(_) if level >= layout.levels() => 0,
+        Attribute::Size(1) if layout.arrangement == Arrangement::Linear => 0,
+        Attribute::Size(2) if layout.size[2] == 0 => layout.layers(),
         Attribute::Size(axis) => layout.level(level).size[axis],
         Attribute::Layers => layout.layers(),
         Attribute::Levels => layout.levels(),

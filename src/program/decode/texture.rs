@@ -119,7 +119,7 @@ impl<'a> Decoder<'a> {
             Ok(Detail::Level(self.source(*next - 1, ty)?.slot))
         } else {
             modifiers.flag("base");
-            Ok(Detail::Level(self.zero()))
+            Ok(Detail::Base)
         }
     }
 
