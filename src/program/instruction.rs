@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{AccessKind, Counter, Fence, Origin, Semantics};
+use crate::alu::matrix::mma::Mma;
 use crate::alu::matrix::wgmma::Wgmma;
 use crate::alu::matrix::wmma::Storage;
 use crate::error::Error;
@@ -54,6 +55,12 @@ pub enum Action {
     Texture(Box<super::texture::TextureInstruction>),
     LoadMatrix(Box<MatrixTransfer>),
     StoreMatrix(Box<MatrixTransfer>),
+    /// `movmatrix`.
+    Transpose {
+        to: Slot,
+        from: Slot,
+    },
+    Mma(Box<Mma>),
     Wgmma(Box<Wgmma>),
     /// `isspacep` for the spaces that have no window.
     IsSpace {

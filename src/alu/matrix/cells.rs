@@ -59,6 +59,18 @@ pub(super) struct Factors {
 }
 
 impl Factors {
+    /// Where a nonzero cell stands for an undefined one, sets each sum that such a cell is part of.
+    pub fn spread_undefined(&self, sums: &mut Matrix) {
+        let is_stacked = self.b.columns > sums.columns;
+        for (row, sums) in sums.rows_mut() {
+            let first = if is_stacked { row / 8 * 8 } else { 0 };
+            for (column, a) in self.a.row(row).iter().enumerate() {
+                let b = &self.b.row(self.partner(row, column))[first..];
+                sums.iter_mut().zip(b).for_each(|(sum, b)| *sum |= a | b);
+            }
+        }
+    }
+
     /// The row of B that a cell of A multiplies.
     #[inline(always)]
     pub fn partner(&self, row: usize, column: usize) -> usize {

@@ -9,6 +9,9 @@ use crate::lanes::ops::Register;
 use crate::lanes::{LaneMask, Registers, Row, Slot, WARP_SIZE};
 use crate::ptx::Type;
 
+/// The lanes in which a register is undefined.
+pub type UndefinedLanes<'a> = &'a dyn Fn(Slot) -> LaneMask;
+
 /// Operand `index`, which must be `count` registers of the width of `ty`.
 pub fn register_operand(
     operands: &mut dyn Operands,
@@ -97,6 +100,30 @@ impl Fragment {
             }
         }
         matrix
+    }
+
+    /// A matrix that is nonzero in the cells that `undefined` lanes hold.
+    pub fn undefined_cells(&self, undefined: UndefinedLanes) -> Matrix {
+        let mut matrix = self.zeros();
+        for (slot, cells) in self.contents() {
+            for lane in undefined(slot).iter() {
+                cells
+                    .iter()
+                    .for_each(|cell| matrix.cells[usize::from(cell + self.lanes[lane])] = 1);
+            }
+        }
+        matrix
+    }
+
+    /// For each row of registers, the lanes in which it holds only cells that are nonzero in `matrix`.
+    pub fn undefined_lanes(&self, matrix: &Matrix) -> Vec<(Slot, LaneMask)> {
+        let of_register = |(slot, cells): (Slot, &[u16])| {
+            let lanes = LaneMask::ALL.filter(|lane| {
+                cells.iter().all(|cell| matrix.cells[usize::from(cell + self.lanes[lane])] != 0)
+            });
+            (0..self.element.register_type().words()).map(move |word| (slot.word(word), lanes))
+        };
+        self.contents().flat_map(of_register).collect()
     }
 
     pub fn write(&self, matrix: &Matrix, registers: &mut Registers, lanes: LaneMask) {

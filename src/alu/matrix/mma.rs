@@ -1,22 +1,16 @@
 //! `mma` and `mma.sp` (ISA 9.7.14.5 and 9.7.14.6), and the multiplication that `wmma` shares.
 
-use super::cells::Factors;
+use super::cells::{Factors, Matrix};
 use super::double::DoubleProduct;
 use super::element::{Element, Major, Shape};
-use super::fragment::Fragment;
+use super::fragment::{Fragment, UndefinedLanes};
 use super::layout::Layout;
 use super::product::{Product, convert};
 use super::sparse::Metadata;
 use crate::alu::float::Rounding;
 use crate::alu::{Modifiers, Operands};
 use crate::error::{Error, Result};
-use crate::lanes::{Compute, LaneMask, LaneOp, Registers};
-
-/// A multiplication of matrices in registers, and the type of its A.
-pub struct Decoded {
-    pub op: Compute,
-    pub factor: Element,
-}
+use crate::lanes::{LaneMask, LaneOp, Registers, Row, Slot};
 
 /// The element types of D, A, B and C.
 #[derive(Clone, Copy)]
@@ -40,45 +34,82 @@ impl Types {
     }
 }
 
-struct Mma {
+enum Arithmetic {
+    Narrow { total: Element, product: Product },
+    Double(Box<DoubleProduct>),
+}
+
+/// A multiplication of matrices in registers.
+pub struct Mma {
     /// D, A, B and C.
     fragments: [Fragment; 4],
     metadata: Option<Metadata>,
-    total: Element,
-    product: Product,
+    arithmetic: Arithmetic,
 }
 
 impl LaneOp for Mma {
     fn run(&self, registers: &mut Registers, lanes: LaneMask) {
+        let (total, product) = match &self.arithmetic {
+            Arithmetic::Narrow { total, product } => (*total, product),
+            Arithmetic::Double(product) => return product.run(registers, lanes),
+        };
         let [d, a, b, c] = &self.fragments;
-        let picks =
-            self.metadata.as_ref().map(|metadata| metadata.picks(registers.row(metadata.slot)));
+        let picks = self.picks(self.metadata().map(|slot| registers.row(slot)));
         let factors = Factors { a: a.read(registers), b: b.read(registers), picks };
         let mut sums = c.read(registers);
-        convert(&mut sums, c.element, self.total);
-        self.product.accumulate(factors, &mut sums);
-        convert(&mut sums, self.total, d.element);
+        convert(&mut sums, c.element, total);
+        product.accumulate(factors, &mut sums);
+        convert(&mut sums, total, d.element);
         d.write(&sums, registers, lanes);
     }
 }
 
-/// Takes the modifiers of the arithmetic. `of_floats` is for the types narrower than `.f64`.
-pub(super) fn multiplication(
-    modifiers: &mut Modifiers,
-    types: Types,
-    fragments: [Fragment; 4],
-    metadata: Option<Metadata>,
-    of_floats: impl FnOnce() -> Product,
-) -> Result<Decoded> {
-    let Types { a, b, .. } = types;
-    let op: Compute = if a == Element::F64 {
-        let rounding = modifiers.choice(&Rounding::NAMES).unwrap_or(Rounding::Nearest);
-        Box::new(DoubleProduct::new(fragments, rounding))
-    } else {
-        let product = if a.is_integer() { Product::integer(a, b, modifiers)? } else { of_floats() };
-        Box::new(Mma { fragments, metadata, total: types.total(), product })
-    };
-    Ok(Decoded { op, factor: a })
+impl Mma {
+    /// Takes the modifiers of the arithmetic. `of_floats` is for the types narrower than `.f64`.
+    pub(super) fn new(
+        modifiers: &mut Modifiers,
+        types: Types,
+        fragments: [Fragment; 4],
+        metadata: Option<Metadata>,
+        of_floats: impl FnOnce() -> Product,
+    ) -> Result<Self> {
+        let Types { a, b, .. } = types;
+        let arithmetic = if a == Element::F64 {
+            let rounding = modifiers.choice(&Rounding::NAMES).unwrap_or(Rounding::Nearest);
+            Arithmetic::Double(Box::new(DoubleProduct::new(fragments.clone(), rounding)))
+        } else {
+            let product =
+                if a.is_integer() { Product::integer(a, b, modifiers)? } else { of_floats() };
+            Arithmetic::Narrow { total: types.total(), product }
+        };
+        Ok(Self { fragments, metadata, arithmetic })
+    }
+
+    /// The type of A.
+    pub fn factor(&self) -> Element {
+        self.fragments[1].element
+    }
+
+    /// The register that places the cells of a sparse A.
+    pub fn metadata(&self) -> Option<Slot> {
+        self.metadata.as_ref().map(|metadata| metadata.slot)
+    }
+
+    fn picks(&self, words: Option<&Row>) -> Option<Matrix> {
+        Some(self.metadata.as_ref()?.picks(words?))
+    }
+
+    /// For each row of D, the lanes that depend on something undefined.
+    pub fn undefined_sums(
+        &self,
+        metadata: Option<&Row>,
+        undefined: UndefinedLanes,
+    ) -> Vec<(Slot, LaneMask)> {
+        let [d, sources @ ..] = &self.fragments;
+        let [a, b, mut sums] = sources.each_ref().map(|source| source.undefined_cells(undefined));
+        Factors { a, b, picks: self.picks(metadata) }.spread_undefined(&mut sums);
+        d.undefined_lanes(&sums)
+    }
 }
 
 fn exists(Shape { m, n, k }: Shape, factor: Element, is_sparse: bool) -> bool {
@@ -93,7 +124,7 @@ fn exists(Shape { m, n, k }: Shape, factor: Element, is_sparse: bool) -> bool {
         }
 }
 
-pub fn decode(modifiers: &mut Modifiers, operands: &mut dyn Operands) -> Result<Decoded> {
+pub fn decode(modifiers: &mut Modifiers, operands: &mut dyn Operands) -> Result<Mma> {
     let is_sparse = modifiers.flag("sp") || modifiers.flag("sp::ordered_metadata");
     let shape @ Shape { m, n, k } = Shape::take(modifiers)?;
     let majors = (Major::take(modifiers)?, Major::take(modifiers)?);
@@ -118,7 +149,7 @@ pub fn decode(modifiers: &mut Modifiers, operands: &mut dyn Operands) -> Result<
     let fragments = [fragment(0, d)?, fragment(1, a)?, fragment(2, b)?, fragment(3, c)?];
     let metadata = is_sparse.then(|| Metadata::operands(operands, 4, a, depth)).transpose()?;
     let total = types.total();
-    multiplication(modifiers, types, fragments, metadata, || match a {
+    Mma::new(modifiers, types, fragments, metadata, || match a {
         _ if is_stacked => Product::Stacked { total },
         Element::E4m3 | Element::E5m2 => Product::widened(a, b, total, depth),
         _ => Product::fused(a, b, total, depth),

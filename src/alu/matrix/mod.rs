@@ -19,5 +19,5 @@ mod wgmma_descriptor;
 pub mod wmma;
 
 pub use element::Element;
-pub use fragment::register_operand;
-pub use transpose::{movmatrix, transposed};
+pub use fragment::{UndefinedLanes, register_operand};
+pub use transpose::transposed;

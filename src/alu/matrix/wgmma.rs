@@ -5,7 +5,7 @@
 
 use super::cells::{Factors, Matrix};
 use super::element::{Element, Shape};
-use super::fragment::Fragment;
+use super::fragment::{Fragment, UndefinedLanes};
 use super::layout::Layout;
 use super::product::Product;
 use super::sparse::Metadata;
@@ -156,6 +156,24 @@ impl Wgmma {
             accumulating: if negated { !holds } else { holds },
             lanes,
         }
+    }
+
+    /// For each register of D, the lanes that depend on something undefined. The undefined words of
+    /// `a` and `b` are all ones.
+    pub fn undefined_sums(
+        &self,
+        issued: &Issued,
+        a: &[Chunk],
+        b: &[Chunk],
+        undefined: UndefinedLanes,
+    ) -> Vec<(Slot, LaneMask)> {
+        let a = match &self.a {
+            SourceOfA::Registers(fragment) => fragment.undefined_cells(undefined),
+            SourceOfA::Shared { factor, .. } => factor.as_a(a),
+        };
+        let mut sums = self.sums.undefined_cells(&|slot| undefined(slot) & issued.accumulating);
+        Factors { a, b: self.b.as_b(b), picks: issued.picks.clone() }.spread_undefined(&mut sums);
+        self.sums.undefined_lanes(&sums)
     }
 
     /// `a` and `b` are what lies at the addresses in `issued`.

@@ -4,7 +4,7 @@
 use super::element::{Element, Major, Shape};
 use super::fragment::{Fragment, register_operand};
 use super::layout::{Layout, Place};
-use super::mma::{Decoded, Types, multiplication};
+use super::mma::{Mma, Types};
 use super::product::Product;
 use crate::alu::{Modifiers, Operands};
 use crate::error::{Error, Result};
@@ -57,7 +57,7 @@ impl Role {
 }
 
 /// `wmma.mma`.
-pub fn decode_mma(modifiers: &mut Modifiers, operands: &mut dyn Operands) -> Result<Decoded> {
+pub fn decode_mma(modifiers: &mut Modifiers, operands: &mut dyn Operands) -> Result<Mma> {
     let shape = Shape::take(modifiers)?;
     let _of_a_and_b = (Major::take(modifiers)?, Major::take(modifiers)?);
     let (d, second) = (Element::take(modifiers)?, Element::take(modifiers)?);
@@ -77,7 +77,7 @@ pub fn decode_mma(modifiers: &mut Modifiers, operands: &mut dyn Operands) -> Res
         fragment(2, Role::B, b)?,
         fragment(3, Role::Sums, c)?,
     ];
-    multiplication(modifiers, types, fragments, None, || match a {
+    Mma::new(modifiers, types, fragments, None, || match a {
         // It becomes two `mma.m16n8k4`.
         Element::Tf32 => Product::alternating(a, types.total(), shape.k, 4),
         _ => Product::fused(a, b, types.total(), shape.k),

@@ -145,7 +145,7 @@ impl Executor<'_> {
         }
     }
 
-    fn leave_undefined(&mut self, target: &Target, within: u32, size: u32, mark: &Mark) {
+    pub(super) fn leave_undefined(&mut self, target: &Target, within: u32, size: u32, mark: &Mark) {
         if target.space == Space::Global && !mark.trail.is_padding {
             return self.report_undefined(mark, Use::StoredGlobally);
         }

@@ -1,17 +1,20 @@
-//! Loads and stores of matrices.
+//! The matrix instructions of a single warp.
 //!
 //! A row of `ldmatrix` or `stmatrix` is one access by the lane that gives its address. An element
 //! of a `wmma` fragment is an access by the lane that holds it.
 
 use super::Executor;
 use super::address::Pending;
+use super::matrix_marks::RowMarks;
+use crate::alu::matrix::mma::Mma;
 use crate::alu::matrix::transposed;
 use crate::alu::matrix::wmma::Storage;
-use crate::lanes::{LaneMask, Row, Slot, WARP_SIZE};
+use crate::lanes::{LaneMask, LaneOp, Row, Slot, WARP_SIZE};
+use crate::machine::undefined::Mark;
 use crate::program::{AccessKind, Arrangement, MatrixTransfer, Semantics};
 
-const ROWS: usize = 8;
-const ROW_WORDS: usize = 4;
+pub(super) const ROWS: usize = 8;
+pub(super) const ROW_WORDS: usize = 4;
 const ROW_BYTES: u32 = 16;
 
 /// The part of a lane's registers that one access of a fragment fills.
@@ -34,6 +37,18 @@ impl Field {
 }
 
 impl Executor<'_> {
+    pub(super) fn multiply(&mut self, mma: &Mma, active: LaneMask) {
+        if self.warp.marks.any() {
+            self.mark_product(mma, active);
+        }
+        mma.run(&mut self.registers(), active);
+    }
+
+    pub(super) fn transpose(&mut self, to: Slot, from: Slot, active: LaneMask) {
+        self.mark_transposed(to, from, active);
+        self.write(to, active, &transposed(self.row(from)));
+    }
+
     pub(super) fn load_matrix(&mut self, load: &MatrixTransfer, active: LaneMask) {
         match &load.arrangement {
             Arrangement::Rows { transposed } => self.load_rows(load, *transposed, active),
@@ -64,12 +79,18 @@ impl Executor<'_> {
 
     fn load_rows(&mut self, load: &MatrixTransfer, is_transposed: bool, active: LaneMask) {
         let mut pending = self.pending_rows(load, AccessKind::Read, active);
-        let mut words = [Row::ZERO; ROW_WORDS];
+        let (mut words, mut marks) = ([Row::ZERO; ROW_WORDS], RowMarks::default());
         while let Some(target) = self.next_target(&mut pending) {
             self.read_target(&target, ROW_BYTES, Semantics::WEAK);
             for (word, loaded) in words.iter_mut().zip(&self.grid.loaded) {
                 word.assign(target.lanes, loaded);
             }
+            if self.may_be_undefined(&target, ROW_BYTES) {
+                self.add_row_marks(&target, &mut marks);
+            }
+        }
+        if self.warp.marks.any() || marks.iter().any(Option::is_some) {
+            self.mark_loaded_rows(load, is_transposed, &marks, active);
         }
         for (first, register) in (0..).step_by(ROWS).zip(&load.data.registers) {
             let matrix = Row::from_fn(|lane| words[lane % ROW_WORDS][first + lane / ROW_WORDS]);
@@ -89,6 +110,9 @@ impl Executor<'_> {
         let mut pending = self.pending_rows(store, AccessKind::Write, active);
         while let Some(target) = self.next_target(&mut pending) {
             self.write_target(&target, ROW_BYTES, Semantics::WEAK);
+            if self.warp.marks.any() {
+                self.mark_stored_rows(store, is_transposed, &target);
+            }
         }
     }
 
@@ -122,18 +146,32 @@ impl Executor<'_> {
         active: LaneMask,
     ) {
         let accesses = self.pending_fragment(load, (storage, stride), AccessKind::Read, active);
-        self.grid.loaded = Default::default();
-        self.unpack(&load.data, active);
-        for (access, mut pending) in accesses.into_iter().enumerate() {
-            let Field { slot, shift, mask } = Field::of(load, storage.size, access);
-            while let Some(target) = self.next_target(&mut pending) {
-                self.read_target(&target, storage.size, Semantics::WEAK);
-                for word in 0..storage.size.div_ceil(4) {
-                    let (old, new) = (self.row(slot.word(word)), &self.grid.loaded[word as usize]);
-                    let merged = Row::from_fn(|lane| old[lane] | (new[lane] & mask) << shift);
-                    self.write(slot.word(word), target.lanes, &merged);
-                }
+        for (access, pending) in accesses.into_iter().enumerate() {
+            self.load_field(pending, Field::of(load, storage.size, access));
+        }
+    }
+
+    /// The first field of a register clears the rest of it.
+    fn load_field(&mut self, mut pending: Pending, Field { slot, shift, mask }: Field) {
+        let (active, size) = (pending.lanes, pending.size);
+        let (mut loaded, mut mark) = ([Row::ZERO; 2], None);
+        while let Some(target) = self.next_target(&mut pending) {
+            self.read_target(&target, size, Semantics::WEAK);
+            for (word, read) in loaded.iter_mut().zip(&self.grid.loaded) {
+                word.assign(target.lanes, read);
             }
+            if self.may_be_undefined(&target, size) {
+                mark = Mark::or(mark, self.mark_in_memory(&target, 0, size, false));
+            }
+        }
+        if shift > 0 {
+            mark = mark.and_then(|mark| mark.within(self.warp.marks.lanes(slot)));
+        }
+        for (word, new) in (0..size.div_ceil(4)).zip(&loaded) {
+            let old = if shift == 0 { &Row::ZERO } else { self.row(slot) };
+            let merged = Row::from_fn(|lane| old[lane] | (new[lane] & mask) << shift);
+            self.write(slot.word(word), active, &merged);
+            self.warp.marks.set(slot.word(word), active, mark.clone());
         }
     }
 
@@ -153,6 +191,9 @@ impl Executor<'_> {
             }
             while let Some(target) = self.next_target(&mut pending) {
                 self.write_target(&target, storage.size, Semantics::WEAK);
+                if let Some(mark) = self.warp.marks.get(slot, target.lanes) {
+                    self.leave_undefined(&target, 0, storage.size, &mark);
+                }
             }
         }
     }

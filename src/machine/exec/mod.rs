@@ -10,6 +10,7 @@ mod control;
 mod definedness;
 mod exchange;
 mod matrix;
+mod matrix_marks;
 mod propagation;
 mod surface;
 mod texture;
@@ -146,6 +147,8 @@ impl<'a> Executor<'a> {
             Action::Texture(instruction) => self.texture(instruction, active)?,
             Action::LoadMatrix(load) => self.load_matrix(load, active),
             Action::StoreMatrix(store) => self.store_matrix(store, active),
+            Action::Transpose { to, from } => self.transpose(*to, *from, active),
+            Action::Mma(mma) => self.multiply(mma, active),
             Action::Wgmma(wgmma) => self.wgmma(wgmma, active),
             Action::IsSpace { to, address, space } => self.is_space(*to, *address, *space, active),
             Action::Fence(fence) => self.tell(active, |observer, by| observer.fence(by, *fence)),

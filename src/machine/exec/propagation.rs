@@ -70,6 +70,13 @@ impl Executor<'_> {
                 return;
             }
             Action::Collective(_) => return,
+            // These may yet wait for other lanes, so they mark their results when they run.
+            Action::Aligned(inner) => {
+                if let Action::LoadMatrix(transfer) | Action::StoreMatrix(transfer) = &**inner {
+                    self.require_defined(rows(transfer.address.base), active, Use::Address);
+                }
+                return;
+            }
             _ => {}
         }
         info.writes.iter().for_each(|&to| self.warp.marks.set(to, active, None));

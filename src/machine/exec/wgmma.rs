@@ -17,6 +17,7 @@ impl Executor<'_> {
     /// Reads the operands, and writes the sums.
     fn complete_wgmma(&mut self, wgmma: &Wgmma, issued: &Issued) {
         let (a, b) = (self.read_chunks(&issued.a_addresses), self.read_chunks(&issued.b_addresses));
+        self.mark_wgmma(wgmma, issued);
         wgmma.complete(issued, &a, &b, &mut self.registers());
     }
 

@@ -2,7 +2,8 @@
 
 use super::Decoder;
 use super::memory::space_of;
-use crate::alu::matrix::{self, mma, register_operand, wmma};
+use crate::alu::matrix::mma::{self, Mma};
+use crate::alu::matrix::{register_operand, wmma};
 use crate::alu::{Modifiers, Operands, Unit};
 use crate::error::{Error, Result};
 use crate::program::{Action, Arrangement, Elements, MatrixTransfer};
@@ -17,10 +18,7 @@ impl Decoder<'_> {
         modifiers.flag("aligned");
         let action = match opcode {
             "ldmatrix" | "stmatrix" => self.row_transfer(opcode == "stmatrix", modifiers)?,
-            "movmatrix" => {
-                (self.unit, self.data_type) = (Unit::Shuffle, Some(Type::B16));
-                Action::Compute(matrix::movmatrix(modifiers, self)?)
-            }
+            "movmatrix" => self.transpose(modifiers)?,
             "mma" => mma::decode(modifiers, self).map(|mma| self.multiplication(mma))?,
             _ => match modifiers.choice(&[("load", false), ("store", true)]) {
                 Some(is_store) => self.fragment_transfer(is_store, modifiers)?,
@@ -33,9 +31,17 @@ impl Decoder<'_> {
         Ok(Action::Aligned(Box::new(action)))
     }
 
-    fn multiplication(&mut self, mma: mma::Decoded) -> Action {
-        (self.unit, self.data_type) = (Unit::Tensor, Some(mma.factor.register_type()));
-        Action::Compute(mma.op)
+    fn multiplication(&mut self, mma: Mma) -> Action {
+        (self.unit, self.data_type) = (Unit::Tensor, Some(mma.factor().register_type()));
+        Action::Mma(Box::new(mma))
+    }
+
+    fn transpose(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
+        if !["m8n8", "trans", "b16"].iter().all(|word| modifiers.flag(word)) {
+            return Err(Error::new("it needs `.m8n8.trans.b16`"));
+        }
+        (self.unit, self.data_type) = (Unit::Shuffle, Some(Type::B16));
+        Ok(Action::Transpose { to: self.word_destination(0, Type::B32)?, from: self.word(1)? })
     }
 
     fn row_transfer(&mut self, is_store: bool, modifiers: &mut Modifiers) -> Result<Action> {

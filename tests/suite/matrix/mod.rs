@@ -14,7 +14,7 @@ use ptxray::ptx::{self, Source};
 use ptxray::schedule::{Options, Run};
 use rayon::prelude::*;
 
-use crate::common::root;
+use crate::common::{ptxray_in, root};
 use inputs::{BLOCK_BYTES, Role, buffer, mix, regime_of};
 
 const HARNESS: &str = include_str!("../../matrix/harness.ptx");
@@ -32,8 +32,8 @@ impl<'a> Form<'a> {
     }
 }
 
-/// Spells out `{d:2}` as `{d0, d1}`, and puts `code` in the harness.
-fn program(code: &str) -> Result<Program> {
+/// Spells out `{d:2}` as `{d0, d1}`, and fences and awaits a `wgmma`.
+fn expand(code: &str) -> String {
     let spell = |piece: &str| {
         let (name, count) = piece.split_once(':').filter(|(name, _)| name.len() == 1)?;
         let names: Vec<_> = (0..count.parse().ok()?).map(|at: u32| format!("{name}{at}")).collect();
@@ -47,7 +47,11 @@ fn program(code: &str) -> Result<Program> {
              wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
         );
     }
-    Program::link(vec![ptx::parse(Source::new("form.ptx", HARNESS.replace('$', &code)))?])
+    code
+}
+
+fn program(code: &str) -> Result<Program> {
+    Program::link(vec![ptx::parse(Source::new("form.ptx", HARNESS.replace('$', &expand(code))))?])
 }
 
 struct Unobserved;
@@ -124,5 +128,27 @@ fn a_form_that_does_not_exist_is_an_error_with_its_cause() {
         let errors: Vec<_> = kernel.unsupported().map(ToString::to_string).collect();
         let is_right = |error: &String| error.starts_with("form.ptx:") && error.contains(cause);
         assert!(errors.len() == 1 && is_right(&errors[0]), "{code} gave {errors:?}");
+    }
+}
+
+#[test]
+fn bugs_are_found_and_correct_uses_are_silent() {
+    let folder = tempfile::tempdir().unwrap();
+    let cases = include_str!("../../matrix/checked.txt").lines();
+    for line in cases.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let (code, wanted) = line.split_once(" => ").unwrap();
+        let ptx = include_str!("../../matrix/checked.ptx").replace('$', &expand(code));
+        fs::write(folder.path().join("case.ptx"), ptx).unwrap();
+        let block = if code.contains("wgmma") { "128" } else { "32" };
+        let args = ["run", "case.ptx", "--block", block, "--arg", "f32[256]", "--format", "json"];
+        let report = ptxray_in(folder.path(), &args).json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        let mut kinds: Vec<_> = findings.map(|finding| finding["kind"].as_str().unwrap()).collect();
+        kinds.dedup();
+        assert_eq!(
+            if kinds.is_empty() { "nothing".into() } else { kinds.join(" ") },
+            wanted,
+            "{code}"
+        );
     }
 }
