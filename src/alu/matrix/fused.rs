@@ -156,6 +156,8 @@ impl Adder {
                 products[at] = products[at].wrapping_add(product);
             }
         }
+        // Without this seam the compiler splits the loop above to suit the doubles below.
+        let (products, largest) = std::hint::black_box((products, largest));
         let mut exact = [0.0; WIDTH];
         for at in 0..WIDTH {
             let c = aligned(c.size[at], c.sign[at], largest[at] + dropped - c.exponent[at]);
