@@ -1,7 +1,5 @@
 //! Counts races by their pair of sites, and keeps the first of each pair as its witness.
 
-use std::collections::hash_map::Entry;
-
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -130,14 +128,12 @@ impl Ledger {
         let mut habits = FxHashMap::default();
         for (pair, tally) in &self.tallies {
             let Some(habit) = tally.witness.habit else { continue };
-            match habits.entry(pair.sites[0]) {
-                Entry::Vacant(first) if pair.sites[0] == pair.sites[1] => drop(first.insert(habit)),
-                Entry::Occupied(mut known) if *known.get() == Cause::SameTarget => {
-                    if habit == Cause::SharedScratch {
-                        known.insert(habit);
-                    }
-                }
-                _ => {}
+            let [store, later] = pair.sites;
+            if store == later {
+                habits.entry(store).or_insert(habit);
+            }
+            if habit == Cause::SharedScratch && habits.get(&store) == Some(&Cause::SameTarget) {
+                habits.insert(store, habit);
             }
         }
         habits
