@@ -51,6 +51,8 @@ pub struct Finding {
     pub detail: Detail,
     /// Findings that mending this one is likely to remove.
     pub consequences: Vec<Finding>,
+    /// Whether it rests on a launch that was guessed, in whole or in part.
+    pub inferred: bool,
 }
 
 /// What a finding's checker knows beyond the places. `report::wording` puts it into words.
@@ -136,6 +138,7 @@ impl Finding {
             count: 1,
             detail,
             consequences: Vec::new(),
+            inferred: false,
         }
     }
 

@@ -23,10 +23,10 @@ pub struct LaunchFlags {
     /// The kernel, by its plain or mangled name [default: the only one]
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
-    /// Blocks in the grid [default: 1]
+    /// Blocks in the grid [default: guessed]
     #[arg(long, value_name = "X[,Y[,Z]]")]
     grid: Option<Extent>,
-    /// Threads in a block
+    /// Threads in a block [default: guessed]
     #[arg(long, value_name = "X[,Y[,Z]]")]
     block: Option<Extent>,
     /// Blocks in a cluster
@@ -38,7 +38,7 @@ pub struct LaunchFlags {
     /// Launch cooperatively, so that the whole grid can synchronise
     #[arg(long)]
     cooperative: bool,
-    /// The next argument: 32, 0.5, i8:3, 'f32[32]=iota', 'out=f32[32]', x.npy or 'out+16'
+    /// The next argument: 32, 0.5, i8:3, 'f32[32]=iota', 'out=f32[32]', x.npy, 'out+16', or _ to guess it
     ///
     /// A buffer is [NAME=]TYPE[LEN][=FILL] or [NAME=]FILE.npy; with no name it is called arg0,
     /// arg1 and so on, by its position. FILL is a number, a list such as 3,1,2, iota, random or

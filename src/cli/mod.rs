@@ -3,6 +3,7 @@
 mod command_line;
 mod debug;
 mod flags;
+mod init;
 mod inspect;
 mod progress;
 mod run;
@@ -38,6 +39,7 @@ enum Command {
     Run(Box<run::Run>),
     Debug(Box<debug::Debug>),
     Inspect(inspect::Inspect),
+    Init(Box<init::Init>),
 }
 
 /// Gives a compiler's `-std=` its second dash, up to the `--` that starts another program's words.
@@ -57,6 +59,7 @@ pub fn main() -> ExitCode {
         Command::Run(command) => command.execute(),
         Command::Debug(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
+        Command::Init(command) => command.execute(),
     };
     let verdict = verdict.unwrap_or_else(|error| {
         terminal::report(&text::error(&error));

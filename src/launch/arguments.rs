@@ -50,7 +50,12 @@ impl Names {
         if wanted != given {
             let plural = if wanted == 1 { "" } else { "s" };
             let message = format!("the kernel takes {wanted} argument{plural}, not {given}");
-            return Err(with_signature(at.error(message), signature));
+            let error = with_signature(at.error(message), signature);
+            return Err(if given < wanted {
+                error.with_help("an argument `_` is guessed")
+            } else {
+                error
+            });
         }
         let mut bytes = vec![0; signature.parameter_bytes as usize];
         for (index, (parameter, argument)) in signature.parameters.iter().zip(args).enumerate() {

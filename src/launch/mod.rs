@@ -3,10 +3,12 @@
 
 mod arguments;
 mod fill;
+pub mod guess;
 pub mod npy;
 mod number;
 mod origin;
 mod plan;
+mod pointers;
 mod setup;
 mod shorthand;
 mod symbols;
@@ -16,6 +18,7 @@ mod textures;
 pub use arguments::{describe_signature, parameter_type};
 pub use number::{ElementType, Number};
 pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan, TensorMapPlan};
+pub use pointers::PointerPlan;
 pub use setup::{Buffer, Setup};
 pub use shorthand::{NamedBuffer, Overrides, ShortArgument};
 pub use textures::TexturePlan;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::guess::Guesses;
 use super::origin::Origin;
-use super::{ElementType, Number, TexturePlan};
+use super::{ElementType, Number, PointerPlan, TexturePlan};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 
@@ -31,6 +32,9 @@ pub struct Plan {
     pub tensor_maps: IndexMap<String, TensorMapPlan>,
     #[serde(default, rename = "launch")]
     pub launches: Vec<LaunchPlan>,
+    /// What [`super::guess::complete`] added.
+    #[serde(skip)]
+    pub guesses: Guesses,
     #[serde(skip)]
     pub(super) origin: Origin,
 }
@@ -56,6 +60,8 @@ pub struct BufferPlan {
     /// A `.npy` file, relative to the launch file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pointers: Vec<PointerPlan>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::arguments::{Names, describe_signature};
 use super::fill::Filling;
+use super::guess::Guesses;
 use super::npy::Array;
 use super::symbols::find_symbol;
 use super::{BufferPlan, ElementType, LaunchPlan, Plan};
@@ -26,6 +27,16 @@ pub struct Setup {
     pub launches: Vec<Arc<Launch>>,
     /// The plan's buffers, then its globals.
     pub buffers: Vec<Buffer>,
+    pub guesses: Arc<Guesses>,
+}
+
+/// A program on a device, for setting up many plans without loading or decoding it again.
+#[derive(Clone)]
+pub(super) struct Loaded<'a> {
+    program: &'a Program,
+    device: Device,
+    image: Arc<Image>,
+    kernels: Vec<Arc<Kernel>>,
 }
 
 /// Memory that the plan names.
@@ -54,16 +65,20 @@ impl Setup {
         arch: Option<Arch>,
         decoding: DecodeOptions,
     ) -> Result<Self> {
-        let arch = arch.unwrap_or(program.arch());
-        let mut device = Device::new(arch, program.address_bits());
-        let image = device.load(program)?;
+        Self::on(&Loaded::new(program, arch)?, plan, decoding)
+    }
+
+    fn on(loaded: &Loaded, plan: &Plan, decoding: DecodeOptions) -> Result<Self> {
+        let Loaded { program, device, image, kernels } = loaded.clone();
+        let (arch, guesses) = (device.arch, Arc::new(plan.guesses.clone()));
         let mut builder = Builder {
             program,
             plan,
             image,
+            kernels,
             decoding,
             names: Names::new(program.address_bits()),
-            setup: Self { arch, device, launches: Vec::new(), buffers: Vec::new() },
+            setup: Self { arch, device, launches: Vec::new(), buffers: Vec::new(), guesses },
         };
         for (name, buffer) in &plan.buffers {
             builder.add_buffer(name, buffer)?;
@@ -71,6 +86,7 @@ impl Setup {
         for (name, global) in &plan.globals {
             builder.add_global(name, global)?;
         }
+        super::pointers::write_all(plan, &mut builder.setup)?;
         builder.add_descriptors()?;
         if let Some(name) = plan.tensor_maps.keys().next() {
             let at = plan.origin.entry("tensor_maps").child(name);
@@ -97,6 +113,24 @@ impl Setup {
     }
 }
 
+impl<'a> Loaded<'a> {
+    pub fn new(program: &'a Program, arch: Option<Arch>) -> Result<Self> {
+        let mut device = Device::new(arch.unwrap_or(program.arch()), program.address_bits());
+        let image = device.load(program)?;
+        Ok(Self { program, device, image, kernels: Vec::new() })
+    }
+
+    pub fn decode(&mut self, entry: usize) -> Result<Arc<Kernel>> {
+        let kernel = self.program.kernel(entry)?;
+        self.kernels.push(kernel.clone());
+        Ok(kernel)
+    }
+
+    pub fn setup(&self, plan: &Plan) -> Result<Setup> {
+        Setup::on(self, plan, DecodeOptions::default())
+    }
+}
+
 impl Buffer {
     pub fn read(&self, memory: &Memory) -> Array {
         let mut bytes = vec![0; self.shape.iter().product::<u64>() as usize * self.ty.bytes()];
@@ -109,6 +143,7 @@ struct Builder<'a> {
     program: &'a Program,
     plan: &'a Plan,
     image: Arc<Image>,
+    kernels: Vec<Arc<Kernel>>,
     decoding: DecodeOptions,
     names: Names,
     setup: Setup,
@@ -198,8 +233,10 @@ impl Builder<'_> {
     /// Decodes a kernel once, however often it is launched.
     fn kernel(&self, entry: usize) -> Result<Arc<Kernel>> {
         let name = &self.program.entries()[entry].name;
-        match self.setup.launches.iter().find(|launch| launch.kernel.signature.name == *name) {
-            Some(earlier) => Ok(earlier.kernel.clone()),
+        let mut decoded =
+            self.setup.launches.iter().map(|launch| &launch.kernel).chain(&self.kernels);
+        match decoded.find(|kernel| kernel.signature.name == *name) {
+            Some(earlier) => Ok(earlier.clone()),
             None => self.program.kernel_with(entry, self.decoding),
         }
     }

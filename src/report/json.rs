@@ -9,6 +9,7 @@ use super::wording::{self, phrases};
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::error::Error;
 use crate::geometry::Dim3;
+use crate::launch::guess::Guess;
 use crate::launch::npy::Array;
 use crate::machine::Status;
 use crate::ptx::Space;
@@ -27,6 +28,9 @@ pub struct RunReport<'a> {
     findings: Vec<FindingEntry<'a>>,
     printf: Vec<PrintfEntry<'a>>,
     stats: Stats,
+    inferred: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    guesses: &'a [Guess],
     #[serde(skip_serializing_if = "Option::is_none")]
     hypothesis: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,6 +63,7 @@ pub struct FindingEntry<'a> {
     element: Option<i64>,
     offset: Option<i64>,
     count: u64,
+    inferred: bool,
     consequence_of: Option<usize>,
     sites: Vec<SiteEntry<'a>>,
 }
@@ -112,6 +117,8 @@ impl<'a> RunReport<'a> {
             findings: findings(&outcome.findings),
             printf: printf.collect(),
             stats: outcome.stats,
+            inferred: !outcome.guesses.is_empty(),
+            guesses: &outcome.guesses.list,
             hypothesis: outcome.is_hypothetical.then_some(wording::RECONVERGENCE_FAULT),
             exploration: None,
             buffers: IndexMap::new(),
@@ -127,6 +134,8 @@ impl<'a> RunReport<'a> {
             findings: Vec::new(),
             printf: Vec::new(),
             stats: Stats::default(),
+            inferred: false,
+            guesses: &[],
             hypothesis: None,
             exploration: None,
             buffers: IndexMap::new(),
@@ -191,6 +200,7 @@ impl<'a> FindingEntry<'a> {
             element: element.and_then(phrases::element_index),
             offset: element.map(|element| element.offset),
             count: finding.count,
+            inferred: finding.inferred,
             consequence_of,
             sites: finding.sites.iter().map(|site| SiteEntry::new(site, labels.next())).collect(),
         }

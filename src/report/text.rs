@@ -6,8 +6,9 @@ use super::escape;
 use super::quote::{Quote, own_frames};
 use super::sources::Sources;
 use super::wording::{self, phrases};
-use crate::check::finding::{Finding, Scalar, Severity, Site};
+use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::error::Error;
+use crate::launch::guess::Guesses;
 use crate::launch::npy::Array;
 use crate::machine::Status;
 use crate::program::{Frame, names};
@@ -38,11 +39,35 @@ pub fn note(text: &str) -> String {
     render(Group::with_title(Level::NOTE.secondary_title(escape::one_line(text))))
 }
 
-/// What the user did not say and should know: a launch file that was found, and any repairs.
+/// What the user did not say and should know: a launch file that was found, repairs and guesses.
 pub fn preamble(job: &Job) -> String {
     let found = job.found_launch_file.iter();
     let found = found.map(|file| format!("using the launch file `{}`", file.display()));
-    found.chain(job.notes.iter().cloned()).map(|text| note(&text)).collect()
+    found.chain(job.notes.iter().cloned()).map(|text| note(&text)).collect::<String>()
+        + &guesses(&job.plan.guesses)
+}
+
+/// A table of what was guessed and why. Empty where nothing was.
+pub fn guesses(guesses: &Guesses) -> String {
+    let Some(last) = guesses.list.last() else { return String::new() };
+    let settings: Vec<String> = (guesses.list.iter())
+        .map(|guess| match last.launch {
+            0 => format!("{} = {}", guess.subject, guess.value),
+            _ => format!("launch {}: {} = {}", guess.launch + 1, guess.subject, guess.value),
+        })
+        .collect();
+    let width = settings.iter().map(String::len).max().unwrap_or(0);
+    let rows = settings.iter().zip(&guesses.list).map(|(setting, guess)| {
+        format!("  {}\n", escape::one_line(&format!("{setting:width$}  {}", guess.reason)))
+    });
+    let heading =
+        note("guessed what the launch leaves out; `ptxray init` writes it to a file to correct");
+    [heading]
+        .into_iter()
+        .chain(rows)
+        .chain(guesses.doubts.iter().map(|doubt| note(doubt)))
+        .collect::<String>()
+        + "\n"
 }
 
 pub fn finding(finding: &Finding, sources: &Sources) -> String {
@@ -58,6 +83,7 @@ pub fn finding(finding: &Finding, sources: &Sources) -> String {
     let mut notes = vec![prose(Level::NOTE, &words.why)];
     notes.extend(call_stacks(finding).map(|stack| Level::NOTE.message(stack)));
     notes.push(prose(Level::NOTE, &occurrence(finding)));
+    notes.extend(finding.inferred.then(|| prose(Level::NOTE, inference(finding))));
     notes.extend(consequences(finding).map(|list| Level::NOTE.message(list)));
     let help = words.help.iter().cloned().chain(source_hint(&finding.sites, &quotes));
     notes.extend(help.map(|help| prose(Level::HELP, &help)));
@@ -177,6 +203,15 @@ fn occurrence(finding: &Finding) -> String {
     match finding.count {
         ..=1 => format!("seen once, in `{kernel}`{launch}"),
         count => format!("seen {} in `{kernel}`{launch}", phrases::amount(count, "time")),
+    }
+}
+
+fn inference(finding: &Finding) -> &'static str {
+    match (finding.severity, finding.kind) {
+        (Severity::Note, Kind::OutOfBounds | Kind::Assertion) => {
+            "inferred: the guessed arguments are the likely cause, so this is only a note"
+        }
+        _ => "inferred: this rests on the guessed launch",
     }
 }
 

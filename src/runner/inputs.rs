@@ -7,7 +7,7 @@ use super::units::{self, Linked};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::input::cuda;
-use crate::launch::{Overrides, Plan};
+use crate::launch::{Overrides, Plan, guess};
 use crate::program::Program;
 use crate::{input, suggest};
 
@@ -15,6 +15,7 @@ const FOLDER_LAUNCH_FILE: &str = "launch.toml";
 
 pub struct Job {
     pub program: Program,
+    /// With guesses for all that the user left out.
     pub plan: Plan,
     /// A launch file that the user did not name, and so should be told of.
     pub found_launch_file: Option<PathBuf>,
@@ -65,7 +66,10 @@ impl Job {
             modules.push(module_of(&plan, inputs)?);
         }
         flags.apply(&mut plan)?;
-        let Linked { program, notes, .. } = units::link_for(&plan, &modules, cuda)?;
+        let Linked { program, notes, hints, .. } = units::link_for(&plan, &modules, cuda)?;
+        let source = modules.iter().map(PathBuf::as_path).find(|path| cuda::is_source(path));
+        let context = guess::Context { arch: cuda.arch, hints: hints.as_ref(), source };
+        guess::complete(&program, &mut plan, context)?;
         Ok(Self { program, plan, found_launch_file, notes })
     }
 }

@@ -5,6 +5,7 @@ mod inputs;
 mod units;
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 pub use inputs::{Job, load_programs};
 pub use units::Linked;
@@ -13,6 +14,7 @@ use crate::check::finding::{Finding, Severity};
 use crate::check::{self, Checkers};
 use crate::error::Result;
 use crate::launch::Setup;
+use crate::launch::guess::Guesses;
 use crate::machine::{Memory, Observer, Printed, Status};
 use crate::schedule::{self, Run, Schedule, Stats};
 
@@ -42,6 +44,8 @@ pub struct Outcome {
     pub stats: Stats,
     /// Whether the machine had the reconvergence fault, which no GPU is known to have.
     pub is_hypothetical: bool,
+    /// Those of the setup.
+    pub guesses: Arc<Guesses>,
     /// Read it through the setup's [`Buffer`](crate::launch::Buffer)s.
     pub memory: Memory,
 }
@@ -72,6 +76,7 @@ impl Options {
     /// A run at its first step, for those who drive it themselves.
     pub fn start(&self, setup: &Setup) -> Run {
         let Self { schedule, seed, max_steps, reconvergence_fault, .. } = *self;
+        let max_steps = max_steps.or(setup.guesses.step_limit);
         let options = schedule::Options { schedule, seed, max_steps, reconvergence_fault };
         Run::new(setup.device.clone(), setup.launches.clone(), options)
     }
@@ -93,9 +98,12 @@ pub fn run_watched(
         Some(checkers) => drive(&mut run, checkers, watch),
         None => drive(&mut run, &mut Unobserved, watch),
     };
+    let mut findings = checkers.map_or_else(Vec::new, |checkers| checkers.findings());
+    setup.guesses.qualify(&mut findings);
     Outcome {
         status,
-        findings: checkers.map_or_else(Vec::new, |checkers| checkers.findings()),
+        findings,
+        guesses: setup.guesses.clone(),
         printed: run.printed().to_vec(),
         stats: run.stats(),
         is_hypothetical: options.reconvergence_fault,
@@ -134,6 +142,12 @@ impl Outcome {
         match self.status {
             Err(_) | Ok(Status::Limit) => Verdict::CouldNotRun,
             Ok(Status::Completed) if !self.flat_findings().iter().any(is_serious) => Verdict::Clean,
+            // The kernel refused the arguments that were guessed for it.
+            Ok(Status::Trapped)
+                if self.guesses.has_arguments() && !self.flat_findings().iter().any(is_serious) =>
+            {
+                Verdict::CouldNotRun
+            }
             Ok(_) => Verdict::Faulty,
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use crate::error::Result;
-use crate::input::{self, Unit, cuda};
+use crate::input::{self, Hints, Unit, cuda};
 use crate::launch::Plan;
 use crate::program::Program;
 use crate::ptx::{self, ast::Module};
@@ -16,20 +16,22 @@ pub struct Linked {
     pub entries: Vec<usize>,
     /// What was done to make a `.cu` compile.
     pub notes: Vec<String>,
+    pub hints: Option<Hints>,
 }
 
 struct Parsed {
     modules: Vec<Module>,
     superseded: Vec<String>,
     notes: Vec<String>,
+    hints: Option<Hints>,
 }
 
 pub fn link_each(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>> {
-    let link = |Parsed { modules, superseded, notes }| {
+    let link = |Parsed { modules, superseded, notes, hints }| {
         let program = Program::link(modules)?;
         let is_best = |&entry: &usize| !superseded.contains(&program.entries()[entry].name);
         let entries = (0..program.entries().len()).filter(is_best).collect();
-        Ok(Linked { program, entries, notes })
+        Ok(Linked { program, entries, notes, hints })
     };
     parse(paths, cuda)?.into_iter().map(link).collect()
 }
@@ -46,9 +48,10 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result
     for launch in 0..plan.launches.len() {
         is_needed[owners[plan.find_kernel(launch, &symbols)?]] = true;
     }
-    let (mut modules, mut notes) = (Vec::<Module>::new(), Vec::new());
+    let (mut modules, mut notes, mut hints) = (Vec::<Module>::new(), Vec::new(), None);
     for (unit, _) in units.into_iter().zip(is_needed).filter(|&(_, is_needed)| is_needed) {
         notes.extend(unit.notes);
+        hints = hints.or(unit.hints);
         for module in unit.modules {
             // Two units may each bring the module that both of them call.
             if modules.iter().all(|other| other.source.text() != module.source.text()) {
@@ -57,17 +60,18 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result
         }
     }
     let program = Program::link(modules)?;
-    Ok(Linked { entries: (0..program.entries().len()).collect(), program, notes })
+    Ok(Linked { entries: (0..program.entries().len()).collect(), program, notes, hints })
 }
 
 fn parse(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Parsed>> {
     let units =
         input::read_with(paths, input::Options { arch: cuda.arch.map(|arch| arch.0) }, cuda)?;
-    let parse_unit = |Unit { sources, superseded, notes, .. }| {
+    let parse_unit = |Unit { sources, superseded, notes, hints, .. }| {
         Ok(Parsed {
             modules: sources.into_iter().map(ptx::parse).collect::<Result<_>>()?,
             superseded,
             notes,
+            hints,
         })
     };
     // Collected whole first, so that the error is always that of the first bad module.
