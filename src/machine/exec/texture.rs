@@ -183,8 +183,10 @@ impl Executor<'_> {
                 Some(Flow { within: channel as u32 * size, size, to })
             });
             let bytes = self.read_global(&addresses, format.bytes(), flows);
-            for lane in lanes_with(&addresses).iter() {
-                texels[lane][at] = format.texel(bytes[lane]);
+            for ((own, bytes), address) in texels.iter_mut().zip(bytes).zip(addresses) {
+                if address.is_some() {
+                    own[at] = format.texel(bytes);
+                }
             }
         }
         texels
