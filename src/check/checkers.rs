@@ -2,68 +2,101 @@
 
 use std::sync::Arc;
 
+use super::causes;
 use super::faults::Faults;
-use super::finding::Finding;
+use super::finding::{Finding, Kind};
 use super::race::Races;
+use super::suppress::Suppressions;
+use super::sync::Synchronisation;
 use super::undefined::UndefinedValues;
 use crate::machine::event::*;
 use crate::machine::{Launch, Memory, Status};
-use crate::program::Fence;
+use crate::program::{Fence, Pc};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Whether what would be a note is an error.
+    /// Whether two unordered stores of the same value are an error, not a note.
     pub strict: bool,
+    /// The kinds not to look for.
+    pub skipped: Vec<Kind>,
+    pub suppressions: Arc<Suppressions>,
 }
 
+/// Those that slow a run are never started when their findings are not wanted.
 #[derive(Clone, Debug)]
 pub struct Checkers {
     options: Options,
     faults: Faults,
+    synchronisation: Synchronisation,
     races: Races,
     undefined: UndefinedValues,
+}
+
+impl Options {
+    fn wants(&self, kind: Kind) -> bool {
+        !self.skipped.contains(&kind)
+    }
 }
 
 impl Checkers {
     pub fn new(options: Options) -> Self {
         Self {
-            races: Races::new(options.strict),
-            options,
             faults: Faults::default(),
+            synchronisation: Synchronisation::default(),
+            races: Races::new(options.strict),
             undefined: UndefinedValues::default(),
+            options,
         }
     }
 
-    pub fn options(&self) -> &Options {
-        &self.options
+    /// What has been found so far: causes, each with its consequences inside.
+    pub fn findings(&self) -> Vec<Finding> {
+        let suppressions = &self.options.suppressions;
+        causes::group(self.wanted().filter(|finding| !suppressions.cover(finding)).collect())
     }
 
-    /// What has been found so far.
-    pub fn findings(&self) -> Vec<Finding> {
-        self.faults
-            .findings()
+    /// What [`Self::findings`] leaves out because a suppression matches it.
+    pub fn suppressed(&self) -> Vec<Finding> {
+        self.wanted().filter(|finding| self.options.suppressions.cover(finding)).collect()
+    }
+
+    fn wanted(&self) -> impl Iterator<Item = Finding> {
+        (self.faults.findings())
+            .chain(self.synchronisation.findings())
             .chain(self.races.findings())
             .chain(self.undefined.findings())
-            .collect()
+            .filter(|finding| self.options.wants(finding.kind))
     }
 }
 
 impl Observer for Checkers {
     fn interests(&self) -> Interests {
-        self.races.interests().union(self.undefined.interests())
+        let needs = [
+            (Kind::DataRace, self.races.interests()),
+            (Kind::UninitializedRead, self.undefined.interests()),
+            // For values that were shuffled from an inactive lane.
+            (Kind::WarpSync, self.undefined.interests()),
+        ];
+        let wanted = needs.into_iter().filter(|&(kind, _)| self.options.wants(kind));
+        wanted.fold(Interests::default(), |all, (_, needed)| all.union(needed))
     }
 
     fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
         self.faults.launch_started(index, launch, memory);
-        self.races.launch_started(index, launch, memory);
+        self.synchronisation.launch_started(index, launch, memory);
+        if self.options.wants(Kind::DataRace) {
+            self.races.launch_started(index, launch, memory);
+        }
         self.undefined.launch_started(index, launch, memory);
     }
 
     fn launch_ended(&mut self, status: Status, unfinished: &[Unfinished], memory: &Memory) {
+        self.synchronisation.launch_ended(status, unfinished, memory);
         self.races.launch_ended(status, unfinished, memory);
     }
 
     fn block_started(&mut self, block: Resident) {
+        self.synchronisation.block_started(block);
         self.races.block_started(block);
     }
 
@@ -80,19 +113,27 @@ impl Observer for Checkers {
     }
 
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
+        self.synchronisation.barrier_arrived(by, arrival);
         self.races.barrier_arrived(by, arrival);
     }
 
     fn barrier_released(&mut self, block: Resident, release: &Release) {
+        self.synchronisation.barrier_released(block, release);
         self.races.barrier_released(block, release);
     }
 
     fn rendezvous(&mut self, by: &Actor, rendezvous: &Rendezvous) {
+        self.synchronisation.rendezvous(by, rendezvous);
         self.races.rendezvous(by, rendezvous);
+    }
+
+    fn exited(&mut self, by: &Actor, last_work: Option<Pc>) {
+        self.synchronisation.exited(by, last_work);
     }
 
     fn fault(&mut self, by: &Actor, fault: &Fault) {
         self.faults.fault(by, fault);
+        self.synchronisation.fault(by, fault);
         self.undefined.fault(by, fault);
     }
 }

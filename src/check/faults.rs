@@ -16,7 +16,7 @@ use super::ledger::Ledger;
 use crate::machine::event::{Actor, BadAccess, Fault, Object, Within};
 use crate::machine::memory::Freed;
 use crate::machine::{AllocationId, Launch, Memory, Observer, Purpose};
-use crate::program::{Action, Builtin, Instruction, VariableId, names};
+use crate::program::{Action, Builtin, Instruction, VariableId};
 use crate::ptx::{Space, Type};
 
 /// The first site is the access. A second is the `free` that came before it.
@@ -201,7 +201,9 @@ impl Scene<'_> {
         let detail = Detail::Misaccess(Misaccess { flaw, access, holder, neighbour });
         Finding {
             space: Some(access.space),
-            element: access.within.map(|within| Element::of(self.by, within, unit)),
+            element: access
+                .within
+                .map(|within| Element::of(self.by.launch, self.by.memory, within, unit)),
             ..self.finding(kind, detail, allocation)
         }
     }
@@ -233,33 +235,10 @@ impl Scene<'_> {
         let offset =
             address.checked_sub(start).filter(|&at| at < object_size && start != own.offset)?;
         Some(Element::of(
-            self.by,
+            self.by.launch,
+            self.by.memory,
             Within { object: Object::Variable(other), object_size, offset: offset.into() },
             unit,
         ))
-    }
-}
-
-impl Element {
-    /// `unit` is the element size where the object declares none.
-    pub(super) fn of(
-        by: &Actor,
-        Within { object, object_size, offset }: Within,
-        unit: u32,
-    ) -> Element {
-        let (name, declared) = match object {
-            Object::Allocation(id) => {
-                let description = &by.memory[id].description;
-                (&description.name, description.element)
-            }
-            Object::Variable(id) => (&by.launch.kernel.variable(id).name, None),
-        };
-        let element_size = declared.map_or(unit, Type::bytes);
-        Element {
-            variable: names::plain_name(name),
-            offset,
-            element_size,
-            variable_size: object_size,
-        }
     }
 }

@@ -1,9 +1,11 @@
 //! What is wrong with a kernel, as plain data that text, JSON and the debugger all render.
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
 use super::race::Race;
+use super::sync::Standoff;
 use super::undefined::UndefinedValue;
 use crate::geometry::{Dim3, ThreadId};
 use crate::machine::event::Actor;
@@ -11,7 +13,9 @@ use crate::machine::{CallStack, Launch};
 use crate::program::{Pc, Place};
 use crate::ptx::{Space, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     DataRace,
@@ -23,6 +27,9 @@ pub enum Kind {
     UninitializedRead,
     UseAfterFree,
     Assertion,
+    /// No bug: a note of where the threads were when `--max-steps` ended the run.
+    #[value(skip)]
+    Limit,
 }
 
 /// Ordered from mild to grave. A note does not change the exit status.
@@ -62,6 +69,7 @@ pub enum Detail {
     BadFree(BadFree),
     Assertion(Assertion),
     Trap,
+    Standoff(Standoff),
     Undefined(UndefinedValue),
     Race(Race),
     /// The site is the first access that the race checker had no room to record.
@@ -114,6 +122,7 @@ impl Kind {
             Self::UninitializedRead => "uninitialized-read",
             Self::UseAfterFree => "use-after-free",
             Self::Assertion => "assertion",
+            Self::Limit => "limit",
         }
     }
 }
@@ -140,6 +149,10 @@ impl Finding {
             consequences: Vec::new(),
             inferred: false,
         }
+    }
+
+    pub fn variable(&self) -> Option<&str> {
+        self.element.as_ref().map(|element| &*element.variable)
     }
 
     /// The [`Site::line`]s, sorted and without repeats.

@@ -1,10 +1,14 @@
 //! Observers that turn events into findings, a module per checker.
 
+mod causes;
 mod checkers;
+mod element;
 pub mod faults;
 pub mod finding;
 mod ledger;
 pub mod race;
+pub mod suppress;
+pub mod sync;
 pub mod undefined;
 
 pub use checkers::{Checkers, Options};

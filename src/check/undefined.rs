@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::finding::{Detail, Element, Finding, Kind, Site};
 use super::ledger::Ledger;
 use crate::geometry::ThreadId;
-use crate::machine::event::{Actor, Fault, Interests, Object, Region, Within};
+use crate::machine::event::{Actor, Fault, Interests, Region};
 use crate::machine::undefined::{Cause, Undefined, Use};
 use crate::machine::{Launch, Memory, Observer, Purpose};
 use crate::ptx::Type;
@@ -102,26 +102,6 @@ fn describe(by: &Actor, launch: usize, source: &Undefined, used: Use) -> Finding
         Region::Local => Supplier::Local,
     };
     let unit = by.launch.kernel.info(source.pc).data_type.map_or(1, Type::bytes);
-    let element = locate(by, region, source.from[lane]).map(|within| Element::of(by, within, unit));
+    let element = Element::at(by.launch, by.memory, region, source.from[lane], unit);
     Finding { space: Some(space), element, ..finding(Kind::UninitializedRead, from) }
-}
-
-fn locate(by: &Actor, region: Region, offset: u32) -> Option<Within> {
-    let (kernel, offset) = (&by.launch.kernel, i64::from(offset));
-    let in_variable = |id, start: u32| Within {
-        object: Object::Variable(id),
-        object_size: by.launch.variable_size(id),
-        offset: offset - i64::from(start),
-    };
-    match region {
-        Region::Allocation(id) => {
-            Some(Within { object: Object::Allocation(id), object_size: by.memory[id].size, offset })
-        }
-        Region::Shared(_) => {
-            let id = by.launch.shared_variable_at(offset as u32)?;
-            Some(in_variable(id, kernel.variable(id).offset))
-        }
-        // Compilers make all of a function's local arrays into one, which has no name worth showing.
-        Region::Local => None,
-    }
 }

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::terminal;
 use crate::arch::Arch;
 use crate::check;
-use crate::error::{Error, Result};
+use crate::check::finding::{Finding, Kind};
+use crate::check::suppress::{self, Suppressions};
+use crate::error::{Error, Excerpt, Result};
 use crate::input::cuda;
 use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
-use crate::report::Sources;
+use crate::report::wording::phrases;
+use crate::report::{Sources, text};
 use crate::runner::{self, Job};
 use crate::schedule::Schedule;
 
@@ -110,8 +114,35 @@ pub struct HostFlags {
 #[command(next_help_heading = "Checks")]
 pub struct CheckFlags {
     /// Only run; look for no bugs
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["check", "skip_check", "strict", "suppressions"])]
     no_check: bool,
+    /// Look only for these kinds of bug
+    #[arg(long, value_enum, value_name = "KIND,...", value_delimiter = ',')]
+    check: Vec<Kind>,
+    /// Do not look for these kinds of bug
+    #[arg(
+        long,
+        value_enum,
+        value_name = "KIND,...",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
+    skip_check: Vec<Kind>,
+    /// Count unordered stores of the same value as errors
+    #[arg(long)]
+    strict: bool,
+    /// Leave out the findings that this file lists
+    #[arg(long, value_name = "FILE.toml")]
+    suppressions: Vec<PathBuf>,
+}
+
+/// For the subcommands that end in a list of findings.
+#[derive(Args)]
+#[command(next_help_heading = "Checks")]
+pub struct SuppressionFlags {
+    /// Add this run's errors and warnings to a suppression file
+    #[arg(long, value_name = "FILE.toml", conflicts_with = "no_check")]
+    write_suppressions: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -202,7 +233,41 @@ impl HostFlags {
 
 impl CheckFlags {
     pub fn options(&self) -> Result<Option<check::Options>> {
-        Ok((!self.no_check).then(check::Options::default))
+        let is_skipped = |kind: &Kind| {
+            self.skip_check.contains(kind) || !self.check.is_empty() && !self.check.contains(kind)
+        };
+        let skipped = Kind::value_variants().iter().copied().filter(is_skipped).collect();
+        let suppressions = Suppressions::read(&self.suppressions)?.into();
+        let options = check::Options { strict: self.strict, skipped, suppressions };
+        Ok((!self.no_check).then_some(options))
+    }
+}
+
+impl SuppressionFlags {
+    /// Says what the suppressions did, and writes new ones where that was asked for.
+    pub fn conclude(
+        &self,
+        options: &runner::Options,
+        findings: &[Finding],
+        suppressed: &[Finding],
+    ) -> Result<()> {
+        let note = |text: String| terminal::report(&text::note(&text));
+        let amount = |count: usize, noun| phrases::amount(count as u64, noun);
+        for unused in
+            options.checks.iter().flat_map(|checks| checks.suppressions.unused(suppressed))
+        {
+            let Excerpt { file, line, .. } = &unused.written_at;
+            note(format!("the suppression at {file}:{line} matched nothing"));
+        }
+        if !suppressed.is_empty() {
+            note(format!("suppressed {}", amount(suppressed.len(), "finding")));
+        }
+        if let Some(path) = &self.write_suppressions {
+            let all = runner::flatten(findings).into_iter().map(|(finding, _)| finding);
+            let added = suppress::append(path, all)?;
+            note(format!("added {} to `{}`", amount(added, "suppression"), path.display()));
+        }
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::command_line::repeating;
-use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags};
+use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags, SuppressionFlags};
 use super::progress::{Watcher, counting_bar};
 use super::terminal;
 use crate::error::Result;
@@ -29,6 +29,8 @@ pub struct Run {
     machine: MachineFlags,
     #[command(flatten)]
     checks: CheckFlags,
+    #[command(flatten)]
+    suppression: SuppressionFlags,
     #[command(flatten)]
     report: ReportFlags,
     /// Print a buffer when the run ends
@@ -74,12 +76,13 @@ impl Run {
         };
         // One output that cannot be written does not keep the user from the others.
         let saved = self.save.as_ref().map_or(Ok(()), |folder| setup.save(&outcome.memory, folder));
+        let concluded = self.suppression.conclude(&options, &outcome.findings, &outcome.suppressed);
         if is_text {
             self.write_text(&setup, &options, &outcome, exploration.as_ref(), &shown)?;
         } else {
             write_json(&outcome, exploration.as_ref(), &shown)?;
         }
-        saved.and(watched).map(|()| outcome.verdict())
+        saved.and(concluded).and(watched).map(|()| outcome.verdict())
     }
 
     fn prepare(&self) -> Result<(Setup, Options, Vec<Buffer>)> {

@@ -12,6 +12,8 @@ pub struct Barrier {
     /// Lanes whose warp is not all here yet.
     pub partial: Vec<Arrival>,
     pub warps: u32,
+    /// The largest that any arrival gave, so that counts that differ act alike in every order.
+    thread_count: Option<u32>,
     /// For `bar.red`: how many threads came with a predicate, and how many of those held.
     pub voters: u32,
     pub votes: u32,
@@ -25,6 +27,7 @@ impl Barrier {
     /// `needed` is the lanes that must be here for their warp to count.
     pub(super) fn arrive(&mut self, arrival: Arrival, needed: LaneMask) {
         let warp = arrival.at.warp;
+        self.thread_count = self.thread_count.max(arrival.thread_count);
         if self.partial.is_empty() && arrival.at.lanes.contains(needed) {
             self.arrivals.push(arrival);
             self.warps += 1;
@@ -45,10 +48,7 @@ impl Barrier {
 
     /// How many warps end a phase. Exits lower that only where no thread count was given.
     pub fn expected_warps(&self, live_warps: u32) -> u32 {
-        let latest = self.arrivals.last().or(self.partial.last());
-        latest
-            .and_then(|arrival| arrival.thread_count)
-            .map_or(live_warps, |count| count.div_ceil(32))
+        self.thread_count.map_or(live_warps, |count| count.div_ceil(32))
     }
 
     pub(super) fn is_complete(&self, live_warps: u32) -> bool {
@@ -57,6 +57,7 @@ impl Barrier {
 
     pub(super) fn start_phase(&mut self) {
         self.arrivals.clear();
+        self.thread_count = self.partial.iter().filter_map(|arrival| arrival.thread_count).max();
         (self.warps, self.voters, self.votes) = (0, 0, 0);
     }
 }

@@ -163,6 +163,17 @@ impl Flow {
             || self.successors(source).any(|next| self.reachable_from(next).any(|b| b == goal))
     }
 
+    /// For each block, whether it is on a path from `at` back to `at`.
+    pub fn cycle_through(&self, at: u32) -> Vec<bool> {
+        let mut marks = vec![false; self.starts.len()];
+        let (start, backwards) = (NodeIndex::new(self.block_of(at)), Reversed(&self.graph));
+        let mut leads_back = marks.clone();
+        Dfs::new(backwards, start).iter(backwards).for_each(|node| leads_back[node.index()] = true);
+        let ahead = self.successors(start.index()).flat_map(|next| self.reachable_from(next));
+        ahead.for_each(|block| marks[block] = leads_back[block]);
+        marks
+    }
+
     /// Whether every path to `later` runs `earlier`.
     pub fn dominates(&self, earlier: u32, later: u32) -> bool {
         let (above, below) = (self.block_of(earlier), self.block_of(later));

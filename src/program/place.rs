@@ -90,6 +90,12 @@ impl Kernel {
         self.locations(pc).map(|location| location.position)
     }
 
+    /// Whether the optimiser made one instruction for several lines, and so gave it none.
+    pub fn is_merged(&self, pc: Pc) -> bool {
+        let locations = &self.function_of(pc).locations;
+        self.info(pc).location.is_some_and(|at| locations[at as usize].position.line == 0)
+    }
+
     fn frames(&self, pc: Pc) -> impl Iterator<Item = Frame> {
         let (module, function) = (self.module_of(pc), self.function_of(pc));
         self.locations(pc).filter_map(move |location| {

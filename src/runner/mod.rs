@@ -40,6 +40,7 @@ pub struct Outcome {
     pub status: Result<Status>,
     /// Causes, each with its consequences inside.
     pub findings: Vec<Finding>,
+    pub suppressed: Vec<Finding>,
     pub printed: Vec<Printed>,
     pub stats: Stats,
     /// Whether the machine had the reconvergence fault, which no GPU is known to have.
@@ -98,12 +99,13 @@ pub fn run_watched(
         Some(checkers) => drive(&mut run, checkers, watch),
         None => drive(&mut run, &mut Unobserved, watch),
     };
-    let mut findings = checkers.map_or_else(Vec::new, |checkers| checkers.findings());
+    let mut findings = checkers.as_ref().map_or_else(Vec::new, Checkers::findings);
     setup.guesses.qualify(&mut findings);
     Outcome {
         status,
         findings,
         guesses: setup.guesses.clone(),
+        suppressed: checkers.as_ref().map_or_else(Vec::new, Checkers::suppressed),
         printed: run.printed().to_vec(),
         stats: run.stats(),
         is_hypothetical: options.reconvergence_fault,

@@ -60,6 +60,7 @@ struct Sample {
     status: Result<Status>,
     digest: Digest,
     findings: Vec<Finding>,
+    suppressed: Vec<Finding>,
 }
 
 /// The schedule that was asked for comes first. Emulation is left out: it hides more than it shows.
@@ -99,6 +100,9 @@ pub fn explore(
         std::iter::once(Sample::of(setup, asked, &merged)).chain(later).collect();
     let (findings, sightings) = merge_findings(&samples).into_iter().unzip();
     merged.findings = findings;
+    let suppressed = samples.iter().flat_map(|sample| &sample.suppressed);
+    let distinct = suppressed.map(|f| ((f.kind, &f.kernel, f.variable(), f.lines()), f.clone()));
+    merged.suppressed = IndexMap::<_, _>::from_iter(distinct).into_values().collect();
     let gravity = |status: &&Result<Status>| match status {
         Ok(Status::Completed) => 0,
         Ok(Status::Trapped | Status::Deadlock) => 1,
@@ -137,7 +141,13 @@ impl Sample {
             lines: in_order,
             sorted_lines: digest_of(&lines),
         };
-        Self { choice, status: outcome.status.clone(), digest, findings: outcome.findings.clone() }
+        Self {
+            choice,
+            status: outcome.status.clone(),
+            digest,
+            findings: outcome.findings.clone(),
+            suppressed: outcome.suppressed.clone(),
+        }
     }
 }
 

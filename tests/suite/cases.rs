@@ -29,6 +29,8 @@ struct Expect {
     atol: f64,
     unordered: Vec<String>,
     skip: Vec<String>,
+    unrecorded: bool,
+    says: Vec<String>,
     #[serde(rename = "about")]
     _about: IgnoredAny,
     #[serde(rename = "old_arch")]
@@ -124,6 +126,10 @@ impl<'a> Case<'a> {
         let sites: Vec<&Value> =
             findings.iter().filter(is_the_bug).flat_map(|f| items(&f["sites"])).collect();
         require(!sites.is_empty(), || format!("missed the {kind}"))?;
+        let said = serde_json::to_string(findings).unwrap();
+        for words in &self.expect.says {
+            require(said.contains(words), || format!("no finding says \"{words}\": {said}"))?;
+        }
 
         let (source, guilty) = self.guilty_lines();
         let in_source =
@@ -150,6 +156,9 @@ impl<'a> Case<'a> {
 
     fn check_results(&self, variant: &str, report: &Value, saved: &Path) -> Check {
         require(report["status"] == "completed", || format!("status {}", report["status"]))?;
+        if self.expect.unrecorded {
+            return Ok(());
+        }
         let recordings =
             fs::read(self.folder.join("h100.json")).map_err(|e| format!("h100.json: {e}"))?;
         let recordings: Value = serde_json::from_slice(&recordings).unwrap();

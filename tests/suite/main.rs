@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod cases;
+mod checks;
 mod command_line;
 mod common;
 mod forms;

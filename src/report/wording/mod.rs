@@ -1,10 +1,14 @@
 //! Findings in words, a file per kind. Text, JSON and the debugger all say the same things.
 
 mod assertion;
+mod barrier;
+mod deadlock;
 mod memory;
 pub mod phrases;
 mod race;
+mod standoff;
 mod undefined;
+mod warp_sync;
 
 use crate::check::finding::{Detail, Finding};
 
@@ -32,6 +36,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::BadFree(free) => memory::bad_free(finding, free),
         Detail::Assertion(failed) => assertion::failed(finding, failed),
         Detail::Undefined(value) => undefined::explain(finding, value),
+        Detail::Standoff(parties) => standoff::explain(finding, parties),
         Detail::Trap => assertion::trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::RacesUnchecked => race::unchecked(finding),
