@@ -16,7 +16,7 @@ use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
 use crate::report::wording::phrases;
 use crate::report::{Sources, text};
 use crate::runner::{self, Job};
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, timed};
 
 #[derive(Args)]
 #[command(next_help_heading = "Launch")]
@@ -204,6 +204,7 @@ impl MachineFlags {
             seed,
             max_steps,
             reconvergence_fault,
+            profile: false,
             checks,
             jobs: self.host.jobs,
         }
@@ -217,7 +218,9 @@ impl MachineFlags {
             ""
         };
         let seed = if self.seed == 0 { String::new() } else { format!(", seed {}", self.seed) };
-        format!("{arch}, {} schedule{seed}{fault}", self.schedule)
+        let is_estimate = self.schedule == Schedule::Timed && !timed::is_measured(arch);
+        let caveat = if is_estimate { " with unmeasured timing" } else { "" };
+        format!("{arch}{caveat}, {} schedule{seed}{fault}", self.schedule)
     }
 }
 

@@ -8,17 +8,19 @@ use super::command_line::repeating;
 use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags, SuppressionFlags};
 use super::progress::{Watcher, counting_bar};
 use super::terminal;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::{Buffer, Setup};
 use crate::report::exploration::{self, ExplorationEntry};
 use crate::report::json::RunReport;
-use crate::report::{print_order, text, wording};
+use crate::report::{print_order, profile, text, wording};
 use crate::runner::{self, Options, Outcome, Verdict};
+use crate::schedule::Schedule;
 use crate::trace::explore::{Exploration, explore};
 
 /// Run kernels and report what is wrong with them
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("schedule", |flag| flag.default_value_if("profile", "true", "timed")))]
 pub struct Run {
     /// PTX files to link, a .cu, a launch file, or a folder that holds both
     #[arg(value_name = "INPUT", required_unless_present = "launch")]
@@ -45,6 +47,9 @@ pub struct Run {
     /// Show printf as a table of threads, cycles and barrier phases, with which orders are luck
     #[arg(long)]
     printf_order: bool,
+    /// Show cycles, stalls, bank conflicts, coalescing and divergence by source line
+    #[arg(long, conflicts_with = "explore")]
+    profile: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -87,7 +92,12 @@ impl Run {
 
     fn prepare(&self) -> Result<(Setup, Options, Vec<Buffer>)> {
         self.machine.host.start_threads()?;
-        let options = self.machine.options(self.checks.options()?);
+        let options =
+            Options { profile: self.profile, ..self.machine.options(self.checks.options()?) };
+        if self.profile && options.schedule != Schedule::Timed {
+            let message = format!("the {} schedule has no cycles to profile", options.schedule);
+            return Err(Error::new(message).with_help("leave out `--schedule`"));
+        }
         let job = self.launch.load(&self.inputs, self.machine.arch)?;
         terminal::report(&text::preamble(&job));
         let setup = Setup::new(&job.program, &job.plan, self.machine.arch)?;
@@ -108,6 +118,7 @@ impl Run {
         if self.printf_order {
             terminal::print(&print_order::table(&outcome.printed))?;
         }
+        terminal::print(&profile::tables(&outcome.profiles, &sources))?;
         if outcome.is_hypothetical {
             terminal::report(&(text::note(wording::RECONVERGENCE_FAULT) + "\n"));
         }

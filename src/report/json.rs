@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::exploration::ExplorationEntry;
+use super::profile::ProfileEntry;
 use super::wording::{self, phrases};
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::error::Error;
@@ -35,6 +36,8 @@ pub struct RunReport<'a> {
     hypothesis: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exploration: Option<ExplorationEntry<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    profile: Vec<ProfileEntry>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     buffers: IndexMap<&'a str, Vec<Value>>,
 }
@@ -119,6 +122,7 @@ impl<'a> RunReport<'a> {
             stats: outcome.stats,
             inferred: !outcome.guesses.is_empty(),
             guesses: &outcome.guesses.list,
+            profile: outcome.profiles.iter().map(ProfileEntry::new).collect(),
             hypothesis: outcome.is_hypothetical.then_some(wording::RECONVERGENCE_FAULT),
             exploration: None,
             buffers: IndexMap::new(),
@@ -136,6 +140,7 @@ impl<'a> RunReport<'a> {
             stats: Stats::default(),
             inferred: false,
             guesses: &[],
+            profile: Vec::new(),
             hypothesis: None,
             exploration: None,
             buffers: IndexMap::new(),

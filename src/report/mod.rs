@@ -5,6 +5,7 @@ pub mod exploration;
 pub mod inspect;
 pub mod json;
 pub mod print_order;
+pub mod profile;
 mod quote;
 mod sources;
 pub mod text;

@@ -16,6 +16,7 @@ use crate::error::Result;
 use crate::launch::Setup;
 use crate::launch::guess::Guesses;
 use crate::machine::{Memory, Observer, Printed, Status};
+use crate::schedule::timed::LaunchProfile;
 use crate::schedule::{self, Run, Schedule, Stats};
 
 /// How many warp instructions run between two calls of a watcher: some hundredths of a second.
@@ -27,6 +28,8 @@ pub struct Options {
     pub seed: u64,
     pub max_steps: Option<u64>,
     pub reconvergence_fault: bool,
+    /// Counts what each instruction costs, under the timed schedule.
+    pub profile: bool,
     /// `None` turns the checkers off.
     pub checks: Option<check::Options>,
     /// Host threads, by default one per core. The outcome does not depend on it.
@@ -43,6 +46,8 @@ pub struct Outcome {
     pub suppressed: Vec<Finding>,
     pub printed: Vec<Printed>,
     pub stats: Stats,
+    /// One for each launch, with [`Options::profile`].
+    pub profiles: Vec<LaunchProfile>,
     /// Whether the machine had the reconvergence fault, which no GPU is known to have.
     pub is_hypothetical: bool,
     /// Those of the setup.
@@ -67,6 +72,7 @@ impl Default for Options {
             seed: 0,
             max_steps: None,
             reconvergence_fault: false,
+            profile: false,
             checks,
             jobs: None,
         }
@@ -79,7 +85,8 @@ impl Options {
         let Self { schedule, seed, max_steps, reconvergence_fault, .. } = *self;
         let max_steps = max_steps.or(setup.guesses.step_limit);
         let options = schedule::Options { schedule, seed, max_steps, reconvergence_fault };
-        Run::new(setup.device.clone(), setup.launches.clone(), options)
+        let run = Run::new(setup.device.clone(), setup.launches.clone(), options);
+        if self.profile { run.profiled() } else { run }
     }
 }
 
@@ -108,6 +115,7 @@ pub fn run_watched(
         suppressed: checkers.as_ref().map_or_else(Vec::new, Checkers::suppressed),
         printed: run.printed().to_vec(),
         stats: run.stats(),
+        profiles: run.profiles().to_vec(),
         is_hypothetical: options.reconvergence_fault,
         memory: run.device.memory,
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::timed::LaunchProfile;
+use super::timed::{LaunchProfile, is_measured};
 use super::{Options, Schedule, Scheduler};
 use crate::error::Result;
 use crate::machine::{Device, Grid, Holds, Host, Launch, Log, Observer, Printed, Status};
@@ -29,6 +29,9 @@ pub struct Stats {
     pub thread_instructions: u64,
     pub warp_instructions: u64,
     pub cycles: Option<u64>,
+    /// With `cycles`: whether the architecture's timing was fitted to hardware.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timing_measured: Option<bool>,
 }
 
 impl Run {
@@ -137,6 +140,9 @@ impl Run {
             thread_instructions: self.log.thread_instructions,
             warp_instructions: self.log.steps,
             cycles: self.cycle(),
+            timing_measured: self
+                .cycle()
+                .map(|_| self.launches.iter().all(|l| is_measured(l.arch))),
         }
     }
 

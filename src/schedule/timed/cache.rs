@@ -29,6 +29,44 @@ pub fn lines_in_use(launch: &Launch, memory: &Memory) -> u64 {
     sizes.chain([local]).map(|bytes| bytes.div_ceil(LINE_BYTES.into())).sum()
 }
 
+/// What all multiprocessors have behind their own caches.
+#[derive(Clone)]
+pub struct LevelTwo {
+    /// `None` where all the data fits, and so is still there from being copied in or computed.
+    tags: Option<Cache>,
+    /// The lines that atomics have lately worked on.
+    contended: Cache,
+}
+
+impl LevelTwo {
+    const CONTENDED_BYTES: u32 = 256 * LINE_BYTES;
+
+    pub fn new(bytes: u32, lines_in_use: u64) -> Self {
+        let overflows = lines_in_use > u64::from(bytes / LINE_BYTES);
+        Self {
+            tags: overflows.then(|| Cache::new(bytes, lines_in_use)),
+            contended: Cache::new(Self::CONTENDED_BYTES, lines_in_use),
+        }
+    }
+
+    /// Brings in some sectors of a line, and returns how many of them were not here.
+    #[inline]
+    pub fn fill(&mut self, number: u32, sectors: u8) -> u32 {
+        let Some(tags) = &mut self.tags else { return 0 };
+        let line = tags.line(number);
+        let absent = sectors & !line.sectors;
+        line.sectors |= sectors;
+        absent.count_ones()
+    }
+
+    /// Queues atomics on a line that take `length` cycles from `earliest`. Returns when they end.
+    pub fn occupy(&mut self, number: u32, earliest: u64, length: u32) -> u64 {
+        let line = self.contended.line(number);
+        line.ready = line.ready.max(earliest) + u64::from(length);
+        line.ready
+    }
+}
+
 impl Cache {
     pub fn new(bytes: u32, lines_in_use: u64) -> Self {
         let lines = u64::from(bytes / LINE_BYTES).min(2 * lines_in_use + 256);

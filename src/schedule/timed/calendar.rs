@@ -79,6 +79,10 @@ impl Ticks {
         Self((cycles * Self::PER_CYCLE as f32) as u32)
     }
 
+    pub fn whole_cycles(self) -> u32 {
+        self.0 / Self::PER_CYCLE
+    }
+
     #[inline]
     pub fn times(self, count: u32) -> Self {
         Self(self.0 * count)

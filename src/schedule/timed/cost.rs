@@ -89,11 +89,20 @@ impl<'a> Mnemonic<'a> {
     }
 }
 
-/// The cost of an instruction that only computes. `by_constant` says that it has a literal operand.
+/// How much the compiler knows of an instruction's last operand.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Knowledge {
+    #[default]
+    Varying,
+    FixedAtLaunch,
+    Literal,
+}
+
+/// The cost of an instruction that only computes.
 pub fn of_computation(
     unit: Unit,
     name: Mnemonic,
-    by_constant: bool,
+    operand: Knowledge,
     units: &UnitParameters,
 ) -> Cost {
     let is_wide = name.is_wide_integer();
@@ -101,11 +110,15 @@ pub fn of_computation(
         Unit::Move => Cost::FOLDED,
         Unit::Integer => of_integer(name, units),
         Unit::IntegerMultiply if is_wide && name.has("hi") => units.wide_multiply.repeated(4, 4),
-        Unit::IntegerMultiply if is_wide => units.multiply.repeated(4, 3),
-        Unit::IntegerMultiply if name.has_any(&["wide", "hi"]) => units.wide_multiply,
+        Unit::IntegerMultiply if is_wide => units.multiply.repeated(4, 4),
+        Unit::IntegerMultiply if name.has("hi") => units.wide_multiply.wrapped(0, 1, units.logic),
+        Unit::IntegerMultiply if name.has("wide") => units.wide_multiply,
         Unit::IntegerMultiply => units.multiply,
-        Unit::IntegerDivide if by_constant => units.wide_multiply.wrapped(3, 3, units.logic),
+        Unit::IntegerDivide if operand == Knowledge::Literal => {
+            units.wide_multiply.wrapped(3, 3, units.logic)
+        }
         Unit::IntegerDivide if is_wide => units.wide_divide,
+        Unit::IntegerDivide if operand == Knowledge::FixedAtLaunch => units.known_divide,
         Unit::IntegerDivide => units.divide,
         Unit::BitCount if is_wide => units.bit_count.repeated(2, 1).wrapped(1, 3, units.logic),
         Unit::BitCount if name.opcode() == "clz" => units.bit_count.wrapped(1, 1, units.logic),
@@ -114,6 +127,9 @@ pub fn of_computation(
         Unit::Single if matches!(name.opcode(), "min" | "max") => units.logic,
         Unit::Single => units.single,
         Unit::SingleDivide => units.single_divide,
+        Unit::Double if matches!(name.opcode(), "min" | "max") => {
+            units.double.wrapped(8, 4, units.logic)
+        }
         Unit::Double => units.double,
         Unit::DoubleDivide => units.double_divide,
         Unit::Special => of_approximation(name, units),
@@ -158,9 +174,9 @@ fn of_conversion(name: Mnemonic, units: &UnitParameters) -> Cost {
     if name.has("f64") || name.is_wide_integer() {
         units.double_convert
     } else if is_half && name.has("f32") {
-        Cost { interval: units.logic.interval, ..units.half }
+        units.half
     } else if !is_rounding && name.has_any(&["s32", "u32", "sat", "ftz"]) {
-        Cost { interval: 2 * units.logic.interval, ..units.logic }
+        units.logic
     } else {
         units.convert
     }
@@ -168,8 +184,9 @@ fn of_conversion(name: Mnemonic, units: &UnitParameters) -> Cost {
 
 fn of_matrix_product(name: Mnemonic, units: &UnitParameters) -> Cost {
     const UNIT_VOLUME: u32 = 16 * 8 * 16;
-    let warps = if name.opcode() == "wgmma" { 4 } else { 1 };
-    let volume = name.matrix_volume().unwrap_or(UNIT_VOLUME) / warps;
+    // Four warps share a `wgmma`, which runs about twice as fast since it needs no registers.
+    let share = if name.opcode() == "wgmma" { 8 } else { 1 };
+    let volume = name.matrix_volume().unwrap_or(UNIT_VOLUME) / share;
     let as_halves = if name.has("f64") {
         volume.saturating_mul(16)
     } else if name.has("tf32") {
@@ -180,6 +197,7 @@ fn of_matrix_product(name: Mnemonic, units: &UnitParameters) -> Cost {
         volume / 2
     };
     let count = (as_halves / UNIT_VOLUME).clamp(1, 64) as u8;
-    let latency = units.tensor.latency + u16::from(count - 1) * u16::from(units.tensor.interval);
-    Cost { latency, ..units.tensor.expanded(count, count) }
+    let one = units.tensor;
+    let latency = one.latency + u16::from(count - 1) * u16::from(one.interval * one.piped);
+    Cost { latency, ..one.repeated(count, 1) }
 }

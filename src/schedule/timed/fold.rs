@@ -4,20 +4,23 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cost::Mnemonic;
+use super::cost::{Knowledge, Mnemonic};
 use super::lower::is_pure;
 use crate::alu::Unit;
 use crate::lanes::Slot;
 use crate::program::{Action, Address, Kernel, Origin, Pc, Transfer};
-use crate::ptx::Space;
+use crate::ptx::{Space, Span};
 
 /// A branch over no more machine instructions than this becomes a guard on each.
 const MAX_PREDICATED: usize = 7;
+/// The most machine instructions in a loop that is unrolled.
+const MAX_UNROLLED: usize = 60;
 /// How many accesses back the compiler is taken to look for neighbours and for conflicts.
 const ACCESS_WINDOW: usize = 32;
 
 pub struct Folding {
     facts: Vec<Facts>,
+    is_optimised: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -26,10 +29,13 @@ struct Facts {
     readers: Readers,
     is_folded: bool,
     has_absorbed: bool,
-    has_literal: bool,
+    multiplication: Option<Pc>,
+    first_reader: Option<usize>,
+    stays_in_pipe: bool,
+    knowledge: Knowledge,
     passes_stores: bool,
     may_join_vector: bool,
-    skipped: Option<u8>,
+    is_unrolled: bool,
     guard: Option<Slot>,
     is_predicated: bool,
 }
@@ -54,16 +60,28 @@ struct Placed {
 
 impl Folding {
     pub fn new(kernel: &Kernel) -> Self {
-        let mut folding = Self { facts: vec![Facts::default(); kernel.code.len()] };
+        let module = kernel.module_of(Pc(0));
+        let is_optimised = module.targets.iter().all(|&word| module.text(word) != "debug");
+        let mut folding = Self { facts: vec![Facts::default(); kernel.code.len()], is_optimised };
+        if !is_optimised {
+            return folding;
+        }
+        folding.find_known_operands(kernel);
         let blocks = blocks(kernel);
         let crosses_blocks = rows_read_on_entry(kernel, &blocks);
         for block in blocks {
             folding.find_readers(kernel, block.clone(), &crosses_blocks);
             block.clone().for_each(|at| folding.fold(kernel, at));
-            folding.relate_accesses(kernel, block);
+            block.clone().for_each(|at| folding.compare_pipes(kernel, at));
+            folding.relate_accesses(kernel, block.clone());
+            folding.unroll(kernel, block);
         }
         (0..kernel.code.len()).for_each(|at| folding.predicate(kernel, at));
         folding
+    }
+
+    pub fn is_optimised(&self) -> bool {
+        self.is_optimised
     }
 
     /// Whether it needs no machine instruction of its own.
@@ -75,8 +93,8 @@ impl Folding {
         self.facts[pc.index()].readers == Readers::None
     }
 
-    pub fn has_literal(&self, pc: Pc) -> bool {
-        self.facts[pc.index()].has_literal
+    pub fn knowledge(&self, pc: Pc) -> Knowledge {
+        self.facts[pc.index()].knowledge
     }
 
     pub fn passes_stores(&self, pc: Pc) -> bool {
@@ -87,9 +105,18 @@ impl Folding {
         self.facts[pc.index()].may_join_vector
     }
 
-    /// For a branch that became a guard, how many machine instructions it guards.
-    pub fn skipped_by(&self, pc: Pc) -> Option<u8> {
-        self.facts[pc.index()].skipped
+    /// The instruction that stands for all that were folded into this one.
+    pub fn main_part(&self, pc: Pc) -> Pc {
+        self.facts[pc.index()].multiplication.unwrap_or(pc)
+    }
+
+    /// Whether what uses its result first runs on the same pipe.
+    pub fn stays_in_pipe(&self, pc: Pc) -> bool {
+        self.facts[pc.index()].stays_in_pipe
+    }
+
+    pub fn is_unrolled(&self, pc: Pc) -> bool {
+        self.facts[pc.index()].is_unrolled
     }
 
     /// The predicate of the branch that became this instruction's guard.
@@ -105,6 +132,7 @@ impl Folding {
         let mut writers: FxHashMap<Slot, usize> = FxHashMap::default();
         for at in block {
             for &writer in reads(kernel, at).filter_map(|slot| writers.get(&slot)) {
+                self.facts[writer].first_reader.get_or_insert(at);
                 let readers = &mut self.facts[writer].readers;
                 let is_only = *readers == Readers::None || *readers == Readers::One(at);
                 *readers = if is_only { Readers::One(at) } else { Readers::Many };
@@ -118,8 +146,7 @@ impl Folding {
 
     fn fold(&mut self, kernel: &Kernel, at: usize) {
         let (info, name) = (kernel.info(Pc(at as u32)), name(kernel, at));
-        let has_literal = info.reads.len() <= info.writes.len();
-        self.facts[at].has_literal = has_literal;
+        let has_literal = self.facts[at].knowledge == Knowledge::Literal;
         let action = &kernel.code[at].action;
         if let Action::Load(load) = action {
             // A fixed place in a constant bank is an operand of the instruction that uses it.
@@ -139,6 +166,67 @@ impl Folding {
         {
             self.facts[at].is_folded = true;
             self.facts[reader].has_absorbed = true;
+            self.facts[reader].multiplication = (name.opcode() == "mul").then_some(Pc(at as u32));
+        }
+    }
+
+    fn find_known_operands(&mut self, kernel: &Kernel) {
+        let infos = || (0..kernel.code.len()).map(|at| kernel.info(Pc(at as u32)));
+        let mut is_fixed = vec![None; kernel.rows as usize];
+        for info in infos() {
+            for slot in &info.writes {
+                let is_first = is_fixed[slot.index()].is_none();
+                is_fixed[slot.index()] = Some(is_first && info.reads.is_empty());
+            }
+        }
+        for (facts, info) in self.facts.iter_mut().zip(infos()) {
+            facts.knowledge = match info.reads.last() {
+                _ if info.reads.len() <= info.writes.len() => Knowledge::Literal,
+                Some(slot) if is_fixed[slot.index()] == Some(true) => Knowledge::FixedAtLaunch,
+                _ => Knowledge::Varying,
+            };
+        }
+    }
+
+    fn compare_pipes(&mut self, kernel: &Kernel, at: usize) {
+        let later = std::iter::successors(self.facts[at].first_reader, |&reader| {
+            self.facts[reader].first_reader
+        });
+        let reader = later.take(4).find(|&reader| !self.facts[reader].is_folded);
+        // Additions go to whichever pipe is the freer, which is mostly the other one.
+        let pipe = |at: usize| {
+            let main = self.main_part(Pc(at as u32));
+            let (unit, opcode) = (kernel.info(main).unit, name(kernel, main.index()).opcode());
+            (unit, unit == Unit::Integer && matches!(opcode, "add" | "sub"))
+        };
+        self.facts[at].stays_in_pipe = reader.is_some_and(|reader| pipe(reader) == pipe(at));
+    }
+
+    /// A small loop of one block is unrolled if it counts in literal steps, and nothing forbids it.
+    fn unroll(&mut self, kernel: &Kernel, block: Range<usize>) {
+        let Some(last) = block.clone().last() else { return };
+        let (Action::Branch { target, .. }, Some(guard)) =
+            (&kernel.code[last].action, kernel.code[last].guard)
+        else {
+            return;
+        };
+        let info = |at: usize| kernel.info(Pc(at as u32));
+        let writer = |slot: &Slot| block.clone().rfind(|&at| info(at).writes.contains(slot));
+        let is_step = |at: usize| {
+            name(kernel, at).opcode() == "add" && info(at).reads[..] == info(at).writes[..]
+        };
+        let is_counted = writer(&guard.predicate).is_some_and(|test| {
+            let mut changing = info(test).reads.iter().filter_map(writer).peekable();
+            changing.peek().is_some() && changing.all(is_step)
+        });
+        let size = block.clone().filter(|&at| !self.facts[at].is_folded).count();
+        if target.index() == block.start
+            && is_counted
+            && size <= MAX_UNROLLED
+            && !forbids_unrolling(kernel, *target)
+        {
+            self.facts[last].is_unrolled = true;
+            self.facts[block].iter_mut().for_each(|facts| facts.passes_stores = false);
         }
     }
 
@@ -166,9 +254,10 @@ impl Folding {
                 }
             };
             if let Some(access) = access {
-                let mut stores = earlier.iter().filter(|other| other.is_store);
+                let mut stores = earlier.iter().filter(|other| other.is_store).peekable();
                 self.facts[at].passes_stores = !access.is_store
                     && !has_unknown_store
+                    && stores.peek().is_some()
                     && stores.all(|store| store.is_apart_from(&access));
                 self.facts[at].may_join_vector =
                     earlier.iter().any(|other| other.is_just_below(&access));
@@ -186,7 +275,7 @@ impl Folding {
         let instruction = &kernel.code[at];
         let Action::Branch { target, join } = instruction.action else { return };
         if target.index() == at + 1 {
-            self.facts[at].skipped = Some(0);
+            self.facts[at].is_predicated = true;
         }
         let (Some(guard), Some(join)) = (instruction.guard, join.map(Pc::index)) else { return };
         let arms = at + 1..join;
@@ -212,7 +301,6 @@ impl Folding {
         for inner in at..join {
             let facts = &mut self.facts[inner];
             (facts.is_predicated, facts.guard) = (true, Some(guard.predicate));
-            facts.skipped = is_branch(inner).then_some(sizes[usize::from(inner != at)] as u8);
         }
     }
 }
@@ -239,6 +327,15 @@ impl Placed {
             }
         }
     }
+}
+
+/// The syntax tree keeps no pragmas, so this looks between the loop's label and its first instruction.
+fn forbids_unrolling(kernel: &Kernel, head: Pc) -> bool {
+    let label = kernel.function_of(head).labels.iter().find(|(_, pc)| *pc == head);
+    label.is_some_and(|(label, _)| {
+        let between = Span { start: label.end, end: kernel.info(head).span.start };
+        kernel.module_of(head).text(between).contains("\"nounroll\"")
+    })
 }
 
 fn is_expansion(unit: Unit) -> bool {

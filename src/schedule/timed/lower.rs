@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::cost::{self, Cost, Mnemonic};
 use super::fold::Folding;
-use super::parameters::Parameters;
+use super::parameters::{Parameters, UnitParameters};
 use crate::alu::Unit;
 use crate::lanes::Slot;
 use crate::program::{
@@ -24,6 +24,8 @@ pub struct Lowered {
     /// The size of a warp's scoreboard.
     pub cells: usize,
     pub prints: bool,
+    /// Whether instructions issue as they are written, as in a `-G` build.
+    pub is_in_order: bool,
 }
 
 pub struct Op {
@@ -49,11 +51,13 @@ pub enum Role {
     Memory(MemoryOp),
     /// A shuffle.
     Exchange,
-    Branch,
-    /// A branch that became a guard on the instructions that it skips, which still issue.
-    Predicate {
-        skipped: u8,
+    Branch {
+        rejoins: bool,
     },
+    /// The branch of a loop that is unrolled, so that most rounds do without it.
+    Unrolled,
+    /// A branch that became a guard on the instructions that it skips, which still issue.
+    Predicate,
     /// Nothing else of its warp overlaps it.
     Serial,
     Barrier {
@@ -91,6 +95,11 @@ pub enum Update {
 }
 
 impl MemoryOp {
+    #[inline]
+    pub fn is_global_load(self) -> bool {
+        self.kind == AccessKind::Read && !self.is_shared && !self.is_background
+    }
+
     fn new(kind: AccessKind, space: Option<Space>, semantics: Semantics) -> Self {
         Self {
             kind,
@@ -144,7 +153,12 @@ impl Lowered {
         let prints = kernel.code.iter().any(
             |instruction| matches!(&instruction.action, Action::Builtin(call) if call.function == Builtin::Printf),
         );
-        Self { ops: (0..kernel.code.len()).map(lower).collect(), cells, prints }
+        Self {
+            ops: (0..kernel.code.len()).map(lower).collect(),
+            cells,
+            prints,
+            is_in_order: !folding.is_optimised(),
+        }
     }
 }
 
@@ -174,8 +188,8 @@ fn assign_cells(kernel: &Kernel) -> (Vec<u32>, usize) {
 
 fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (Cost, Role) {
     let (units, control) = (&table.units, &table.control);
-    let name = Mnemonic(kernel.mnemonic(pc));
-    let action = match &kernel.code[pc.index()].action {
+    let (instruction, name) = (&kernel.code[pc.index()], Mnemonic(kernel.mnemonic(pc)));
+    let action = match &instruction.action {
         Action::Aligned(inner) => inner,
         action => action,
     };
@@ -194,16 +208,20 @@ fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (
         Action::Load(load) => transfer(AccessKind::Read, load.address.space, load.semantics),
         Action::Store(store) => transfer(AccessKind::Write, store.address.space, store.semantics),
         Action::Atomic(atomic) => (units.access, Role::Memory(of_atomic(atomic, folding, pc))),
-        Action::Branch { .. } if let Some(skipped) = folding.skipped_by(pc) => {
-            (Cost::FOLDED, Role::Predicate { skipped })
+        Action::Branch { .. } if folding.is_predicated(pc) => (Cost::FOLDED, Role::Predicate),
+        Action::Branch { .. } if folding.is_unrolled(pc) => (Cost::FOLDED, Role::Unrolled),
+        Action::Branch { target, .. } if *target > pc && instruction.guard.is_some() => {
+            (Cost::plain(0).expanded(1, 4), Role::Branch { rejoins: true })
         }
         Action::Branch { .. } | Action::BranchTable(_) | Action::Call(_) | Action::Return => {
-            (Cost::plain(0), Role::Branch)
+            (Cost::plain(0), Role::Branch { rejoins: false })
         }
         Action::Exit | Action::Trap | Action::Sleep { .. } => (Cost::plain(1), Role::Serial),
         Action::ReadCounter(_) => (Cost::plain(control.counter), Role::Serial),
         Action::Builtin(_) => (Cost::plain(control.driver_call), Role::Serial),
-        Action::Barrier(barrier) => (Cost::plain(0), Role::Barrier { waits: barrier.waits }),
+        Action::Barrier(barrier) => {
+            (Cost::plain(control.barrier_vote), Role::Barrier { waits: barrier.waits })
+        }
         Action::Fence(_) if name.has_any(&["gl", "gpu", "sys"]) => {
             (Cost::plain(control.device_fence), Role::Fence)
         }
@@ -216,16 +234,28 @@ fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (
             }
             _ => (units.warp_reduce, Role::Compute),
         },
-        _ => classify_by_name(name, kernel.info(pc).unit, folding.has_literal(pc), table),
+        _ => {
+            let (main, is_optimised) = (folding.main_part(pc), folding.is_optimised());
+            let (name, unit) = (Mnemonic(kernel.mnemonic(main)), kernel.info(main).unit);
+            let cost = match cost::of_computation(unit, name, folding.knowledge(pc), units) {
+                Cost::FOLDED if !is_optimised => units.add,
+                cost if folding.stays_in_pipe(pc) => cost,
+                cost => Cost { latency: cost.latency + control.change_of_pipe, ..cost },
+            };
+            classify_by_name(name, unit, cost, units)
+        }
     }
 }
 
-fn classify_by_name(name: Mnemonic, unit: Unit, literal: bool, table: &Parameters) -> (Cost, Role) {
-    let units = &table.units;
+fn classify_by_name(
+    name: Mnemonic,
+    unit: Unit,
+    computation: Cost,
+    units: &UnitParameters,
+) -> (Cost, Role) {
     let read = |space| MemoryOp::new(AccessKind::Read, Some(space), Semantics::WEAK);
     let write = |space| MemoryOp::new(AccessKind::Write, Some(space), Semantics::WEAK);
     let memory = |op| (units.access, Role::Memory(op));
-    let computation = cost::of_computation(unit, name, literal, units);
     match name.opcode() {
         _ if name.has_any(&["wait_group", "wait_all"]) => (Cost::plain(0), Role::Await),
         "wgmma" if name.has("mma_async") => (computation, Role::Background),

@@ -41,8 +41,9 @@ pub struct Served {
 
 impl MemoryPath {
     pub fn new(table: &MemoryParameters, launch: &Launch, peers: u32, data_lines: u64) -> Self {
-        let blocks = launch.blocks_per_multiprocessor().min(launch.block_count().div_ceil(peers));
-        let carved_out = (blocks * launch.shared_end()).min(table.level_one_bytes * 7 / 8);
+        // The driver sets aside enough for full occupancy, however few blocks there are.
+        let wanted = launch.blocks_per_multiprocessor() * launch.shared_end();
+        let carved_out = wanted.min(table.level_one_bytes / 10 * 9);
         let dram_cycles = (SECTOR_BYTES * peers) as f32 / table.dram_bytes_per_cycle as f32;
         Self {
             level_one: Cache::new(table.level_one_bytes - carved_out, data_lines),
@@ -69,10 +70,8 @@ impl MemoryPath {
             Space::Const | Space::Param => {
                 let (addresses, _) = footprint::sharing(touch);
                 let passed = self.constants.book(request.cycle, table.constant.times(addresses));
-                (
-                    passed,
-                    Bound::new(passed + u64::from(table.constant_latency), Stall::GlobalMemory),
-                )
+                let latency = table.constant_latency + (addresses - 1) * table.constant_replay;
+                (passed, Bound::new(passed + u64::from(latency), Stall::GlobalMemory))
             }
         };
         Served { accepted: passed.saturating_sub(table.queue_cycles.into()), done }
@@ -88,16 +87,16 @@ impl MemoryPath {
             None | Some(Update::Count) => footprint::bank_passes(touch),
             Some(Update::Native | Update::Loop) => footprint::exclusive_passes(touch),
         };
-        let (length, latency) = match op.update {
-            None => (table.bank_pass.times(passes), table.shared_latency + passes.max(1) - 1),
-            Some(Update::Count) => (table.bank_pass.times(passes), table.shared_latency),
-            Some(Update::Native) => (table.atomic_pass.times(passes), table.shared_atomic_latency),
+        let (work, latency) = match op.update {
+            None | Some(Update::Count) => (passes, table.shared_latency + passes.max(1) - 1),
+            Some(Update::Native) => (passes, table.shared_atomic_latency + passes - 1),
             Some(Update::Loop) => {
                 let (_, tries) = footprint::sharing(touch);
-                let passes = tries * (passes + 1).div_ceil(2) + tries;
-                (table.atomic_pass.times(passes), tries * table.retry_latency)
+                (3 * passes, tries * table.retry_latency)
             }
         };
+        // A lane receives at most 8 bytes in a pass.
+        let length = table.bank_pass.times(work.max(touch.size / 8));
         if let Some(profile) = &mut shared.profile {
             let counts = &mut profile[request.at];
             counts.shared_accesses += 1;
@@ -140,7 +139,8 @@ impl MemoryPath {
             _ if lines.len() == 1 => 1,
             _ => footprint::bank_passes(touch).max((lines.len() as u32).div_ceil(table.tags)),
         };
-        let length = table.bank_pass.times(passes).max(table.cached_access);
+        let pass = if op.kind == AccessKind::Read { table.bank_pass } else { table.store_pass };
+        let length = pass.times(passes).max(table.cached_access);
         let passed = self.banks.book(request.cycle, length);
         lines.iter_mut().for_each(|(line, _)| *line = line.wrapping_add(first_line));
         let (passed, done) = match op.kind {
@@ -148,7 +148,7 @@ impl MemoryPath {
                 let hit = passed + u64::from(table.level_one_latency + passes - 1);
                 (passed, hit.max(self.read(&lines, passed, op.skips_level_one, shared)))
             }
-            AccessKind::Write => self.write(&lines, passed, shared),
+            AccessKind::Write => self.write(&lines, touch, passed, shared),
             _ => self.update(&lines, touch, passed, shared),
         };
         (passed, Bound::new(done, Stall::GlobalMemory))
@@ -162,9 +162,7 @@ impl MemoryPath {
             let line = self.level_one.line(number);
             let missing = if skips_cache { sectors } else { sectors & !line.sectors };
             if missing != 0 {
-                let below = shared.level_two.line(number);
-                let absent = (missing & !below.sectors).count_ones();
-                below.sectors |= missing;
+                let absent = shared.level_two.fill(number, missing);
                 let mut found = cycle;
                 if absent > 0 {
                     found = self.dram.book(cycle, self.dram_sector.times(absent))
@@ -181,22 +179,26 @@ impl MemoryPath {
     }
 
     /// Stores are written through. Returns when the last has left, and when it has arrived.
-    fn write(&mut self, lines: &Lines, cycle: u64, shared: &mut Shared) -> (u64, u64) {
+    fn write(
+        &mut self,
+        lines: &Lines,
+        touch: &Touch,
+        cycle: u64,
+        shared: &mut Shared,
+    ) -> (u64, u64) {
         let table = &shared.model.parameters.memory;
-        let (mut length, mut fresh) = (Ticks(0), 0);
+        let are_whole = touch.lanes.count() * touch.size >= lines.len() as u32 * LINE_BYTES;
+        let (mut sent, mut fresh) = (0, 0);
         for &(number, sectors) in lines {
             self.level_one.line(number).sectors |= sectors;
-            let below = shared.level_two.line(number);
-            fresh += (sectors & !below.sectors).count_ones();
-            below.sectors |= sectors;
-            length.0 +=
-                table.outbound_sector.times(sectors.count_ones()).max(table.outbound_line).0;
+            fresh += shared.level_two.fill(number, sectors);
+            sent += sectors.count_ones() + u32::from(!are_whole);
         }
         if fresh > 0 {
             self.dram.book(cycle, self.dram_sector.times(fresh));
         }
-        let sent = self.outbound.book(cycle, length);
-        (sent, sent + u64::from(table.level_two_latency))
+        let left = self.outbound.book(cycle, table.outbound_sector.times(sent));
+        (left, left + u64::from(table.level_two_latency))
     }
 
     /// Atomics work in L2, where those on one address take turns.
@@ -208,15 +210,20 @@ impl MemoryPath {
         shared: &mut Shared,
     ) -> (u64, u64) {
         let table = &shared.model.parameters.memory;
-        let (_, turns) = footprint::sharing(touch);
-        let mut length = Ticks(0);
+        let turns = table.global_atomic.times(footprint::sharing(touch).1);
+        let sent = match lines[..] {
+            [(_, sectors)] => sectors.count_ones() + 1,
+            _ => touch.lanes.count(),
+        };
+        let mut left = self.outbound.book(cycle, turns.max(table.outbound_sector.times(sent)));
+        // Those that queued before it may have run up to a window ahead.
+        let earliest =
+            cycle.saturating_sub(shared.model.pace.window + u64::from(table.queue_cycles));
         for &(number, sectors) in lines {
             self.level_one.line(number).sectors &= !sectors;
-            shared.level_two.line(number).sectors |= sectors;
-            length.0 +=
-                table.outbound_sector.times(sectors.count_ones()).max(table.outbound_line).0;
+            let length = turns.whole_cycles().div_ceil(lines.len() as u32);
+            left = left.max(shared.level_two.occupy(number, earliest, length));
         }
-        let sent = self.outbound.book(cycle, length.max(table.global_atomic.times(turns)));
-        (sent, sent + u64::from(table.level_two_latency))
+        (left, left + u64::from(table.level_two_latency))
     }
 }

@@ -26,7 +26,7 @@ pub use profile::{Counts, LaunchProfile, Stall};
 use super::Scheduler;
 use crate::error::Result;
 use crate::machine::{Grid, Host, Launch, Status};
-use cache::Cache;
+use cache::LevelTwo;
 use lower::Lowered;
 use multiprocessor::{Multiprocessor, Stop};
 use parameters::Parameters;
@@ -40,7 +40,7 @@ pub struct Timed {
     model: Arc<Model>,
     /// Only those that the grid is large enough to use. Clones share them until they change.
     multiprocessors: Vec<Arc<Multiprocessor>>,
-    level_two: Arc<Cache>,
+    level_two: Arc<LevelTwo>,
     /// A multiprocessor for each further block that there is room for.
     vacancies: VecDeque<usize>,
     started_clusters: u32,
@@ -71,7 +71,7 @@ struct Pace {
 /// What all multiprocessors use, lent to one for its visit.
 struct Shared<'a> {
     model: &'a Model,
-    level_two: &'a mut Cache,
+    level_two: &'a mut LevelTwo,
     profile: Option<&'a mut [Counts]>,
 }
 
@@ -100,7 +100,7 @@ impl Timed {
         let idle = Arc::new(Multiprocessor::new(parameters, launch, count, data));
         Self {
             multiprocessors: vec![idle; count as usize],
-            level_two: Arc::new(Cache::new(parameters.memory.level_two_bytes, data)),
+            level_two: Arc::new(LevelTwo::new(parameters.memory.level_two_bytes, data)),
             vacancies: (0..places.min(launch.block_count()))
                 .map(|place| (place % count) as usize)
                 .collect(),

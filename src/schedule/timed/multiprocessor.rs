@@ -7,8 +7,7 @@ use std::ops::Range;
 use super::calendar::Ports;
 use super::memory::MemoryPath;
 use super::parameters::Parameters;
-use super::profile::Stall;
-use super::warp::{Bound, Outcome, WarpClock};
+use super::warp::{Outcome, WarpClock};
 use super::{Model, Shared};
 use crate::error::Result;
 use crate::machine::{Grid, Host, Launch, Strand, Turn};
@@ -156,7 +155,8 @@ impl Multiprocessor {
             let (next, touched) = (place.runnable(grid), grid.touched());
             let owner = place.seat * 32 + place.warp as usize;
             let outcome = Outcome { lanes, next, touched, slept: turn.slept, owner };
-            place.clock.finish_turn(&outcome, &mut self.memory, shared);
+            let ports = &mut self.ports[index % SCHEDULERS];
+            place.clock.finish_turn(&outcome, ports, &mut self.memory, shared);
             self.now = self.now.max(place.clock.cycle());
 
             let (seat, first) = (place.seat, index - place.warp as usize);
@@ -242,28 +242,32 @@ impl Multiprocessor {
         grid: &Grid,
         shared: &mut Shared,
     ) {
-        let is_released =
-            |place: &&Place| place.presence == Presence::Waiting && place.runnable(grid).is_some();
-        let released = self.warps[block.clone()].iter().filter(is_released).count() as u64;
-        let control = &shared.model.parameters.control;
-        let cycle =
-            self.now + u64::from(control.barrier) + released * u64::from(control.barrier_per_warp);
+        let first = self.now + u64::from(shared.model.parameters.control.barrier);
+        let last = self.wake(block, first, grid, shared);
         if self.warps[opener].clock.waits_at_barrier(&shared.model.code) {
-            self.warps[opener].clock.hold(Bound::new(cycle, Stall::Barrier), shared);
+            self.warps[opener].clock.release(last, shared);
         }
-        self.wake(block, cycle, grid, shared);
     }
 
-    fn wake(&mut self, places: Range<usize>, cycle: u64, grid: &Grid, shared: &mut Shared) {
+    /// Lets go of those that wait no longer, one after another. Returns the cycle for one more.
+    fn wake(
+        &mut self,
+        places: Range<usize>,
+        mut cycle: u64,
+        grid: &Grid,
+        shared: &mut Shared,
+    ) -> u64 {
         for index in places {
             let place = &mut self.warps[index];
             if place.presence == Presence::Waiting && place.runnable(grid).is_some() {
                 place.presence = Presence::Queued;
                 self.waiting -= 1;
-                place.clock.hold(Bound::new(cycle, Stall::Barrier), shared);
+                place.clock.release(cycle, shared);
+                cycle += u64::from(shared.model.parameters.control.barrier_per_warp);
                 let appointment = self.appoint(index, grid, shared);
                 self.queue.extend(appointment.map(Reverse));
             }
         }
+        cycle
     }
 }

@@ -3,10 +3,13 @@
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use crate::machine::Launch;
 
 /// Why a warp did not issue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Stall {
     /// It needs the result of a computation.
     Arithmetic,
@@ -37,12 +40,14 @@ impl Stall {
 }
 
 /// Sums over all warps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Counts {
     pub warp_instructions: u64,
     pub thread_instructions: u64,
-    /// The cycles in which a warp issued here, and those in which it could not, as [`Stall::ALL`].
+    /// The cycles in which a warp issued here.
     pub issued: u64,
+    /// Those in which it could not, in the order of [`Stall::ALL`].
+    #[serde(skip)]
     pub stalls: [u64; Stall::ALL.len()],
     pub shared_accesses: u64,
     /// Passes through the banks, beyond the fewest that could carry the data.

@@ -16,6 +16,10 @@ use crate::program::{AccessKind, Pc};
 
 /// How far an instruction may overtake one that waits only for a busy unit.
 const OVERTAKING_CYCLES: u64 = 32;
+/// How many global loads the compiler finds registers for at once.
+const LOADS_IN_FLIGHT: usize = 12;
+/// How many rounds of an unrolled loop run as one.
+const UNROLLING: u8 = 4;
 
 /// A cycle before which something cannot happen, and why. The later of two is the greater.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +62,11 @@ pub struct WarpClock {
     /// When all stores so far will have arrived, and likewise asynchronous work.
     stores_done: u64,
     background_done: u64,
+    /// When the latest global loads arrive, in a ring, and how many there have been.
+    arrivals: [Bound; LOADS_IN_FLIGHT],
+    global_loads: usize,
+    /// How often it has gone round an unrolled loop since it last really branched.
+    rounds: u8,
     plan: Plan,
 }
 
@@ -129,19 +138,39 @@ impl WarpClock {
     pub fn plan(&mut self, first: Pc, ports: &mut Ports, shared: &mut Shared) {
         self.plan.cycles.clear();
         (self.plan.first, self.plan.done) = (first, 0);
-        let guard_delay = shared.model.parameters.control.guard.into();
         for (op, at) in shared.model.code.ops[first.index()..].iter().zip(first.index()..) {
-            let operands = self.operands(op, guard_delay);
-            if op.cost.slots == 0 {
-                self.plan.last_issue = self.floor;
-                self.write(op, operands);
-            } else {
-                let counts = shared.profile.as_deref_mut().map(|profile| &mut profile[at]);
-                self.issue(op, operands, ports, counts);
-            }
+            self.time(op, at, ports, shared);
             self.plan.cycles.push(self.frontier);
             if op.ends_turn {
                 break;
+            }
+        }
+    }
+
+    /// The profile charges it to the instruction `at`.
+    #[inline(always)]
+    fn time(&mut self, op: &Op, at: usize, ports: &mut Ports, shared: &mut Shared) {
+        let operands = self.operands(op, shared.model.parameters.control.guard.into());
+        if op.cost.slots == 0 {
+            self.plan.last_issue = self.floor;
+            self.write(op, operands);
+            return;
+        }
+        let counts = shared.profile.as_deref_mut().map(|profile| &mut profile[at]);
+        self.issue(op, operands, ports, counts);
+        if shared.model.code.is_in_order {
+            self.floor = self.floor.max(self.frontier + 1);
+        }
+    }
+
+    /// Instructions under a guard that no lane passes take as long as ever, bar going to memory.
+    fn skip(&mut self, skipped: &[Op], ports: &mut Ports, shared: &mut Shared) {
+        let latency = shared.model.parameters.memory.shared_latency;
+        for op in skipped {
+            self.time(op, self.plan.last(), ports, shared);
+            if matches!(op.role, Role::Memory(_)) {
+                let done = self.plan.last_issue + u64::from(latency);
+                self.write(op, Bound::new(done, Stall::Branch));
             }
         }
     }
@@ -168,7 +197,13 @@ impl WarpClock {
 
     #[inline(always)]
     fn issue(&mut self, op: &Op, operands: Bound, ports: &mut Ports, counts: Option<&mut Counts>) {
-        let allowed = if op.ends_turn { self.floor.max(self.allowed(op)) } else { self.floor };
+        let (mut operands, mut allowed) = (operands, self.floor);
+        if op.ends_turn {
+            allowed = allowed.max(self.allowed(op));
+            if matches!(op.role, Role::Memory(memory) if memory.is_global_load()) {
+                operands = operands.max(self.arrivals[self.global_loads % LOADS_IN_FLIGHT]);
+            }
+        }
         let wanted = operands.cycle().max(allowed);
         let cycle = ports.book(wanted, op.cost);
         if let Some(counts) = counts {
@@ -189,7 +224,7 @@ impl WarpClock {
     #[inline]
     fn allowed(&self, op: &Op) -> u64 {
         match op.role {
-            Role::Compute | Role::Exchange | Role::Predicate { .. } => 0,
+            Role::Compute | Role::Exchange => 0,
             Role::Memory(MemoryOp { is_ordered: false, passes_stores: true, .. }) => 0,
             Role::Memory(memory) if !memory.is_ordered => {
                 let stores = self.stores[usize::from(memory.is_shared)];
@@ -206,7 +241,7 @@ impl WarpClock {
 
     /// Stops the warp until `bound`, on account of the last instruction that it ran.
     #[inline]
-    pub fn hold(&mut self, bound: Bound, shared: &mut Shared) {
+    fn hold(&mut self, bound: Bound, shared: &mut Shared) {
         let idle = bound.cycle().saturating_sub(self.frontier + 1);
         if let Some(profile) = &mut shared.profile {
             profile[self.plan.last()].stalls[bound.why() as usize] += idle;
@@ -215,17 +250,31 @@ impl WarpClock {
         self.floor = self.floor.max(self.frontier + 1);
     }
 
+    /// Lets the warp go on at `cycle` from the barrier, or whatever else it waited at.
+    pub fn release(&mut self, cycle: u64, shared: &mut Shared) {
+        self.hold(Bound::new(cycle, Stall::Barrier), shared);
+        let op = &shared.model.code.ops[self.plan.last()];
+        self.write(op, Bound::new(cycle + u64::from(op.cost.latency), Stall::Barrier));
+    }
+
     fn pause(&mut self, cycles: u64, why: Stall, shared: &mut Shared) {
         self.hold(Bound::new(self.frontier + cycles, why), shared);
     }
 
     /// Accounts for what could not be known before the turn's last instruction ran.
     #[inline]
-    pub fn finish_turn(&mut self, outcome: &Outcome, path: &mut MemoryPath, shared: &mut Shared) {
+    pub fn finish_turn(
+        &mut self,
+        outcome: &Outcome,
+        ports: &mut Ports,
+        path: &mut MemoryPath,
+        shared: &mut Shared,
+    ) {
         let (model, at) = (shared.model, self.plan.last());
         let (op, control) = (&model.code.ops[at], &model.parameters.control);
         let (issue, latency) = (self.plan.last_issue, u64::from(op.cost.latency));
-        let jumped = outcome.next.is_some_and(|next| next.pc.index() != at + 1);
+        let next = outcome.next.map_or(at + 1, |next| next.pc.index());
+        let other_lanes = outcome.next.map(|next| next.lanes).filter(|&l| l != outcome.lanes);
         match op.role {
             Role::Compute | Role::Barrier { .. } => {}
             Role::Memory(memory) => self.access(op, memory, outcome, path, shared),
@@ -233,10 +282,17 @@ impl WarpClock {
                 let start = path.exchange(issue, &model.parameters.memory);
                 self.write(op, Bound::new(start + latency, Stall::SharedMemory));
             }
-            Role::Predicate { skipped } => self.floor += u64::from(skipped) * u64::from(jumped),
-            Role::Branch => {
-                let cycles = if jumped { control.taken_branch } else { control.untaken_branch };
-                self.pause(cycles.into(), Stall::Branch, shared);
+            Role::Predicate if other_lanes.is_none() && next > at => {
+                self.skip(&model.code.ops[at + 1..next], ports, shared)
+            }
+            Role::Predicate => {}
+            Role::Unrolled if next <= at && self.rounds + 1 < UNROLLING => self.rounds += 1,
+            Role::Unrolled | Role::Branch { .. } => {
+                let is_taken = next != at + 1;
+                let cycles = if is_taken { control.taken_branch } else { control.untaken_branch };
+                let rejoin = u16::from(op.role == Role::Branch { rejoins: true }) * control.rejoin;
+                self.rounds = 0;
+                self.pause((cycles + rejoin).into(), Stall::Branch, shared);
             }
             Role::Serial => self.pause(latency, Stall::Arithmetic, shared),
             Role::Background => self.background_done = self.background_done.max(issue + latency),
@@ -249,18 +305,23 @@ impl WarpClock {
         if outcome.slept > 0 {
             self.pause(u64::from(outcome.slept) * CYCLES_PER_NANOSECOND, Stall::Sleep, shared);
         }
-        let other_lanes = outcome.next.map(|next| next.lanes).filter(|&l| l != outcome.lanes);
         if other_lanes.is_some() && !op.is_predicated {
             self.pause(control.divergence.into(), Stall::Divergence, shared);
         }
         if let Some(profile) = &mut shared.profile {
-            let has_split = other_lanes.is_some_and(|lanes| outcome.lanes.overlaps(lanes));
-            let is_branch = matches!(op.role, Role::Branch | Role::Predicate { .. });
-            profile[at].divergent_branches += u64::from(is_branch && has_split);
-            for counts in &mut profile[self.plan.first.index()..=at] {
-                counts.warp_instructions += 1;
-                counts.thread_instructions += u64::from(outcome.lanes.count());
-            }
+            self.count_turn(op, outcome, profile);
+        }
+    }
+
+    fn count_turn(&self, last: &Op, outcome: &Outcome, profile: &mut [Counts]) {
+        let has_split = outcome.next.is_some_and(|next| {
+            next.lanes.overlaps(outcome.lanes) && !next.lanes.contains(outcome.lanes)
+        });
+        let is_branch = matches!(last.role, Role::Branch { .. } | Role::Predicate | Role::Unrolled);
+        profile[self.plan.last()].divergent_branches += u64::from(is_branch && has_split);
+        for counts in &mut profile[self.plan.first.index()..=self.plan.last()] {
+            counts.warp_instructions += 1;
+            counts.thread_instructions += u64::from(outcome.lanes.count());
         }
     }
 
@@ -284,6 +345,10 @@ impl WarpClock {
             }
         }
         self.write(op, done);
+        if memory.is_global_load() {
+            self.arrivals[self.global_loads % LOADS_IN_FLIGHT] = done;
+            self.global_loads += 1;
+        }
         if memory.is_background {
             self.background_done = self.background_done.max(done.cycle());
         } else if memory.kind == AccessKind::Read {
