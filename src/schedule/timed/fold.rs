@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cost::{Knowledge, Mnemonic};
 use super::lower::is_pure;
@@ -15,6 +15,8 @@ use crate::ptx::{Space, Span};
 const MAX_PREDICATED: usize = 7;
 /// The most machine instructions in a loop that is unrolled.
 const MAX_UNROLLED: usize = 60;
+/// How many integer instructions are moved above a barrier.
+const MAX_HOISTED: usize = 8;
 /// How many accesses back the compiler is taken to look for neighbours and for conflicts.
 const ACCESS_WINDOW: usize = 32;
 
@@ -36,6 +38,7 @@ struct Facts {
     passes_stores: bool,
     may_join_vector: bool,
     is_unrolled: bool,
+    hides_in_barrier: bool,
     guard: Option<Slot>,
     is_predicated: bool,
 }
@@ -74,6 +77,7 @@ impl Folding {
             block.clone().for_each(|at| folding.fold(kernel, at));
             block.clone().for_each(|at| folding.compare_pipes(kernel, at));
             folding.relate_accesses(kernel, block.clone());
+            folding.hoist_above_barriers(kernel, block.clone());
             folding.unroll(kernel, block);
         }
         (0..kernel.code.len()).for_each(|at| folding.predicate(kernel, at));
@@ -113,6 +117,11 @@ impl Folding {
     /// Whether what uses its result first runs on the same pipe.
     pub fn stays_in_pipe(&self, pc: Pc) -> bool {
         self.facts[pc.index()].stays_in_pipe
+    }
+
+    /// Whether it is moved above the barrier before it, so that its result is ready in time.
+    pub fn hides_in_barrier(&self, pc: Pc) -> bool {
+        self.facts[pc.index()].hides_in_barrier
     }
 
     pub fn is_unrolled(&self, pc: Pc) -> bool {
@@ -200,6 +209,23 @@ impl Folding {
             (unit, unit == Unit::Integer && matches!(opcode, "add" | "sub"))
         };
         self.facts[at].stays_in_pipe = reader.is_some_and(|reader| pipe(reader) == pipe(at));
+    }
+
+    fn hoist_above_barriers(&mut self, kernel: &Kernel, block: Range<usize>) {
+        let (mut room, mut late) = (0, FxHashSet::<Slot>::default());
+        for at in block {
+            let (action, info) = (&kernel.code[at].action, kernel.info(Pc(at as u32)));
+            let is_simple = matches!(info.unit, Unit::Move | Unit::Integer | Unit::IntegerMultiply);
+            if matches!(action, Action::Barrier(_)) {
+                (room, late) = (MAX_HOISTED, FxHashSet::default());
+            }
+            if room > 0 && is_simple && !reads(kernel, at).any(|slot| late.contains(&slot)) {
+                self.facts[at].hides_in_barrier = true;
+                room -= usize::from(!self.facts[at].is_folded);
+            } else if room > 0 {
+                late.extend(&info.writes);
+            }
+        }
     }
 
     /// A small loop of one block is unrolled if it counts in literal steps, and nothing forbids it.

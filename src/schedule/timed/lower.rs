@@ -40,7 +40,8 @@ pub struct Op {
 }
 
 pub struct RareCells {
-    pub guard: Option<u32>,
+    pub guard: u32,
+    pub guard_delay: u16,
     pub reads: Vec<u32>,
     pub writes: Vec<u32>,
 }
@@ -132,11 +133,12 @@ impl Lowered {
                 (cells_of(&kernel.info(pc).reads), cells_of(&kernel.info(pc).writes));
             let guard = instruction.guard.map(|guard| guard.predicate).or(folding.guard(pc));
             let rare = RareCells {
-                guard: guard.filter(|_| cost.slots > 0).map(|slot| cell_of[slot.index()]),
+                guard: guard.map_or(ALWAYS_READY, |slot| cell_of[slot.index()]),
+ guard_delay: if role == Role::Compute { 0 } else { parameters.control.guard },
                 reads: reads.iter().skip(3).copied().collect(),
                 writes: writes.iter().skip(1).copied().collect(),
             };
-            let is_common = rare.guard.is_none() && rare.reads.is_empty() && rare.writes.is_empty();
+            let is_common = guard.is_none() && rare.reads.is_empty() && rare.writes.is_empty();
             Op {
                 reads: std::array::from_fn(|at| reads.get(at).copied().unwrap_or(ALWAYS_READY)),
                 write: writes.first().copied().unwrap_or(UNUSED),
@@ -214,7 +216,7 @@ fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (
             (Cost::plain(0).expanded(1, 4), Role::Branch { rejoins: true })
         }
         Action::Branch { .. } | Action::BranchTable(_) | Action::Call(_) | Action::Return => {
-            (Cost::plain(0), Role::Branch { rejoins: false })
+            (Cost::plain(0).expanded(1, 2), Role::Branch { rejoins: false })
         }
         Action::Exit | Action::Trap | Action::Sleep { .. } => (Cost::plain(1), Role::Serial),
         Action::ReadCounter(_) => (Cost::plain(control.counter), Role::Serial),
@@ -239,6 +241,7 @@ fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (
             let (name, unit) = (Mnemonic(kernel.mnemonic(main)), kernel.info(main).unit);
             let cost = match cost::of_computation(unit, name, folding.knowledge(pc), units) {
                 Cost::FOLDED if !is_optimised => units.add,
+                cost if folding.hides_in_barrier(pc) => Cost { latency: 0, ..cost },
                 cost if folding.stays_in_pipe(pc) => cost,
                 cost => Cost { latency: cost.latency + control.change_of_pipe, ..cost },
             };

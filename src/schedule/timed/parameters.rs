@@ -46,7 +46,7 @@ pub struct UnitParameters {
 }
 
 pub struct ControlParameters {
-    /// What a predicate takes longer to reach a guard than an operand.
+    /// What a predicate takes longer to reach the guard of a branch or an access than an operand.
     pub guard: u16,
     /// What a result takes longer to reach another pipe than its own.
     pub change_of_pipe: u16,
@@ -126,7 +126,7 @@ const HOPPER: Parameters = Parameters {
         single_divide: Cost::new(Pipe::Special, 8, 56).expanded(1, 14),
         double_divide: Cost::new(Pipe::Double, 2, 115).expanded(8, 20),
         tensor: Cost::new(Pipe::Tensor, 2, 24).expanded(3, 3),
-        shuffle: Cost::new(Pipe::Memory, 4, 24),
+        shuffle: Cost::new(Pipe::Memory, 4, 25),
         vote: Cost::new(Pipe::Integer, 2, 12),
         warp_reduce: Cost::new(Pipe::Special, 8, 42),
         access: Cost::new(Pipe::Memory, 4, 8),
@@ -139,7 +139,7 @@ const HOPPER: Parameters = Parameters {
         untaken_branch: 10,
         rejoin: 5,
         divergence: 9,
-        barrier: 14,
+        barrier: 12,
         barrier_per_warp: 2,
         barrier_vote: 40,
         block_fence: 10,

@@ -150,7 +150,7 @@ impl WarpClock {
     /// The profile charges it to the instruction `at`.
     #[inline(always)]
     fn time(&mut self, op: &Op, at: usize, ports: &mut Ports, shared: &mut Shared) {
-        let operands = self.operands(op, shared.model.parameters.control.guard.into());
+        let operands = self.operands(op);
         if op.cost.slots == 0 {
             self.plan.last_issue = self.floor;
             self.write(op, operands);
@@ -176,13 +176,13 @@ impl WarpClock {
     }
 
     #[inline(always)]
-    fn operands(&self, op: &Op, guard_delay: u64) -> Bound {
+    fn operands(&self, op: &Op) -> Bound {
         let ready = |cell: u32| self.ready[cell as usize];
         let [a, b, c] = op.reads.map(ready);
         let mut latest = a.max(b).max(c);
         if let Some(rare) = &op.rare {
             latest = rare.reads.iter().map(|&cell| ready(cell)).fold(latest, Bound::max);
-            latest = rare.guard.map_or(latest, |cell| latest.max(ready(cell).delayed(guard_delay)));
+            latest = latest.max(ready(rare.guard).delayed(rare.guard_delay.into()));
         }
         latest
     }
