@@ -1,41 +1,83 @@
-// Small, ordinary kernels that no parameter was fitted to.
+// Small, ordinary kernels that no rule or parameter of the model was chosen for.
+#include <cuda_fp16.h>
+
 #include "timer.cuh"
 
-KERNEL(saxpy) {
+#define EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
+
+KERNEL(vector_add) {
+    timed(cycles, [&] { EACH(i, n) out[i] = words[i] + words[i + n]; });
+}
+
+KERNEL(particles_as_structs) {
     timed(cycles, [&] {
-        for (int i = threadIdx.x; i < n; i += blockDim.x) reals[i] = 0.5f * reals[i + n] + reals[i];
+        EACH(i, n) for (int axis = 0; axis < 3; ++axis) reals[6 * i + axis] += 0.01f * reals[6 * i + 3 + axis];
     });
 }
 
-KERNEL(copy_vectors) {
+KERNEL(transpose_direct) {
+    timed(cycles, [&] { EACH(i, n * n) out[i % n * n + i / n] = words[i]; });
+}
+
+KERNEL(grey_pixels) {
     timed(cycles, [&] {
-        for (int i = threadIdx.x; i < n; i += blockDim.x) ((uint4*)out)[i] = __ldg((uint4*)words + i);
+        EACH(i, n) {
+            uchar4 pixel = ((uchar4*)words)[i];
+            ((unsigned char*)out)[i] = 0.3f * pixel.x + 0.59f * pixel.y + 0.11f * pixel.z;
+        }
     });
 }
 
-KERNEL(dot_product) {
-    __shared__ float partial[32];
+KERNEL(convolve) {
+    __shared__ float window[272], taps[9];
+    if (threadIdx.x < 9) taps[threadIdx.x] = reals[threadIdx.x];
     timed(cycles, [&] {
-        float sum = 0;
-        for (int i = threadIdx.x; i < n; i += blockDim.x) sum += reals[i] * reals[i + n];
-        for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(ALL, sum, step);
-        if (threadIdx.x % 32 == 0) partial[threadIdx.x / 32] = sum;
-        __syncthreads();
-        if (threadIdx.x == 0)
-            for (int warp = 1; warp < blockDim.x / 32; ++warp) sum += partial[warp];
-        out[threadIdx.x] = sum;
+        for (int tile = 0; tile < n; ++tile) {
+            EACH(i, 264) window[i] = reals[tile * 256 + i];
+            __syncthreads();
+            float sum = 0;
+            for (int k = 0; k < 9; ++k) sum += taps[k] * window[threadIdx.x + k];
+            ((float*)out)[tile * 256 + threadIdx.x] = sum;
+            __syncthreads();
+        }
     });
 }
 
-KERNEL(reduce_interleaved) {
-    __shared__ unsigned partial[512];
+KERNEL(matmul_registers) {
+    __shared__ float a[32][64], b[32][64];
+    EACH(i, 2048) a[i / 64][i % 64] = reals[i], b[i / 64][i % 64] = reals[i + 2048];
+    unsigned x = threadIdx.x % 16, y = threadIdx.x / 16;
+    timed(cycles, [&] {
+        float sums[4][4] = {};
+        for (int k = 0; k < n; ++k)
+            for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += a[k][y * 4 + i / 4] * b[k][x + 16 * (i % 4)];
+        for (int i = 0; i < 16; ++i) ((float*)out)[i * 256 + threadIdx.x] = sums[i / 4][i % 4];
+    });
+}
+
+KERNEL(warp_scan) {
+    timed(cycles, [&] {
+        EACH(i, n) {
+            unsigned sum = words[i];
+            for (int step = 1; step < 32; step *= 2) {
+                unsigned below = __shfl_up_sync(ALL, sum, step);
+                if (threadIdx.x % 32 >= step) sum += below;
+            }
+            out[i] = sum;
+        }
+    });
+}
+
+KERNEL(reduce_strided) {
+    __shared__ float partial[1024];
     unsigned t = threadIdx.x;
     timed(cycles, [&] {
         for (int tile = 0; tile < n; ++tile) {
-            partial[t] = words[tile * 512 + t];
+            partial[t] = reals[tile * 1024 + t];
             __syncthreads();
             for (unsigned step = 1; step < blockDim.x; step *= 2) {
-                if (t % (2 * step) == 0) partial[t] += partial[t + step];
+                unsigned at = 2 * step * t;
+                if (at < blockDim.x) partial[at] = fmaxf(partial[at], partial[at + step]);
                 __syncthreads();
             }
             if (t == 0) out[tile] = partial[0];
@@ -43,260 +85,177 @@ KERNEL(reduce_interleaved) {
     });
 }
 
-KERNEL(scan_doubling) {
-    __shared__ unsigned sums[2][256];
+KERNEL(odd_even_sort) {
+    __shared__ unsigned keys[257];
     unsigned t = threadIdx.x;
     timed(cycles, [&] {
-        for (int tile = 0; tile < n; ++tile) {
-            int side = 0;
-            sums[0][t] = words[tile * 256 + t];
-            __syncthreads();
-            for (unsigned step = 1; step < blockDim.x; step *= 2, side ^= 1) {
-                sums[side ^ 1][t] = sums[side][t] + (t >= step ? sums[side][t - step] : 0);
-                __syncthreads();
-            }
-            out[tile * 256 + t] = sums[side][t];
-        }
-    });
-}
-
-KERNEL(bitonic_sort) {
-    __shared__ unsigned keys[512];
-    unsigned t = threadIdx.x;
-    timed(cycles, [&] {
-        keys[t] = words[t];
+        EACH(i, 257) keys[i] = words[i];
         __syncthreads();
-        for (unsigned size = 2; size <= n; size *= 2) {
-            for (unsigned step = size / 2; step > 0; step /= 2) {
-                unsigned other = t ^ step;
-                if (other > t) {
-                    unsigned a = keys[t], b = keys[other];
-                    if ((a > b) == ((t & size) == 0)) keys[t] = b, keys[other] = a;
-                }
-                __syncthreads();
-            }
+        for (int phase = 0; phase < n; ++phase) {
+            unsigned at = 2 * t + phase % 2, a = keys[at], b = keys[at + 1];
+            if (a > b) keys[at] = b, keys[at + 1] = a;
+            __syncthreads();
         }
         out[t] = keys[t];
     });
 }
 
-KERNEL(stencil_shared) {
-    __shared__ float rows[2][258];
-    unsigned t = threadIdx.x + 1;
-    rows[0][t] = rows[1][t] = reals[t];
-    if (t == 1) rows[0][0] = rows[1][0] = rows[0][257] = rows[1][257] = 0;
+KERNEL(life) {
+    __shared__ unsigned char cells[2][32][32];
+    unsigned x = threadIdx.x % 32, y = threadIdx.x / 32;
+    cells[0][y][x] = words[threadIdx.x] & 1;
     timed(cycles, [&] {
         for (int step = 0; step < n; ++step) {
-            const float* from = rows[step % 2];
-            rows[1 - step % 2][t] = 0.25f * from[t - 1] + 0.5f * from[t] + 0.25f * from[t + 1];
+            int around = 0;
+            for (int i = 0; i < 9; ++i) around += cells[step % 2][(y + i / 3 - 1) % 32][(x + i % 3 - 1) % 32];
+            cells[1 - step % 2][y][x] = around == 3 || around == 4 && cells[step % 2][y][x];
             __syncthreads();
         }
-        out[t] = rows[0][t];
+        out[threadIdx.x] = cells[0][y][x];
     });
 }
 
-KERNEL(stencil_global) {
+KERNEL(butterflies) {
+    __shared__ float2 points[512];
+    unsigned t = threadIdx.x;
     timed(cycles, [&] {
-        for (int y = 1 + threadIdx.x / 128; y < n; y += blockDim.x / 128) {
-            int at = y * 128 + threadIdx.x % 128;
-            ((float*)out)[at] = reals[at - 128] + reals[at - 1] + reals[at + 1] + reals[at + 128] - 4 * reals[at];
-        }
-    });
-}
-
-KERNEL(matrix_vector_rows) {
-    timed(cycles, [&] {
-        float sum = 0;
-        for (int k = 0; k < n; ++k) sum += reals[threadIdx.x * n + k] * reals[65536 + k];
-        out[threadIdx.x] = sum;
-    });
-}
-
-KERNEL(matmul_naive) {
-    timed(cycles, [&] {
-        for (int at = threadIdx.x; at < n * n; at += blockDim.x) {
-            int row = at / n, column = at % n;
-            float sum = 0;
-            for (int k = 0; k < n; ++k) sum += reals[row * n + k] * reals[4096 + k * n + column];
-            out[at] = sum;
-        }
-    });
-}
-
-KERNEL(transpose_unpadded) {
-    __shared__ unsigned tile[32][32];
-    unsigned x = threadIdx.x % 32, y = threadIdx.x / 32;
-    timed(cycles, [&] {
-        for (int at = 0; at < n; ++at) {
-            for (unsigned i = 0; i < 32; i += 8) tile[y + i][x] = words[at * 1024 + (y + i) * 32 + x];
-            __syncthreads();
-            for (unsigned i = 0; i < 32; i += 8) out[at * 1024 + (y + i) * 32 + x] = tile[x][y + i];
+        EACH(i, 512) points[i] = ((float2*)reals)[i];
+        __syncthreads();
+        for (unsigned half = 1; half < n; half *= 2) {
+            unsigned k = t & (half - 1), at = 2 * (t - k) + k;
+            float sine, cosine;
+            __sincosf(-3.14159265f * k / half, &sine, &cosine);
+            float2 a = points[at], b = points[at + half], c = {b.x * cosine - b.y * sine, b.x * sine + b.y * cosine};
+            points[at] = {a.x + c.x, a.y + c.y}, points[at + half] = {a.x - c.x, a.y - c.y};
             __syncthreads();
         }
+        out[t] = points[t].x;
     });
 }
 
-KERNEL(bodies) {
-    __shared__ float4 places[128];
-    float4 own = places[threadIdx.x] = ((float4*)reals)[threadIdx.x];
-    timed(cycles, [&] {
-        float3 pull = {};
-        for (int i = 0; i < n; ++i) {
-            float x = places[i].x - own.x, y = places[i].y - own.y, z = places[i].z - own.z;
-            float inverse = rsqrtf(x * x + y * y + z * z + 0.01f), scale = places[i].w * inverse * inverse * inverse;
-            pull.x += x * scale, pull.y += y * scale, pull.z += z * scale;
-        }
-        out[threadIdx.x] = pull.x + pull.y + pull.z;
-    });
-}
-
-KERNEL(mandelbrot) {
-    timed(cycles, [&] {
-        float real = reals[threadIdx.x] - 1.6f, imaginary = reals[threadIdx.x + 1024] - 0.5f, x = 0, y = 0;
-        int count = 0;
-        for (; count < n && x * x + y * y < 4; ++count) {
-            float next = x * x - y * y + real;
-            y = 2 * x * y + imaginary, x = next;
-        }
-        out[threadIdx.x] = count;
-    });
-}
-
-KERNEL(collatz) {
-    timed(cycles, [&] {
-        unsigned steps = 0;
-        for (unsigned x = words[threadIdx.x] % n + 1; x != 1; ++steps) x = x % 2 ? 3 * x + 1 : x / 2;
-        out[threadIdx.x] = steps;
-    });
-}
-
-KERNEL(common_divisor) {
-    timed(cycles, [&] {
-        for (int i = threadIdx.x; i < n; i += blockDim.x) {
-            unsigned a = words[i], b = words[i + n];
-            while (b != 0) {
-                unsigned rest = a % b;
-                a = b, b = rest;
-            }
-            out[i] = a;
-        }
-    });
-}
-
-KERNEL(binary_search) {
-    __shared__ unsigned sorted[4096];
-    for (unsigned i = threadIdx.x; i < 4096; i += blockDim.x) sorted[i] = i << 20;
-    timed(cycles, [&] {
-        for (int i = threadIdx.x; i < n; i += blockDim.x) {
-            unsigned key = words[i], low = 0, high = 4096;
-            while (high - low > 1) {
-                unsigned middle = (low + high) / 2;
-                if (sorted[middle] <= key) low = middle; else high = middle;
-            }
-            out[i] = low;
-        }
-    });
-}
-
-KERNEL(softmax_rows) {
+KERNEL(layer_norm) {
     unsigned lane = threadIdx.x % 32;
     timed(cycles, [&] {
         for (int row = threadIdx.x / 32; row < n; row += blockDim.x / 32) {
-            float x[4], most = 0, sum = 0;
-            for (int i = 0; i < 4; ++i) most = fmaxf(most, x[i] = reals[row * 128 + i * 32 + lane]);
-            for (int step = 16; step > 0; step /= 2) most = fmaxf(most, __shfl_xor_sync(ALL, most, step));
-            for (int i = 0; i < 4; ++i) sum += x[i] = expf(x[i] - most);
-            for (int step = 16; step > 0; step /= 2) sum += __shfl_xor_sync(ALL, sum, step);
-            for (int i = 0; i < 4; ++i) ((float*)out)[row * 128 + i * 32 + lane] = x[i] / sum;
+            float4 v = ((float4*)reals)[row * 32 + lane];
+            float sum = v.x + v.y + v.z + v.w, squares = v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
+            for (int step = 16; step > 0; step /= 2)
+                sum += __shfl_xor_sync(ALL, sum, step), squares += __shfl_xor_sync(ALL, squares, step);
+            float mean = sum / 128, scale = rsqrtf(squares / 128 - mean * mean);
+            ((float4*)out)[row * 32 + lane] = {(v.x - mean) * scale, (v.y - mean) * scale, (v.z - mean) * scale, (v.w - mean) * scale};
         }
     });
 }
 
-KERNEL(option_prices) {
+KERNEL(nearest_centre) {
+    __shared__ float centres[32][2];
+    EACH(i, 64) centres[i / 2][i % 2] = reals[i];
     timed(cycles, [&] {
-        for (int i = threadIdx.x; i < n; i += blockDim.x) {
-            float price = reals[i], strike = reals[i + n], years = reals[i + 2 * n], spread = 0.3f * sqrtf(years);
-            float d = (logf(price / strike) + 0.065f * years) / spread;
-            ((float*)out)[i] = price * tanhf(d) - strike * expf(-0.02f * years) * tanhf(d - spread);
+        EACH(i, 1024) {
+            float x = reals[2 * i], y = reals[2 * i + 1], least = 9;
+            int best = 0;
+            for (int c = 0; c < n; ++c) {
+                float distance = fabsf(x - centres[c][0]) + fabsf(y - centres[c][1]);
+                if (distance < least) least = distance, best = c;
+            }
+            out[i] = best;
         }
     });
 }
 
-KERNEL(newton_double) {
+KERNEL(monte_carlo) {
     timed(cycles, [&] {
-        double target = reals[threadIdx.x], x = 1;
-        for (int i = 0; i < n; ++i) x -= (x * x * x - target) / (3 * x * x);
-        ((double*)out)[threadIdx.x] = x;
-    });
-}
-
-KERNEL(hash_wide) {
-    timed(cycles, [&] {
-        unsigned long long z = words[threadIdx.x];
+        unsigned state = words[threadIdx.x], hits = 0;
         for (int i = 0; i < n; ++i) {
-            z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9 + i;
-            z = (z ^ z >> 27) * 0x94d049bb133111eb;
+            state ^= state << 13, state ^= state >> 17, state ^= state << 5;
+            float x = (state & 0xffff) / 65536.0f, y = (state >> 16) / 65536.0f;
+            hits += x * x + y * y < 1;
         }
-        out[threadIdx.x] = z >> 32;
+        out[threadIdx.x] = hits;
     });
 }
 
-KERNEL(checksum_table) {
-    __shared__ unsigned table[256];
-    for (unsigned i = threadIdx.x; i < 256; i += blockDim.x) table[i] = words[i];
+KERNEL(modular_power) {
     timed(cycles, [&] {
-        unsigned sum = ALL;
-        for (int i = 0; i < n; ++i) sum = table[(sum ^ ((unsigned char*)words)[i * blockDim.x + threadIdx.x]) & 255] ^ sum >> 8;
-        out[threadIdx.x] = sum;
+        unsigned base = words[threadIdx.x] % n, result = 1;
+        for (unsigned power = words[threadIdx.x + 1024]; power != 0; power /= 2) {
+            if (power % 2) result = result * base % n;
+            base = base * base % n;
+        }
+        out[threadIdx.x] = result;
     });
 }
 
-KERNEL(histogram_global) {
+KERNEL(tiny_cipher) {
     timed(cycles, [&] {
-        for (int i = threadIdx.x; i < n; i += blockDim.x) atomicAdd(&out[words[i] % 1024], 1);
+        unsigned a = words[threadIdx.x], b = words[threadIdx.x + 1024], key = words[0], sum = 0;
+        for (int round = 0; round < n; ++round) {
+            sum += 0x9e3779b9;
+            a += ((b << 4) + key) ^ (b + sum) ^ ((b >> 5) + n);
+            b += ((a << 4) + n) ^ (a + sum) ^ ((a >> 5) + key);
+        }
+        out[threadIdx.x] = a ^ b;
     });
 }
 
-KERNEL(compact_by_ballot) {
-    __shared__ unsigned count;
-    unsigned lane = threadIdx.x % 32;
+KERNEL(integrate_double) {
     timed(cycles, [&] {
-        if (threadIdx.x == 0) count = 0;
+        double sum = 0;
+        EACH(i, n) sum += exp(-1e-3 * i) * sqrt(i + 0.5);
+        ((double*)out)[threadIdx.x] = sum;
+    });
+}
+
+KERNEL(pendulum) {
+    timed(cycles, [&] {
+        float angle = reals[threadIdx.x], speed = 0;
+        for (int step = 0; step < n; ++step) speed -= 0.01f * sinf(angle), angle += 0.01f * speed;
+        ((float*)out)[threadIdx.x] = angle;
+    });
+}
+
+KERNEL(half_polynomial) {
+    timed(cycles, [&] {
+        EACH(i, n) {
+            __half2 x = __float22half2_rn(((float2*)reals)[i]), y = x;
+            for (int k = 0; k < 12; ++k) y = __hfma2(y, x, __float2half2_rn(k));
+            ((__half2*)out)[i] = y;
+        }
+    });
+}
+
+KERNEL(weighted_bins) {
+    __shared__ unsigned bins[64];
+    timed(cycles, [&] {
+        EACH(i, 64) bins[i] = 0;
         __syncthreads();
-        for (int i = threadIdx.x; i < n; i += blockDim.x) {
-            unsigned word = words[i], kept = __ballot_sync(ALL, word % 3 == 0), first = 0;
-            if (lane == 0) first = atomicAdd(&count, __popc(kept));
-            first = __shfl_sync(ALL, first, 0);
-            if (word % 3 == 0) out[first + __popc(kept & ((1u << lane) - 1))] = word;
+        EACH(i, n) atomicAdd(&bins[words[i] % 64], words[i] >> 24);
+        __syncthreads();
+        EACH(i, 64) atomicAdd(&out[i], bins[i]);
+    });
+}
+
+KERNEL(walk_tree) {
+    timed(cycles, [&] {
+        EACH(i, n) {
+            unsigned node = 1, key = words[i + 8192];
+            while (node < 4096) node = 2 * node + (words[node] < key);
+            out[i] = node;
         }
     });
 }
 
-KERNEL(sparse_rows) {
+KERNEL(edit_distance) {
+    __shared__ int diagonals[3][129];
+    unsigned t = threadIdx.x + 1;
+    EACH(i, 3 * 129) diagonals[i / 129][i % 129] = i;
     timed(cycles, [&] {
-        float sum = 0;
-        for (int k = 0; k < n; ++k) sum += reals[k * blockDim.x + threadIdx.x] * reals[words[k * blockDim.x + threadIdx.x] % 8192];
-        out[threadIdx.x] = sum;
-    });
-}
-
-KERNEL(insertion_sort_local) {
-    timed(cycles, [&] {
-        unsigned keys[16];
-        for (int i = 0; i < n; ++i) {
-            unsigned key = words[i * blockDim.x + threadIdx.x];
-            int at = i;
-            for (; at > 0 && keys[at - 1] > key; --at) keys[at] = keys[at - 1];
-            keys[at] = key;
+        for (int d = 2; d < n; ++d) {
+            const int *last = diagonals[(d - 1) % 3], *before = diagonals[(d - 2) % 3];
+            int differs = (words[t] ^ words[d + 128 - t]) % 4 != 0;
+            diagonals[d % 3][t] = min(min(last[t], last[t - 1]) + 1, before[t - 1] + differs);
+            __syncthreads();
         }
-        out[threadIdx.x] = keys[n / 2];
-    });
-}
-
-KERNEL(stream_beyond_level_one) {
-    timed(cycles, [&] {
-        unsigned sum = 0;
-        for (int i = threadIdx.x; i < n; i += blockDim.x) sum += words[i];
-        out[threadIdx.x] = sum;
+        out[t] = diagonals[0][t];
     });
 }

@@ -9,3 +9,4 @@ mod matrix;
 mod races;
 mod samples;
 mod textures;
+mod timing;

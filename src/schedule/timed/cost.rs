@@ -110,7 +110,7 @@ pub fn of_computation(
         Unit::Move => Cost::FOLDED,
         Unit::Integer => of_integer(name, units),
         Unit::IntegerMultiply if is_wide && name.has("hi") => units.wide_multiply.repeated(4, 4),
-        Unit::IntegerMultiply if is_wide => units.multiply.repeated(4, 4),
+        Unit::IntegerMultiply if is_wide => units.multiply.repeated(5, 4),
         Unit::IntegerMultiply if name.has("hi") => units.wide_multiply.wrapped(0, 1, units.logic),
         Unit::IntegerMultiply if name.has("wide") => units.wide_multiply,
         Unit::IntegerMultiply => units.multiply,

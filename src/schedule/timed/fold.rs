@@ -39,7 +39,6 @@ struct Facts {
     may_join_vector: bool,
     is_unrolled: bool,
     hides_in_barrier: bool,
-    guard: Option<Slot>,
     is_predicated: bool,
 }
 
@@ -126,11 +125,6 @@ impl Folding {
 
     pub fn is_unrolled(&self, pc: Pc) -> bool {
         self.facts[pc.index()].is_unrolled
-    }
-
-    /// The predicate of the branch that became this instruction's guard.
-    pub fn guard(&self, pc: Pc) -> Option<Slot> {
-        self.facts[pc.index()].guard
     }
 
     pub fn is_predicated(&self, pc: Pc) -> bool {
@@ -303,7 +297,7 @@ impl Folding {
         if target.index() == at + 1 {
             self.facts[at].is_predicated = true;
         }
-        let (Some(guard), Some(join)) = (instruction.guard, join.map(Pc::index)) else { return };
+        let (Some(_), Some(join)) = (instruction.guard, join.map(Pc::index)) else { return };
         let arms = at + 1..join;
         let stays_inside = |to: Pc, from: usize| (from + 1..=join).contains(&to.index());
         let is_simple = |inner: usize| match &kernel.code[inner].action {
@@ -324,10 +318,7 @@ impl Folding {
         if sizes.iter().any(|&size| size > MAX_PREDICATED) {
             return;
         }
-        for inner in at..join {
-            let facts = &mut self.facts[inner];
-            (facts.is_predicated, facts.guard) = (true, Some(guard.predicate));
-        }
+        self.facts[at..join].iter_mut().for_each(|facts| facts.is_predicated = true);
     }
 }
 

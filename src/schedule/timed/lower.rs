@@ -16,6 +16,8 @@ use crate::ptx::Space;
 /// The scoreboard's cell that is never written, and the one that is never read.
 const ALWAYS_READY: u32 = 0;
 const UNUSED: u32 = 1;
+/// Holds the condition of a branch that became a guard, whose own row may be reused meanwhile.
+const BRANCH_CONDITION: u32 = 2;
 /// Bounds how much of a scheduler one warp books before the others get to.
 const MAX_TURN_STEPS: usize = 48;
 
@@ -131,17 +133,19 @@ impl Lowered {
             let (cost, role) = classify(kernel, pc, &folding, parameters);
             let (reads, writes) =
                 (cells_of(&kernel.info(pc).reads), cells_of(&kernel.info(pc).writes));
-            let guard = instruction.guard.map(|guard| guard.predicate).or(folding.guard(pc));
+            let own_guard = instruction.guard.map(|guard| cell_of[guard.predicate.index()]);
+            let guard = own_guard.or(folding.is_predicated(pc).then_some(BRANCH_CONDITION));
+            let unwritten = if role == Role::Predicate { BRANCH_CONDITION } else { UNUSED };
             let rare = RareCells {
-                guard: guard.map_or(ALWAYS_READY, |slot| cell_of[slot.index()]),
- guard_delay: if role == Role::Compute { 0 } else { parameters.control.guard },
+                guard: guard.unwrap_or(ALWAYS_READY),
+                guard_delay: if cost.slots == 0 { 0 } else { parameters.control.guard },
                 reads: reads.iter().skip(3).copied().collect(),
                 writes: writes.iter().skip(1).copied().collect(),
             };
             let is_common = guard.is_none() && rare.reads.is_empty() && rare.writes.is_empty();
             Op {
                 reads: std::array::from_fn(|at| reads.get(at).copied().unwrap_or(ALWAYS_READY)),
-                write: writes.first().copied().unwrap_or(UNUSED),
+                write: writes.first().copied().unwrap_or(unwritten),
                 rare: (!is_common).then(|| Box::new(rare)),
                 cost,
                 role,
@@ -179,7 +183,7 @@ fn assign_cells(kernel: &Kernel) -> (Vec<u32>, usize) {
             *follows_previous[slot.index()].get_or_insert(true) &= after_previous == Some(slot);
         }
     }
-    let mut last = UNUSED;
+    let mut last = BRANCH_CONDITION;
     let cell = |follows: Option<bool>| {
         last += u32::from(follows == Some(false));
         if follows.is_some() { last } else { ALWAYS_READY }

@@ -45,7 +45,8 @@ impl MemoryPath {
     pub fn new(table: &MemoryParameters, launch: &Launch, peers: u32, data_lines: u64) -> Self {
         // The driver sets aside enough for full occupancy, however few blocks there are.
         let wanted = launch.blocks_per_multiprocessor() * launch.shared_end();
-        let carved_out = wanted.next_multiple_of(CARVE_OUT_STEP).min(table.level_one_bytes / 10 * 9);
+        let carved_out =
+            wanted.next_multiple_of(CARVE_OUT_STEP).min(table.level_one_bytes / 10 * 9);
         let dram_cycles = (SECTOR_BYTES * peers) as f32 / table.dram_bytes_per_cycle as f32;
         Self {
             level_one: Cache::new(table.level_one_bytes - carved_out, data_lines),

@@ -148,9 +148,10 @@ impl Multiprocessor {
                 self.plan(index, grid, shared);
                 continue;
             };
-            let Some(turn) = self.take_turn(index, grid, host, until)? else {
+            if host.log.steps >= until {
                 return Ok(Stop::Paused);
-            };
+            }
+            let Some(turn) = self.take_turn(index, grid, host, until)? else { continue };
             let place = &mut self.warps[index];
             let (next, touched) = (place.runnable(grid), grid.touched());
             let owner = place.seat * 32 + place.warp as usize;
@@ -185,7 +186,7 @@ impl Multiprocessor {
         Some(next.place())
     }
 
-    /// Runs what is left of the warp's plan. Returns `None` on reaching step `until` first.
+    /// Runs the warp's plan. Returns `None` if some of it is left, as at step `until`.
     #[inline]
     fn take_turn(
         &mut self,
@@ -197,16 +198,12 @@ impl Multiprocessor {
         let Place { seat, warp, clock, .. } = &mut self.warps[index];
         // An observer of single instructions is told the cycle of each.
         let most = if grid.interests().instructions { 1 } else { u64::MAX };
-        while host.log.steps < until {
-            let (steps, cycle) = clock.take_steps(most.min(until - host.log.steps));
-            host.cycle = Some(cycle);
-            host.log.time = host.log.time.max(cycle);
-            let turn = grid.run_warp(*seat, *warp, steps, host)?;
-            if clock.is_plan_done() {
-                return Ok(Some(turn));
-            }
-        }
-        Ok(None)
+        let (steps, cycle) = clock.next_steps(most.min(until - host.log.steps));
+        host.cycle = Some(cycle);
+        host.log.time = host.log.time.max(cycle);
+        let turn = grid.run_warp(*seat, *warp, steps, host)?;
+        clock.note_steps(turn.steps);
+        Ok(clock.is_plan_done().then_some(turn))
     }
 
     /// Times the current warp's next turn, and keeps it current only if that turn is due already.

@@ -46,7 +46,7 @@ pub struct UnitParameters {
 }
 
 pub struct ControlParameters {
-    /// What a predicate takes longer to reach the guard of a branch or an access than an operand.
+    /// What a predicate takes longer to reach a guard than an operand.
     pub guard: u16,
     /// What a result takes longer to reach another pipe than its own.
     pub change_of_pipe: u16,

@@ -16,6 +16,8 @@ use crate::program::{AccessKind, Pc};
 
 /// How far an instruction may overtake one that waits only for a busy unit.
 const OVERTAKING_CYCLES: u64 = 32;
+/// For want of registers, nothing moves above the stretch of this many instructions before its own.
+const STRETCH_SLOTS: u32 = 24;
 /// How many global loads the compiler finds registers for at once.
 const LOADS_IN_FLIGHT: usize = 12;
 /// How many rounds of an unrolled loop run as one.
@@ -56,6 +58,9 @@ pub struct WarpClock {
     floor: u64,
     /// The latest cycle at which anything has issued.
     frontier: u64,
+    /// How much of the current stretch has issued, and the frontier when it began.
+    stretch_slots: u32,
+    stretch_start: u64,
     /// When the latest load and store issued, for shared memory and for the rest.
     loads: [u64; 2],
     stores: [u64; 2],
@@ -92,7 +97,7 @@ pub struct Outcome<'a> {
 
 impl Plan {
     fn last(&self) -> usize {
-        self.first.index() + self.cycles.len() - 1
+        self.first.index() + self.cycles.len().saturating_sub(1)
     }
 }
 
@@ -121,12 +126,16 @@ impl WarpClock {
         self.plan.done == self.plan.cycles.len()
     }
 
-    /// Takes up to `most` steps off the plan. Returns how many, and the cycle of the last.
+    /// Up to `most` steps of the plan: how many there are, and the cycle of the last.
     #[inline]
-    pub fn take_steps(&mut self, most: u64) -> (u32, u64) {
+    pub fn next_steps(&self, most: u64) -> (u32, u64) {
         let steps = most.min((self.plan.cycles.len() - self.plan.done) as u64);
+        (steps as u32, self.plan.cycles[self.plan.done + steps as usize - 1])
+    }
+
+    #[inline]
+    pub fn note_steps(&mut self, steps: u32) {
         self.plan.done += steps as usize;
-        (steps as u32, self.plan.cycles[self.plan.done - 1])
     }
 
     pub fn waits_at_barrier(&self, code: &Lowered) -> bool {
@@ -158,6 +167,11 @@ impl WarpClock {
         }
         let counts = shared.profile.as_deref_mut().map(|profile| &mut profile[at]);
         self.issue(op, operands, ports, counts);
+        self.stretch_slots += u32::from(op.cost.slots);
+        if self.stretch_slots >= STRETCH_SLOTS {
+            self.floor = self.floor.max(self.stretch_start);
+            (self.stretch_slots, self.stretch_start) = (0, self.frontier);
+        }
         if shared.model.code.is_in_order {
             self.floor = self.floor.max(self.frontier + 1);
         }
@@ -248,6 +262,7 @@ impl WarpClock {
         }
         self.frontier += idle;
         self.floor = self.floor.max(self.frontier + 1);
+        self.stretch_slots = 0;
     }
 
     /// Lets the warp go on at `cycle` from the barrier, or whatever else it waited at.

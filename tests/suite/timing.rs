@@ -1,0 +1,136 @@
+//! The timed schedule and its profile.
+
+use std::collections::HashMap;
+use std::fs;
+
+use ptxray::launch::{Overrides, Setup};
+use ptxray::machine::event::{Actor, Interests};
+use ptxray::machine::{Observer, Status};
+use ptxray::runner::{Job, Options};
+use ptxray::schedule::{Run, Schedule};
+use serde_json::Value;
+
+use crate::common::{Finished, ptxray, root};
+
+fn run(line: &str) -> Finished {
+    ptxray(&line.split(' ').collect::<Vec<_>>())
+}
+
+/// The relative error on one line of a recording.
+fn error_on(case: &str) -> f64 {
+    let [kernel, threads, n, recorded] = case.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("not a recording: {case}");
+    };
+    let report = run(&format!(
+        "run tests/timing/kernels.ptx --kernel {kernel} --block {threads} --schedule timed \
+         --arg u32[262144]=random(0,4294967296,1) --arg f32[262144]=random(0.5,1.5,2) \
+         --arg u32[262144]=0 --arg {n} --arg cycles=u64[1] --print cycles --no-check --format json"
+    ));
+    let cycles = report.json()["buffers"]["cycles"][0].as_f64().expect("the kernel timed itself");
+    (cycles / recorded.parse::<f64>().unwrap() - 1.0).abs()
+}
+
+#[test]
+fn cycles_are_close_to_those_of_an_h100() {
+    let recording = fs::read_to_string(root().join("benches/calibration/kernels.txt")).unwrap();
+    let errors: Vec<(&str, f64)> = recording.lines().map(|case| (case, error_on(case))).collect();
+    let mean = errors.iter().map(|(_, error)| error).sum::<f64>() / errors.len() as f64;
+    assert!(mean <= 0.15 && errors.iter().all(|&(_, error)| error <= 0.4), "{errors:#?}");
+}
+
+const COSTLY: &str = "run tests/timing/costly.ptx --kernel costly --block 32 --arg u32[1024]=0";
+
+#[test]
+fn a_profile_counts_conflicts_sectors_divergence_and_sleep_on_their_lines() {
+    let report = run(&format!("{COSTLY} --profile --format json")).json();
+    let profile = &report["profile"][0];
+    let lines = profile["lines"].as_array().unwrap();
+    let line = |number: u32| lines.iter().find(|line| line["line"] == number).unwrap();
+    // 32 words in 32 sectors, where 4 would do.
+    assert_eq!([&line(17)["sectors"], &line(17)["excess_sectors"]], [32, 28]);
+    // Words 8 apart fall in 4 banks, 8 in each.
+    assert_eq!(line(20)["bank_conflicts"], 7);
+    assert!(line(20)["stalls"]["global_memory"].as_u64().unwrap() > 200);
+    assert_eq!(line(22)["divergent_branches"], 1);
+    assert_eq!(line(23)["thread_instructions"], 24);
+    assert!(line(23)["stalls"]["sleep"].as_u64().unwrap() >= 1000);
+    let sum = |key| lines.iter().map(|line| line[key].as_u64().unwrap()).sum::<u64>();
+    assert_eq!(Value::from(sum("warp_instructions")), report["stats"]["warp_instructions"]);
+    assert_eq!(profile["cycles"], report["stats"]["cycles"]);
+    assert_eq!([&profile["measured"], &report["stats"]["timing_measured"]], [false, false]);
+}
+
+#[test]
+fn a_profile_quotes_its_lines_and_says_when_timing_is_unmeasured() {
+    let shown = |arch| run(&format!("{COSTLY} --profile --arch {arch}")).transcript();
+    assert!(shown("sm_80").contains("costly.ptx:20  st.shared.u32 [%r3], %r1;"));
+    assert!(shown("sm_80").contains("unmeasured"));
+    assert!(!shown("sm_90").contains("unmeasured"));
+}
+
+#[test]
+fn only_the_timed_schedule_can_be_profiled() {
+    let refused = run(&format!("{COSTLY} --profile --schedule fast"));
+    assert_eq!(refused.code, Some(2));
+    assert!(refused.stderr.contains("no cycles to profile"), "{}", refused.stderr);
+}
+
+/// Notes the cycle of every instruction, by launch, block and warp.
+#[derive(Default)]
+struct Timeline {
+    is_watching: bool,
+    cycles: HashMap<(u64, u32, u32), Vec<u64>>,
+}
+
+impl Observer for Timeline {
+    fn interests(&self) -> Interests {
+        Interests { instructions: self.is_watching, ..Interests::default() }
+    }
+
+    fn instruction(&mut self, by: &Actor, _: &ptxray::lanes::Registers) {
+        let warp = (by.launch.id, by.block.id.0, by.warp);
+        self.cycles.entry(warp).or_default().push(by.cycle.unwrap());
+    }
+}
+
+fn tickets() -> (Setup, Run) {
+    let inputs = [root().join("tests/timing/tickets.toml")];
+    let job = Job::load(&inputs, None, &Overrides::default(), None).unwrap();
+    let setup = Setup::new(&job.program, &job.plan, None).unwrap();
+    let run = Options { schedule: Schedule::Timed, ..Options::default() }.start(&setup);
+    (setup, run)
+}
+
+#[test]
+fn a_run_is_the_same_however_it_is_cut_cloned_or_watched() {
+    let (setup, start) = tickets();
+    let end = |steps, is_watching| {
+        let (mut run, mut timeline) =
+            (start.clone(), Timeline { is_watching, ..Timeline::default() });
+        while run.advance(steps, &mut timeline).unwrap().is_none() {
+            if run.stats().warp_instructions % 500 < 3 {
+                run = run.clone();
+            }
+        }
+        let data = setup.buffer("data").unwrap().read(&run.device.memory);
+        (data.elements().collect::<Vec<_>>(), run.stats())
+    };
+    let whole = end(u64::MAX, false);
+    for (steps, is_watching) in [(1, false), (7, false), (u64::MAX, true)] {
+        assert!(end(steps, is_watching) == whole, "{steps} steps at a time");
+    }
+}
+
+#[test]
+fn the_clock_never_goes_back_in_a_warp_and_carries_on_across_launches() {
+    let (setup, mut run) = tickets();
+    let mut timeline = Timeline { is_watching: true, ..Timeline::default() };
+    assert_eq!(run.finish(&mut timeline).unwrap(), Status::Completed);
+    assert!(timeline.cycles.values().all(|cycles| cycles.is_sorted()));
+    let cycles_of = |launch: usize| {
+        let id = setup.launches[launch].id;
+        timeline.cycles.iter().filter(move |(warp, _)| warp.0 == id).flat_map(|(_, cycles)| cycles)
+    };
+    assert!(cycles_of(0).max() < cycles_of(1).min());
+    assert_eq!(cycles_of(1).max().copied(), run.cycle());
+}
