@@ -4,6 +4,7 @@ use super::npy::Array;
 use super::origin::Entry;
 use super::{BufferPlan, ElementType, Fill, Number, Plan};
 use crate::error::Result;
+use crate::machine::memory::Paged;
 
 /// A [`BufferPlan`] that has been checked.
 pub(super) struct Filling {
@@ -85,20 +86,14 @@ impl Filling {
         self.len().saturating_mul(self.ty.bytes() as u64)
     }
 
-    /// Hands over the bytes with their offsets, in pieces that stay in the cache.
-    pub fn pour(&self, write: &mut dyn FnMut(u64, &[u8])) {
-        const PIECE: u64 = 1 << 16;
+    /// `bytes` must have room.
+    pub fn pour(&self, bytes: &mut Paged) {
         match &self.source {
             Source::Uninitialised => {}
-            Source::Bytes(bytes) => write(0, bytes),
-            Source::Formula(formula) => {
-                let mut piece = vec![0; self.size().min(PIECE) as usize];
-                for offset in (0..self.size()).step_by(PIECE as usize) {
-                    piece.truncate((self.size() - offset) as usize);
-                    formula.compute(self.ty, offset / self.ty.bytes() as u64, &mut piece);
-                    write(offset, &piece);
-                }
-            }
+            Source::Bytes(given) => bytes.write(0, given),
+            Source::Formula(formula) => bytes.fill_with(self.size() as u32, &|offset, page| {
+                formula.compute(self.ty, u64::from(offset) / self.ty.bytes() as u64, page);
+            }),
         }
     }
 }
@@ -216,11 +211,10 @@ mod tests {
         let plan = Plan::parse("t.toml", Path::new(""), format!("buffers.x = {{ {keys} }}"))?;
         let at = plan.origin.entry("buffers").child("x");
         let filling = Filling::new(&plan, &plan.buffers["x"], &at, None)?;
-        let mut bytes = Vec::new();
-        filling.pour(&mut |offset, piece| {
-            assert_eq!(offset, bytes.len() as u64);
-            bytes.extend_from_slice(piece);
-        });
+        let (mut paged, mut bytes) =
+            (Paged::new(filling.size() as u32), vec![0; filling.size() as usize]);
+        filling.pour(&mut paged);
+        paged.read(0, &mut bytes);
         Ok(Array { ty: filling.ty, shape: filling.shape, bytes }.elements().collect())
     }
 

@@ -183,7 +183,7 @@ impl Builder<'_> {
         }
         let memory = &mut self.setup.device.memory[allocation];
         self.names.add_address(name, memory.base)?;
-        filling.pour(&mut |offset, bytes| memory.write(offset as u32, bytes));
+        filling.pour(&mut memory.bytes);
         let Filling { ty, shape, .. } = filling;
         self.setup.buffers.push(Buffer { name: name.to_owned(), ty, shape, allocation });
         Ok(())

@@ -30,6 +30,8 @@ pub trait Observer {
     fn instruction(&mut self, by: &Actor, registers: &Registers) {}
     /// The lanes that were in bounds and aligned; the others are a [`Fault`].
     fn access(&mut self, by: &Actor, access: &Access) {}
+    /// Before the access of such an atomic.
+    fn deferrable(&mut self, update: &super::Update) {}
     fn fence(&mut self, by: &Actor, fence: Fence) {}
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {}
     fn barrier_released(&mut self, block: Resident, release: &Release) {}

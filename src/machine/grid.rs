@@ -78,6 +78,11 @@ pub struct Log {
     pub time: u64,
 }
 
+impl Log {
+    /// For a whole run. A GPU's own buffer holds 1 MiB by default.
+    pub const MAX_PRINTED_BYTES: usize = 256 << 20;
+}
+
 /// One call of `printf`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Printed {
@@ -145,6 +150,11 @@ impl Grid {
             finished: 0,
             state,
         })
+    }
+
+    /// For the schedules that do not model multiprocessors.
+    pub fn start_block_anywhere(&mut self, id: BlockId, host: &mut Host) -> usize {
+        self.start_block(id, id.0 % self.launch.arch.multiprocessors(), host)
     }
 
     /// Returns the block's seat.

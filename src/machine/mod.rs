@@ -24,7 +24,7 @@ pub use block::{Block, Common};
 pub use both::Both;
 pub use device::{Device, Image};
 pub use event::Observer;
-pub use exec::CYCLES_PER_NANOSECOND;
+pub use exec::{CYCLES_PER_NANOSECOND, Update};
 pub use grid::{Grid, Host, Log, Printed, Touch, Turn};
 pub use holds::{Holds, Threads};
 pub use launch::{Configuration, Launch};

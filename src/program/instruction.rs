@@ -2,10 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::{AccessKind, Counter, Fence, Origin, Semantics};
+
 use crate::alu::matrix::mma::Mma;
 use crate::alu::matrix::wgmma::Wgmma;
 use crate::alu::matrix::wmma::Storage;
+use super::{AccessKind, Counter, Fence, Order, Origin, Scope, Semantics};
 use crate::error::Error;
 use crate::lanes::ops::Register;
 use crate::lanes::{Compute, Slot};
@@ -34,6 +35,8 @@ pub struct Instruction {
     pub is_join: bool,
     /// Whether nothing that another thread could notice happens from here to the function's end.
     pub is_finishing: bool,
+    /// How many unguarded computations follow in a row, from this one up to the next join.
+    pub straight_run: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,9 +170,21 @@ pub struct Atomic {
     pub replacement: Option<Elements>,
     /// `None` for `red`.
     pub result: Option<Elements>,
+    /// Whether no instruction reads the result.
+    pub is_result_unused: bool,
 }
 
 impl Atomic {
+    /// Whether no thread can tell when it happened, unless by another kind of access.
+    pub fn can_be_deferred(&self) -> bool {
+        self.is_result_unused
+            && self.replacement.is_none()
+            && self.semantics.order == Order::Relaxed
+            && self.semantics.scope >= Scope::Gpu
+            && self.operand.registers.len() == 1
+            && self.operand.bytes() >= 4
+    }
+
     pub fn kind(&self) -> AccessKind {
         if self.result.is_some() { AccessKind::Atomic } else { AccessKind::Reduction }
     }

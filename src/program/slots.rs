@@ -45,6 +45,8 @@ pub struct Assignment {
     pub cleared: Vec<u32>,
     /// For each virtual, the first step that names it.
     pub first_steps: Vec<u32>,
+    /// For each virtual, whether it may be more than the ignored result of an atomic.
+    pub are_read: Vec<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +56,7 @@ struct Life {
     starts_defined: bool,
     stays_in_block: bool,
     dominated: bool,
+    is_read: bool,
 }
 
 fn lives(body: &Body, flow: &Flow) -> Vec<Option<Life>> {
@@ -74,12 +77,14 @@ fn lives(body: &Body, flow: &Flow) -> Vec<Option<Life>> {
                 starts_defined: true,
                 stays_in_block: true,
                 dominated: true,
+                is_read: false,
             });
             life.starts_defined &= defines || at != life.first;
             if flow.block_of(at) != flow.block_of(life.last) {
                 life.stays_in_block = false;
                 life.dominated &= !body.syntax.is_entry && flow.dominates(life.first, at);
             }
+            life.is_read |= mention.operand != Some(0) || !matches!(step.opcode, "atom" | "mov");
             life.last = at;
         }
     }
@@ -89,8 +94,18 @@ fn lives(body: &Body, flow: &Flow) -> Vec<Option<Life>> {
 pub fn assign(body: &Body, flow: &Flow, share: bool) -> Assignment {
     let lives = lives(body, flow);
     let first_steps = lives.iter().map(|life| life.map_or(0, |life| life.first)).collect();
-    let mut assignment =
-        Assignment { rows: vec![0; lives.len()], row_count: 0, cleared: Vec::new(), first_steps };
+    let are_read = lives
+        .iter()
+        .enumerate()
+        .map(|(index, life)| index < body.interface_len() || life.is_some_and(|life| life.is_read))
+        .collect();
+    let mut assignment = Assignment {
+        rows: vec![0; lives.len()],
+        row_count: 0,
+        cleared: Vec::new(),
+        first_steps,
+        are_read,
+    };
     let parameters = body.syntax.results.len()..body.interface_len();
     let mut short_lived = Vec::new();
     for (index, life) in lives.iter().enumerate() {

@@ -17,7 +17,7 @@ use crate::launch::Setup;
 use crate::launch::guess::Guesses;
 use crate::machine::{Memory, Observer, Printed, Status};
 use crate::schedule::timed::LaunchProfile;
-use crate::schedule::{self, Run, Schedule, Stats};
+use crate::schedule::{self, Crew, Run, Schedule, Stats, Witness};
 
 /// How many warp instructions run between two calls of a watcher: some hundredths of a second.
 const STEPS_PER_LOOK: u64 = 1 << 20;
@@ -102,9 +102,20 @@ pub fn run_watched(
 ) -> Outcome {
     let mut run = options.start(setup);
     let mut checkers = options.checks.clone().map(Checkers::new);
+    let witness = || -> Box<dyn Witness> {
+        match &options.checks {
+            Some(checks) => Box::new(Checkers::new(checks.clone())),
+            None => Box::new(Unobserved),
+        }
+    };
+    let cores = || std::thread::available_parallelism().ok();
+    let crew = Crew {
+        workers: options.jobs.or_else(cores).map_or(1, NonZeroUsize::get),
+        witness: &witness,
+    };
     let status = match &mut checkers {
-        Some(checkers) => drive(&mut run, checkers, watch),
-        None => drive(&mut run, &mut Unobserved, watch),
+        Some(checkers) => drive(&mut run, checkers, &crew, watch),
+        None => drive(&mut run, &mut Unobserved, &crew, watch),
     };
     let mut findings = checkers.as_ref().map_or_else(Vec::new, Checkers::findings);
     setup.guesses.qualify(&mut findings);
@@ -124,10 +135,15 @@ pub fn run_watched(
 fn drive(
     run: &mut Run,
     observer: &mut dyn Observer,
+    crew: &Crew,
     watch: &mut dyn FnMut(&Run) -> Result<()>,
 ) -> Result<Status> {
     loop {
-        let end = run.advance(STEPS_PER_LOOK, observer).transpose();
+        let end = match run.try_in_parallel(crew, watch) {
+            Ok(true) => None,
+            Ok(false) => run.advance_in_launch(STEPS_PER_LOOK, observer).transpose(),
+            Err(error) => Some(Err(error)),
+        };
         let watched = watch(run);
         match end {
             Some(end) => return end,
@@ -139,6 +155,18 @@ fn drive(
 struct Unobserved;
 
 impl Observer for Unobserved {}
+
+impl Witness for Unobserved {
+    fn has_found_anything(&self) -> bool {
+        false
+    }
+}
+
+impl Witness for Checkers {
+    fn has_found_anything(&self) -> bool {
+        !self.findings().is_empty()
+    }
+}
 
 impl Outcome {
     /// Every finding, each cause before its consequences, with the position of its cause.

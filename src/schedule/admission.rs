@@ -23,12 +23,7 @@ impl Admission {
         }
         let blocks: SmallVec<[_; 4]> = grid.launch.blocks_of(self.started_blocks / size).collect();
         self.started_blocks += size;
-        let multiprocessors = grid.launch.arch.multiprocessors();
-        Some(
-            blocks
-                .into_iter()
-                .map(|id| grid.start_block(id, id.0 % multiprocessors, host))
-                .collect(),
-        )
+
+        Some(blocks.into_iter().map(|id| grid.start_block_anywhere(id, host)).collect())
     }
 }

@@ -24,7 +24,8 @@ pub struct Fast {
 
 /// A stay with one block, in rounds that give each warp a turn.
 #[derive(Clone, Debug, Default)]
-struct Visit {
+pub(super) struct Visit {
+    pub has_yielded: bool,
     seat: usize,
     steps: u64,
     idle_rounds: u32,
@@ -55,7 +56,7 @@ impl Scheduler for Fast {
                 None => self.start_cluster(grid, host),
             };
             match seat {
-                Some(seat) => self.visit = Some(Visit { seat, ..Visit::default() }),
+                Some(seat) => self.visit = Some(Visit::of(seat)),
                 None => return Ok(Some(grid.outcome().unwrap_or(grid.stalled_status()))),
             }
         }
@@ -90,8 +91,12 @@ impl Fast {
 }
 
 impl Visit {
+    pub fn of(seat: usize) -> Self {
+        Self { seat, ..Self::default() }
+    }
+
     /// Returns whether the visit is over, rather than paused at `until`.
-    fn go_on(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<bool> {
+    pub fn go_on(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<bool> {
         let by_thread = grid.divergence() == Divergence::Emulated;
         let units =
             if by_thread { grid.launch.threads_per_block() } else { grid.launch.warps_per_block() };
@@ -132,6 +137,7 @@ impl Visit {
             round.turn_steps = if turn.ended { TURN_STEPS } else { round.turn_steps + turn.steps };
             round.any_ran = true;
             round.any_yielded |= turn.yielded;
+            self.has_yielded |= turn.yielded;
         }
         Ok(true)
     }

@@ -3,12 +3,14 @@
 
 mod admission;
 mod fast;
+mod parallel;
 mod random;
 mod run;
 pub mod timed;
 
 use serde::{Deserialize, Serialize};
 
+pub use parallel::{Crew, Witness};
 pub use run::{Run, Stats};
 
 use crate::arch::Arch;

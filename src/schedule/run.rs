@@ -5,9 +5,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::timed::{LaunchProfile, is_measured};
+use super::parallel::{Attempt, Crew, Progress};
 use super::{Options, Schedule, Scheduler};
 use crate::error::Result;
 use crate::machine::{Device, Grid, Holds, Host, Launch, Log, Observer, Printed, Status};
+
+use crate::program::Kernel;
 
 #[derive(Clone)]
 pub struct Run {
@@ -22,6 +25,10 @@ pub struct Run {
     status: Option<Status>,
     is_held_up: bool,
     profiles: Option<Vec<LaunchProfile>>,
+    /// What the workers of a parallel attempt have done so far: blocks and thread instructions.
+    tentative: (u32, u64),
+    /// The kernels whose blocks turned out not to be independent.
+    entangled: Vec<Arc<Kernel>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -46,6 +53,8 @@ impl Run {
             status: None,
             is_held_up: false,
             profiles: None,
+            tentative: (0, 0),
+            entangled: Vec::new(),
         }
     }
 
@@ -56,9 +65,27 @@ impl Run {
 
     /// Runs `steps` more warp instructions, or to the end. Returns the status once there is one.
     pub fn advance(&mut self, steps: u64, observer: &mut dyn Observer) -> Result<Option<Status>> {
+        self.advance_until(self.log.steps.saturating_add(steps), usize::MAX, observer)
+    }
+
+    /// As [`Self::advance`], but stops too where the next launch would begin.
+    pub fn advance_in_launch(
+        &mut self,
+        steps: u64,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Status>> {
+        self.advance_until(self.log.steps.saturating_add(steps), self.ended + 1, observer)
+    }
+
+    fn advance_until(
+        &mut self,
+        step: u64,
+        launch: usize,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<Status>> {
         let limit = self.options.max_steps.unwrap_or(u64::MAX);
-        let until = self.log.steps.saturating_add(steps).min(limit);
-        while self.status.is_none() && !self.is_held_up {
+        let until = step.min(limit);
+        while self.status.is_none() && !self.is_held_up && self.ended < launch {
             let Some(launch) = self.launches.get(self.ended) else {
                 self.status = Some(Status::Completed);
                 break;
@@ -104,6 +131,53 @@ impl Run {
         Ok(self.status)
     }
 
+    /// Between launches, tries to run the next one on several host threads. Returns whether that
+    /// worked, which means that the crew's witnesses found nothing; if not, nothing has changed.
+    /// An error from `watch` ends the attempt.
+    pub fn try_in_parallel(
+        &mut self,
+        crew: &Crew,
+        watch: &mut dyn FnMut(&Self) -> Result<()>,
+    ) -> Result<bool> {
+        let is_due = self.options.schedule == Schedule::Fast
+            && self.current.is_none()
+            && self.status.is_none();
+        let Some(launch) = self.launches.get(self.ended).filter(|_| is_due).cloned() else {
+            return Ok(false);
+        };
+        if self.entangled.iter().any(|kernel| Arc::ptr_eq(kernel, &launch.kernel))
+            || !Attempt::is_worth_making(&launch, crew)
+        {
+            return Ok(false);
+        }
+        let mut attempt = Attempt::new(
+            &launch,
+            self.options.divergence(launch.arch)?,
+            &self.device,
+            &self.log,
+            crew,
+        )?;
+        loop {
+            let (progress, (total, blocks)) = (attempt.run_wave(), attempt.totals());
+            let is_over_a_limit = self.log.steps + total.steps
+                >= self.options.max_steps.unwrap_or(u64::MAX)
+                || self.log.printed_bytes + total.printed_bytes > Log::MAX_PRINTED_BYTES;
+            if progress == Progress::Failed || is_over_a_limit {
+                self.entangled.push(launch.kernel.clone());
+                return Ok(false);
+            }
+            if progress == Progress::Done {
+                attempt.commit(&mut self.device, &mut self.log);
+                self.ended += 1;
+                return Ok(true);
+            }
+            self.tentative = (blocks, total.thread_instructions);
+            let watched = watch(self);
+            self.tentative = (0, 0);
+            watched?;
+        }
+    }
+
     pub fn finish(&mut self, observer: &mut dyn Observer) -> Result<Status> {
         loop {
             if let Some(status) = self.advance(u64::MAX, observer)? {
@@ -137,7 +211,7 @@ impl Run {
 
     pub fn stats(&self) -> Stats {
         Stats {
-            thread_instructions: self.log.thread_instructions,
+            thread_instructions: self.log.thread_instructions + self.tentative.1,
             warp_instructions: self.log.steps,
             cycles: self.cycle(),
             timing_measured: self
@@ -160,7 +234,7 @@ impl Run {
     pub fn progress(&self) -> (u64, u64) {
         let blocks =
             |launches: &[Arc<Launch>]| launches.iter().map(|l| l.grid.volume()).sum::<u64>();
-        let current = self.grid().map_or(0, Grid::finished_count);
+        let current = self.grid().map_or(self.tentative.0, Grid::finished_count);
         (blocks(&self.launches[..self.ended]) + u64::from(current), blocks(&self.launches))
     }
 }

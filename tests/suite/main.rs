@@ -10,3 +10,6 @@ mod races;
 mod samples;
 mod textures;
 mod timing;
+mod schedules;
+mod snippet;
+mod undefined;

@@ -5,13 +5,43 @@ use super::transfer::word_count;
 use crate::alu::float::{Format, double};
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
-use crate::machine::Contents;
 use crate::machine::event::Region;
+use crate::machine::{AllocationId, Contents, Memory};
 use crate::program::{Atomic, AtomicOperation, Elements};
 use crate::ptx::{Space, Type};
 
 /// One operand of every lane, as the words of an access.
 type Words = [Row; 8];
+
+/// An atomic on global memory that [`Atomic::can_be_deferred`].
+#[derive(Clone, Debug)]
+pub struct Update {
+    allocation: AllocationId,
+    operation: AtomicOperation,
+    ty: Type,
+    lanes: LaneMask,
+    offsets: Row,
+    operand: [Row; 2],
+}
+
+impl Update {
+    pub fn apply(&self, memory: &mut Memory) {
+        let (bytes, size) = (&mut memory[self.allocation].bytes, self.ty.bytes());
+        for lane in self.lanes.iter() {
+            let (offset, [low, high]) = (self.offsets[lane], &self.operand);
+            let operand =
+                u64::from(if size == 8 { high[lane] } else { 0 }) << 32 | u64::from(low[lane]);
+            let new = combine(
+                self.operation,
+                self.ty,
+                Space::Global,
+                Contents::Paged(bytes).read(offset, size),
+                operand,
+            );
+            bytes.store_lane(offset, size, |word| (new >> (32 * word)) as u32);
+        }
+    }
+}
 
 impl Executor<'_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic, active: LaneMask) -> Result<()> {
@@ -22,6 +52,21 @@ impl Executor<'_> {
         while let Some(target) = self.next_target(&mut pending) {
             let is_unsure = self.warp.marks.any() || self.may_be_undefined(&target, size);
             let marks = is_unsure.then(|| self.atomic_marks(atomic, &target));
+            if let Region::Allocation(allocation) = target.region
+                && atomic.can_be_deferred()
+            {
+                let (operation, ty, [low, high, ..]) =
+                    (atomic.operation, atomic.operand.ty, self.grid.stored);
+                let update = Update {
+                    allocation,
+                    operation,
+                    ty,
+                    lanes: target.lanes,
+                    offsets: target.offsets,
+                    operand: [low, high],
+                };
+                self.observer.get_mut().deferrable(&update);
+            }
             let memory = match target.region {
                 Region::Allocation(id) => &mut self.device.memory[id].bytes,
                 Region::Shared(_) => &mut self.block.shared,
@@ -53,7 +98,9 @@ impl Executor<'_> {
                 self.mark_updated(atomic, &target, marks);
             }
             if let Some(result) = &atomic.result {
-                self.note_poll(&target);
+                if !atomic.is_result_unused {
+                    self.note_poll(&target);
+                }
                 self.unpack(result, target.lanes);
             }
         }

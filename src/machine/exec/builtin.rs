@@ -8,11 +8,9 @@ use crate::lanes::{LaneMask, Row};
 use crate::machine::event::Fault;
 use crate::machine::memory::Freed;
 use crate::machine::undefined::Use;
-use crate::machine::{Description, Printed, Purpose, printf};
+use crate::machine::{Description, Log, Printed, Purpose, printf};
 use crate::program::{AccessKind, Builtin, BuiltinCall, Origin, Semantics};
 
-/// For a whole run. A GPU's own buffer holds 1 MiB by default.
-const MAX_PRINTED_BYTES: usize = 256 << 20;
 /// What one call of `printf` counts for besides its text.
 const BYTES_PER_CALL: usize = size_of::<Printed>();
 const MAX_STRING_BYTES: u64 = 1 << 20;
@@ -94,10 +92,9 @@ impl Executor<'_> {
         let (text, count) =
             printf::format(&mut LaneReader { executor: self, lane }, format, arguments);
         self.log.printed_bytes += text.len() + BYTES_PER_CALL;
-        if self.log.printed_bytes > MAX_PRINTED_BYTES {
-            return Err(
-                self.error(format!("the run has printed over {} MiB", MAX_PRINTED_BYTES >> 20))
-            );
+        if self.log.printed_bytes > Log::MAX_PRINTED_BYTES {
+            return Err(self
+                .error(format!("the run has printed over {} MiB", Log::MAX_PRINTED_BYTES >> 20)));
         }
         self.tell(LaneMask::only(lane), |observer, by| observer.printed(by, &text));
         let id = self.thread(lane);

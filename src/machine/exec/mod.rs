@@ -19,12 +19,14 @@ mod wgmma;
 
 use std::cell::RefCell;
 
+pub use atomic::Update;
+
 use super::block::Common;
 use super::event::{Actor, Fault, Observer};
 use super::grid::GridState;
 use super::{Device, Host, Launch, Log, State, Turn, Warp};
 use crate::error::{Error, Result};
-use crate::lanes::{LaneMask, Registers, Row, Slot};
+use crate::lanes::{LaneMask, Registers, Row, Slot, with_vectors};
 use crate::program::{Action, Condition, Counter, Instruction, ReadCounter};
 
 /// What an instruction adds to its block's time under a schedule that has no clock.
@@ -84,11 +86,22 @@ impl<'a> Executor<'a> {
         }
     }
 
-    pub fn run(mut self, budget: u32) -> Result<Turn> {
+    pub fn run(&mut self, budget: u32) -> Result<Turn> {
+        with_vectors(
+            #[inline(always)]
+            || self.run_turn(budget),
+        )
+    }
+
+    #[inline(always)]
+    fn run_turn(&mut self, budget: u32) -> Result<Turn> {
         self.grid.touched.clear();
         let end = self.first_step + u64::from(budget);
         while self.log.steps < end && self.warp.running.state == State::Ready {
-            if self.step()? == Next::EndTurn {
+            let straight = u64::from(self.code[self.warp.running.pc.index()].straight_run);
+            if straight > 0 && !self.grid.interests.instructions && !self.warp.marks.any() {
+                self.compute(straight.min(end - self.log.steps) as u32);
+            } else if self.step()? == Next::EndTurn {
                 self.turn.ended = true;
                 break;
             }
@@ -96,6 +109,25 @@ impl<'a> Executor<'a> {
         self.turn.steps = (self.log.steps - self.first_step) as u32;
         self.block.elapsed = self.elapsed();
         Ok(self.turn)
+    }
+
+    /// What `count` calls of [`Self::step`] do, where all are plain computations that nobody watches.
+    #[inline(always)]
+    fn compute(&mut self, count: u32) {
+        let (pc, lanes) = (self.warp.running.pc, self.warp.running.lanes);
+        let run = &self.code[pc.index()..][..count as usize];
+        let mut registers = self.registers();
+        for instruction in run {
+            if let Action::Compute(op) = &instruction.action {
+                op.run(&mut registers, lanes);
+            }
+        }
+        self.warp.running.pc.0 += count;
+        if self.warp.has_joins() {
+            self.settle();
+        }
+        self.log.steps += u64::from(count);
+        self.log.thread_instructions += u64::from(count * lanes.count());
     }
 
     #[inline(always)]
@@ -118,7 +150,14 @@ impl<'a> Executor<'a> {
                 if !instruction.is_finishing && self.warp.running.stack.depth() == 0 {
                     self.warp.running.last_work = Some(pc);
                 }
-                if active.is_empty() { Next::Following } else { self.execute(action, active)? }
+                match action {
+                    _ if active.is_empty() => Next::Following,
+                    // These are most of what runs, and gain most from being in the accelerated loop.
+                    Action::Branch { target, join } => self.branch(*target, *join, active),
+                    Action::Load(load) => self.load(load, active),
+                    Action::Store(store) => self.store(store, active),
+                    _ => self.execute(action, active)?,
+                }
             }
         };
         if next == Next::Following {
@@ -141,8 +180,9 @@ impl<'a> Executor<'a> {
             }
             Action::Nothing => {}
             Action::ReadCounter(read) => self.read_counter(read, active),
-            Action::Load(load) => self.load(load, active),
-            Action::Store(store) => self.store(store, active),
+            Action::Load(_) | Action::Store(_) | Action::Branch { .. } => {
+                unreachable!("`step` runs these")
+            }
             Action::Atomic(atomic) => self.atomic(atomic, active)?,
             Action::Texture(instruction) => self.texture(instruction, active)?,
             Action::LoadMatrix(load) => self.load_matrix(load, active),
@@ -154,7 +194,7 @@ impl<'a> Executor<'a> {
             Action::Fence(fence) => self.tell(active, |observer, by| observer.fence(by, *fence)),
             Action::ActiveMask { to } => self.write(*to, active, &Row::splat(active.0)),
             Action::Alloca { to, size, align } => self.alloca(*to, *size, *align, active)?,
-            Action::Branch { target, join } => return Ok(self.branch(*target, *join, active)),
+
             Action::BranchTable(table) => return self.branch_table(table, active),
             Action::Call(call) => return self.call(call, active),
             Action::Builtin(call) => return self.builtin(call, active),

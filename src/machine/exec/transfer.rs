@@ -1,7 +1,7 @@
 //! Loads and stores.
 
-use super::Executor;
 use super::address::{Pending, Target};
+use super::{Executor, Next};
 use crate::lanes::{LaneMask, Row};
 use crate::machine::event::{Access, Region};
 use crate::machine::spin::Poll;
@@ -16,7 +16,8 @@ pub(super) fn word_count(size: u32) -> usize {
 }
 
 impl Executor<'_> {
-    pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) {
+    #[inline(always)]
+    pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) -> Next {
         let mut pending = self.pending(&load.address, load.data.bytes(), AccessKind::Read, active);
         while let Some(target) = self.next_target(&mut pending) {
             self.read_target(&target, pending.size, load.semantics);
@@ -26,6 +27,7 @@ impl Executor<'_> {
             }
         }
         self.zero_faulted(&load.data, &pending);
+        Next::Following
     }
 
     /// Reads into `grid.loaded`.
@@ -51,7 +53,8 @@ impl Executor<'_> {
         }
     }
 
-    pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) {
+    #[inline(always)]
+    pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) -> Next {
         let mut pending =
             self.pending(&store.address, store.data.bytes(), AccessKind::Write, active);
         self.pack(&store.data);
@@ -61,6 +64,7 @@ impl Executor<'_> {
                 self.mark_stored(&store.data, &target);
             }
         }
+        Next::Following
     }
 
     /// Writes from `grid.stored`.

@@ -12,7 +12,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 pub use local::LocalMemory;
-pub use paged::{Footprint, Paged};
+pub use paged::{Footprint, PAGE_BYTES, Paged};
 
 use super::CallStack;
 use crate::error::{Error, Result};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use triomphe::Arc;
 
 use super::{field, with_field};
@@ -12,7 +13,7 @@ use crate::machine::event::Pattern;
 compile_error!("memory is kept as words and viewed as little-endian bytes");
 
 const PAGE_BITS: u32 = 16;
-const PAGE_BYTES: u32 = 1 << PAGE_BITS;
+pub const PAGE_BYTES: u32 = 1 << PAGE_BITS;
 
 /// The bytes that one warp instruction touches. Offsets are in bounds and multiples of `size`.
 #[derive(Clone, Copy)]
@@ -165,6 +166,30 @@ impl Paged {
     /// The address and size of each page, which clones share until they write to it.
     pub fn storage(&self) -> impl Iterator<Item = (usize, usize)> {
         self.pages.iter().flatten().map(|page| (page.as_ptr().addr(), size_of_val(&*page.words)))
+    }
+
+    /// Takes one whole page from a copy of these bytes.
+    pub fn share_page(&mut self, page: u32, from: &Self) {
+        self.pages[page as usize].clone_from(&from.pages[page as usize]);
+    }
+
+    /// Initialises the first `size` bytes, a page at a time and on all threads. `fill` gets the offset.
+    pub fn fill_with(&mut self, size: u32, fill: &(dyn Fn(u32, &mut [u8]) + Sync)) {
+        let total = self.size;
+        let fill_page = |(index, page): (usize, &mut Option<Arc<Page>>)| {
+            let start = index as u32 * PAGE_BYTES;
+            let page = Arc::make_mut(
+                page.get_or_insert_with(|| Arc::new(Page::new((total - start).min(PAGE_BYTES)))),
+            );
+            let length = (size - start).min(PAGE_BYTES);
+            page.define(0..length);
+            fill(start, &mut bytemuck::cast_slice_mut(&mut page.words)[..length as usize]);
+        };
+        match &mut self.pages[..size.div_ceil(PAGE_BYTES) as usize] {
+            // Starting the threads would take longer.
+            few @ ([] | [_] | [_, _]) => few.iter_mut().enumerate().for_each(fill_page),
+            many => many.par_iter_mut().enumerate().for_each(fill_page),
+        }
     }
 
     /// Makes every byte uninitialised again.

@@ -6,6 +6,21 @@ use crate::ptx::Space;
 pub fn mark(function: &Function, code: &mut [Instruction]) {
     let code = &mut code[function.start.index()..];
     mark_finishing(function, code);
+    mark_joins(function, code);
+    mark_straight_runs(code);
+}
+
+fn mark_straight_runs(code: &mut [Instruction]) {
+    let mut following: u16 = 0;
+    for instruction in code.iter_mut().rev() {
+        let is_plain =
+            instruction.guard.is_none() && matches!(instruction.action, Action::Compute(_));
+        instruction.straight_run = if is_plain { following.saturating_add(1) } else { 0 };
+        following = if instruction.is_join { 0 } else { instruction.straight_run };
+    }
+}
+
+fn mark_joins(function: &Function, code: &mut [Instruction]) {
     for at in 0..code.len() - 1 {
         let is_guarded = code[at].guard.is_some();
         let may_diverge = match &code[at].action {

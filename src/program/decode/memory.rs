@@ -3,6 +3,7 @@
 use super::Decoder;
 use crate::alu::{Modifiers, Operands, Unit};
 use crate::error::{Error, Result};
+use crate::program::body::Binding;
 use crate::program::{
     Action, Address, Atomic, AtomicOperation, Elements, Order, Scope, Semantics, Transfer,
 };
@@ -156,7 +157,12 @@ impl<'a> Decoder<'a> {
         check_atomic_type(operation, shape.0)?;
         let first = usize::from(returns);
         let swaps = operation == AtomicOperation::CompareAndSwap;
+        let mentions = self.context.body.mentions_in(self.step).iter();
+        let is_result_unused = !returns || mentions.filter(|mention| mention.operand == Some(0)).all(|mention| {
+matches!(mention.binding, Binding::Virtual(index) if !self.context.storage.assignment.are_read[index as usize])
+});
         Ok(Action::Atomic(Box::new(Atomic {
+            is_result_unused,
             result: returns.then(|| self.data(0, shape, true)).transpose()?,
             address: self.address(first, space, true)?,
             operand: self.data(first + 1, shape, false)?,

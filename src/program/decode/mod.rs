@@ -157,7 +157,7 @@ fn final_return(body: &Body, index: usize) -> Info {
 
 impl Instruction {
     fn new(action: Action) -> Self {
-        Self { action, guard: None, is_join: false, is_finishing: false }
+        Self { action, guard: None, is_join: false, is_finishing: false, straight_run: 0 }
     }
 }
 
