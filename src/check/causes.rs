@@ -2,6 +2,7 @@
 
 use super::faults::Flaw;
 use super::finding::{Detail, Finding, Kind};
+use super::race::Distance;
 use crate::program::AccessKind;
 use crate::ptx::Space;
 
@@ -69,7 +70,12 @@ impl Suspect {
             {
                 true
             }
-            (DataRace, DataRace) => shares_line() && (same_variable || self.has_cause_of(effect)),
+            // What orders the lanes of a warp does nothing for two warps.
+            (DataRace, DataRace) => {
+                self.distance() >= effect.distance()
+                    && shares_line()
+                    && (same_variable || self.has_cause_of(effect))
+            }
             (DataRace | OutOfBounds | Misaligned | UninitializedRead, UninitializedRead)
             | (UseAfterFree, DataRace | UninitializedRead) => same_variable,
             (_, OutOfBounds) if theirs.element.is_some() && ours.kind != UninitializedRead => false,
@@ -87,6 +93,13 @@ impl Suspect {
             (BarrierDivergence | WarpSync, Deadlock) | (WarpSync, BarrierDivergence) => follows,
             (Assertion, BarrierDivergence | WarpSync | UninitializedRead) => follows,
             _ => false,
+        }
+    }
+
+    fn distance(&self) -> Option<Distance> {
+        match &self.finding.detail {
+            Detail::Race(race) => Some(race.distance),
+            _ => None,
         }
     }
 

@@ -1,5 +1,5 @@
-//! The two things that lane loops need and safe Rust cannot say: turning a row into a mask with
-//! one instruction, and calling code that was compiled for a processor chosen at run time.
+//! What lane loops need and safe Rust cannot say: turning a row into a mask with one instruction,
+//! gathering, and calling code that was compiled for a processor chosen at run time.
 #![allow(unsafe_code)]
 
 use super::{Compute, LaneMask, LaneOp, Registers, Row};
@@ -40,35 +40,65 @@ pub fn accelerated(op: impl LaneOp) -> Compute {
 }
 
 /// Runs `work` likewise, for loops that are long enough to pay for choosing each time.
-pub fn with_vectors(work: impl FnOnce()) {
+#[inline(always)]
+pub fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if avx2::is_available() {
-        // SAFETY: the processor has both features.
+        // SAFETY: the processor has the features.
         return unsafe { avx2::call(work) };
     }
-    work();
+    work()
+}
+
+#[inline(never)]
+fn portable_gather(words: &[u32], indices: &Row) -> Row {
+    let last = words.len().saturating_sub(1);
+    Row::from_fn(|lane| words.get(last.min(indices[lane] as usize)).copied().unwrap_or(0))
+}
+
+/// Each lane's word. An index past the end gives the last.
+#[inline(always)]
+pub fn gather(words: &[u32], indices: &Row) -> Row {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_available() && (1..1 << 29).contains(&words.len()) {
+        // SAFETY: the processor has the features, and the length is as required.
+        return unsafe { avx2::gather(words, indices) };
+    }
+    portable_gather(words, indices)
 }
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
-    use super::{LaneMask, LaneOp, Registers};
+    use std::arch::x86_64::*;
+    use std::sync::LazyLock;
+
+    use super::{LaneMask, LaneOp, Registers, Row};
 
     /// Made only where [`is_available`].
     pub struct Avx2<Op>(pub(super) Op);
 
-    #[inline]
+    #[inline(always)]
     pub fn is_available() -> bool {
-        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+        static IS_AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
+            use std::is_x86_feature_detected as has;
+            has!("avx2")
+                && has!("fma")
+                && has!("bmi1")
+                && has!("bmi2")
+                && has!("lzcnt")
+                && has!("popcnt")
+        });
+        *IS_AVAILABLE
+    }
+
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    pub fn call<R>(work: impl FnOnce() -> R) -> R {
+        work()
     }
 
     #[target_feature(enable = "avx2,fma")]
     fn run(op: &impl LaneOp, registers: &mut Registers, lanes: LaneMask) {
         op.run(registers, lanes);
-    }
-
-    #[target_feature(enable = "avx2,fma")]
-    pub fn call(work: impl FnOnce()) {
-        work();
     }
 
     impl<Op: LaneOp> LaneOp for Avx2<Op> {
@@ -77,11 +107,51 @@ mod avx2 {
             unsafe { run(&self.0, registers, lanes) }
         }
     }
+
+    /// Eight lanes usually read within eight words, and then a load and a permutation beat a gather.
+    ///
+    /// # Safety
+    /// `words` has from 1 to 2^29 elements.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub unsafe fn gather(words: &[u32], indices: &Row) -> Row {
+        let mut groups: [__m256i; 4] = bytemuck::cast(indices.0);
+        for (at, group) in groups.iter_mut().enumerate() {
+            let first = indices[8 * at];
+            let distances = _mm256_sub_epi32(*group, _mm256_set1_epi32(first as i32));
+            let window = words.get(first as usize..).and_then(<[u32]>::first_chunk::<8>);
+            *group = match window {
+                Some(&window) if _mm256_testz_si256(distances, _mm256_set1_epi32(!7)) == 1 => {
+                    _mm256_permutevar8x32_epi32(bytemuck::cast(window), distances)
+                }
+                _ => {
+                    let inside =
+                        _mm256_min_epu32(*group, _mm256_set1_epi32(words.len() as i32 - 1));
+                    // SAFETY: every index is that of an element.
+                    unsafe { _mm256_i32gather_epi32::<4>(words.as_ptr().cast(), inside) }
+                }
+            };
+        }
+        Row(bytemuck::cast(groups))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn gathers_match_the_portable_loop() {
+        let mut dice = fastrand::Rng::with_seed(1);
+        for length in [0, 1, 7, 8, 9, 40, 1000] {
+            let words: Vec<u32> = (0..length).map(|_| dice.u32(..)).collect();
+            for spread in [1, 8, 9, 50, u32::MAX].repeat(20) {
+                let start = dice.u32(..length + 4);
+                let indices = Row::from_fn(|_| start.wrapping_add(dice.u32(..spread)));
+                assert_eq!(gather(&words, &indices), portable_gather(&words, &indices));
+            }
+        }
+    }
 
     #[test]
     fn masks_match_the_portable_loop() {

@@ -1,13 +1,13 @@
 //! A resident block: its warps, and what they share.
 
-use super::barrier::{BARRIER_COUNT, Barrier};
+use super::barrier::Barrier;
 use super::event::{Activity, Observer, Release, Resident, Unfinished};
 use super::grid::GridState;
 use super::memory::Paged;
 use super::undefined::Trails;
 use super::{Divergence, Launch, State, Strand, Warp};
 use crate::lanes::Row;
-use crate::program::{Action, SHARED_START, Tally, WarpValue};
+use crate::program::{Action, CARRY, SHARED_START, Tally, WarpValue};
 
 #[derive(Clone, Debug)]
 pub struct Block {
@@ -22,7 +22,8 @@ pub struct Common {
     pub multiprocessor: u32,
     pub shared: Paged,
     pub(super) trails: Trails,
-    pub barriers: [Barrier; BARRIER_COUNT],
+    /// Up to the highest that has been used.
+    pub barriers: Vec<Barrier>,
     pub live_warps: u32,
     /// How many times a barrier has released the whole block.
     pub phase: u32,
@@ -50,7 +51,6 @@ impl Block {
     /// The same as [`Self::new`], in the storage of a block that has ended.
     pub(super) fn restart(&mut self, launch: &Launch, resident: Resident, multiprocessor: u32) {
         let values = &launch.kernel.warp_values;
-        let own_rows = values.first().map_or(launch.kernel.rows as usize, |(_, slot)| slot.index());
         for &(value, slot) in values {
             if !matches!(value, WarpValue::Thread(_) | WarpValue::Warp) {
                 let row = launch.warp_value(value, resident.id, 0, multiprocessor);
@@ -58,11 +58,17 @@ impl Block {
             }
         }
         for warp in &mut self.warps {
-            warp.rows[..own_rows].fill(Row::ZERO);
+            // The other rows are written before they are read.
+            let cleared = launch.kernel.functions[0].cleared.iter().flat_map(|rows| rows.slots());
+            cleared.chain([CARRY]).for_each(|slot| warp.rows[slot.index()] = Row::ZERO);
             warp.restart(launch.lanes_of(warp.index));
             warp.enter_kernel(&launch.kernel);
         }
-        self.common = Common::new(launch, resident, multiprocessor);
+        // Keeping the barriers keeps the room for their arrivals.
+        let ended =
+            std::mem::replace(&mut self.common, Common::new(launch, resident, multiprocessor));
+        self.common.barriers = ended.barriers;
+        self.common.barriers.iter_mut().for_each(Barrier::start_phase);
     }
 
     /// Returns whether it released any.

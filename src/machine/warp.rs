@@ -243,7 +243,14 @@ impl Warp {
     }
 
     /// Makes `running` the strand that goes next, if any can.
+    #[inline]
     pub(super) fn settle(&mut self, code: &[Instruction], lockstep: bool) {
+        if !(self.parked.is_empty() && self.joins.is_empty()) {
+            self.settle_strands(code, lockstep);
+        }
+    }
+
+    fn settle_strands(&mut self, code: &[Instruction], lockstep: bool) {
         loop {
             if self.running.state == State::Ready {
                 if !(code[self.running.pc.index()].is_join && self.wait_at_join()) {
@@ -335,7 +342,11 @@ impl Warp {
     }
 
     /// Merges the strands that waited together at one instruction.
+    #[inline]
     pub(super) fn merge_waiting(&mut self) {
+        if self.parked.is_empty() {
+            return;
+        }
         if self.running.state != State::Exited {
             self.merge_into_running();
         }

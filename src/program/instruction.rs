@@ -2,11 +2,10 @@
 
 use smallvec::SmallVec;
 
-
+use super::{AccessKind, Counter, Fence, Order, Origin, Scope, Semantics};
 use crate::alu::matrix::mma::Mma;
 use crate::alu::matrix::wgmma::Wgmma;
 use crate::alu::matrix::wmma::Storage;
-use super::{AccessKind, Counter, Fence, Order, Origin, Scope, Semantics};
 use crate::error::Error;
 use crate::lanes::ops::Register;
 use crate::lanes::{Compute, Slot};

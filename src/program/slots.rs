@@ -82,7 +82,7 @@ fn lives(body: &Body, flow: &Flow) -> Vec<Option<Life>> {
             life.starts_defined &= defines || at != life.first;
             if flow.block_of(at) != flow.block_of(life.last) {
                 life.stays_in_block = false;
-                life.dominated &= !body.syntax.is_entry && flow.dominates(life.first, at);
+                life.dominated &= flow.dominates(life.first, at);
             }
             life.is_read |= mention.operand != Some(0) || !matches!(step.opcode, "atom" | "mov");
             life.last = at;

@@ -39,6 +39,7 @@ impl Type {
     }
 
     /// The size in memory. An opaque reference is a 64-bit handle.
+    #[inline]
     pub fn bytes(self) -> u32 {
         use Type::*;
         match self {
@@ -59,6 +60,7 @@ impl Type {
         self.bytes().div_ceil(4)
     }
 
+    #[inline]
     pub fn is_signed(self) -> bool {
         matches!(self, Self::S8 | Self::S16 | Self::S32 | Self::S64 | Self::S16x2)
     }

@@ -164,7 +164,7 @@ impl Witness for Unobserved {
 
 impl Witness for Checkers {
     fn has_found_anything(&self) -> bool {
-        !self.findings().is_empty()
+        !(self.findings().is_empty() && self.suppressed().is_empty())
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::timed::{LaunchProfile, is_measured};
 use super::parallel::{Attempt, Crew, Progress};
+use super::timed::{LaunchProfile, is_measured};
 use super::{Options, Schedule, Scheduler};
 use crate::error::Result;
 use crate::machine::{Device, Grid, Holds, Host, Launch, Log, Observer, Printed, Status};

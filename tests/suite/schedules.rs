@@ -6,7 +6,8 @@ use crate::common::{ptxray, root};
 use crate::snippet::{self, PRINT};
 
 fn sample(name: &str, build: &str, flags: &str) -> Value {
-    let (module, launch) = (format!("ptx-samples/{name}/{build}.ptx"), format!("ptx-samples/{name}/launch.toml"));
+    let (module, launch) =
+        (format!("ptx-samples/{name}/{build}.ptx"), format!("ptx-samples/{name}/launch.toml"));
     let mut args = vec!["run", &module, "--launch", &launch, "--format", "json"];
     args.extend(flags.split(' '));
     ptxray(&args).json()
@@ -18,14 +19,22 @@ fn printed(report: &Value) -> Vec<&str> {
 
 #[test]
 fn emulation_hides_a_shared_scratch_array_but_not_its_race() {
-    let run = |build, schedule| sample("forum_scratch_in_global", build, &format!("--print totals --schedule {schedule}"));
-    let totals = |report: &Value| -> Vec<f64> { serde_json::from_value(report["buffers"]["totals"].clone()).unwrap() };
+    let run = |build, schedule| {
+        sample("forum_scratch_in_global", build, &format!("--print totals --schedule {schedule}"))
+    };
+    let totals = |report: &Value| -> Vec<f64> {
+        serde_json::from_value(report["buffers"]["totals"].clone()).unwrap()
+    };
     let right = totals(&run("fixed-nvcc13-O3", "fast"));
-    let is_right = |report: &Value| totals(report).iter().zip(&right).all(|(a, b)| (a - b).abs() <= 1e-5 + 1e-5 * b.abs());
+    let is_right = |report: &Value| {
+        totals(report).iter().zip(&right).all(|(a, b)| (a - b).abs() <= 1e-5 + 1e-5 * b.abs())
+    };
     for build in ["nvcc13-O3", "nvcc13-G"] {
         let (emulated, timed) = (run(build, "emulation"), run(build, "timed"));
         assert!(is_right(&emulated) && !is_right(&timed), "{build}");
-        assert!([emulated, timed].iter().all(|report| snippet::kinds(report).contains(&"data-race")));
+        assert!(
+            [emulated, timed].iter().all(|report| snippet::kinds(report).contains(&"data-race"))
+        );
     }
 }
 
@@ -33,14 +42,18 @@ fn emulation_hides_a_shared_scratch_array_but_not_its_race() {
 fn only_the_fault_lets_checkpoints_overtake_a_barrier() {
     let is_in_order = |flags: &str| {
         let report = sample("forum_printf_order", "nvcc13-O3", flags);
-        let stages: Vec<&str> = printed(&report).iter().map(|line| line.split(':').next().unwrap()).collect();
+        let stages: Vec<&str> =
+            printed(&report).iter().map(|line| line.split(':').next().unwrap()).collect();
         assert_eq!(stages.len(), 40, "{flags}");
         assert_eq!(report["hypothesis"].is_string(), flags.contains("fault"));
         stages.is_sorted()
     };
     for arch in ["sm_20", "sm_35", "sm_60", "sm_70", "sm_90"] {
         for schedule in ["fast", "timed", "emulation", "random --seed 1", "random --seed 2"] {
-            assert!(is_in_order(&format!("--arch {arch} --schedule {schedule}")), "{arch} {schedule}");
+            assert!(
+                is_in_order(&format!("--arch {arch} --schedule {schedule}")),
+                "{arch} {schedule}"
+            );
         }
     }
     assert!(!is_in_order("--arch sm_35 --reconvergence-fault"));
@@ -70,7 +83,9 @@ fn each_explored_outcome_comes_with_a_command_that_repeats_it() {
     let module = folder.path().join("last writer.ptx");
     std::fs::write(&module, snippet::kernel(body)).unwrap();
     let mut args = vec!["run", module.to_str().unwrap()];
-    args.extend("--grid 1 --block 96 --arg out=u32[1]=9 --print out --format json --explore 40".split(' '));
+    args.extend(
+        "--grid 1 --block 96 --arg out=u32[1]=9 --print out --format json --explore 40".split(' '),
+    );
     let report = ptxray(&args).json();
     let outcomes = report["exploration"]["outcomes"].as_array().unwrap();
     assert_eq!(outcomes.iter().map(|outcome| outcome["count"].as_u64().unwrap()).sum::<u64>(), 40);
@@ -99,19 +114,34 @@ fn host_threads_change_nothing() {
 
     let sum = "cvt.rn.f32.u32 %r1, %r0; rcp.rn.f32 %r1, %r1; setp.ne.u32 %p0, %r0, 0; @%p0 red.global.add.f32 [%out], %r1;";
     let total = (1..6144).fold(0.0, |total, n| total + 1.0 / n as f32);
-    assert_eq!(same_on_any_threads(sum, "--arg out=f32[1]=0")["buffers"]["out"][0].as_f64().unwrap() as f32, total);
+    assert_eq!(
+        same_on_any_threads(sum, "--arg out=f32[1]=0")["buffers"]["out"][0].as_f64().unwrap()
+            as f32,
+        total
+    );
 
-    let lines = same_on_any_threads(&format!("setp.ne.u32 %p0, %t, 0; @%p0 ret; mov.u32 %r1, %b; {PRINT}"), "--arg out=u32[1]");
+    let lines = same_on_any_threads(
+        &format!("setp.ne.u32 %p0, %t, 0; @%p0 ret; mov.u32 %r1, %b; {PRINT}"),
+        "--arg out=u32[1]",
+    );
     assert_eq!(printed(&lines), (0..96).map(|block| format!("{block}\n")).collect::<Vec<_>>());
 
     let tickets = "atom.global.add.u32 %r1, [%out], 1; st.global.u32 [%own+4], %r1;";
     assert_eq!(same_on_any_threads(tickets, "--arg out=u32[6145]=0")["buffers"]["out"][6144], 6143);
 
     // Only the first and the last block meet.
-    let far_race = "st.global.u32 [%own], 1; setp.eq.u32 %p0, %r0, 6143; @%p0 st.global.u32 [%out], 2;";
-    assert_eq!(snippet::kinds(&same_on_any_threads(far_race, "--arg out=u32[6144]")), ["data-race"]);
-    assert_eq!(same_on_any_threads(far_race, "--arg out=u32[6144] --no-check")["buffers"]["out"][0], 2);
+    let far_race =
+        "st.global.u32 [%own], 1; setp.eq.u32 %p0, %r0, 6143; @%p0 st.global.u32 [%out], 2;";
+    assert_eq!(
+        snippet::kinds(&same_on_any_threads(far_race, "--arg out=u32[6144]")),
+        ["data-race"]
+    );
+    assert_eq!(
+        same_on_any_threads(far_race, "--arg out=u32[6144] --no-check")["buffers"]["out"][0],
+        2
+    );
 
-    let limited = same_on_any_threads("st.global.u32 [%own], 1;", "--arg out=u32[6144] --max-steps 1000");
+    let limited =
+        same_on_any_threads("st.global.u32 [%own], 1;", "--arg out=u32[6144] --max-steps 1000");
     assert_eq!(limited["status"], "limit");
 }

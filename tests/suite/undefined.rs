@@ -51,13 +51,17 @@ fn padding_may_be_copied_but_not_used() {
         ld.local.v4.u32 {%r2, %r3, %r4, %r5}, [item]; mad.wide.u32 %d0, %t, 16, %out;";
     let store = "st.global.v4.u32 [%d0], {%r2, %r3, %r4, %r5};";
     assert_eq!(kinds_with_undefined(&format!("{load} {store}")), [""; 0]);
-    assert_eq!(kinds_with_undefined(&format!("{load} add.u32 %r3, %r3, 1; {store}")), ["uninitialized-read"]);
+    assert_eq!(
+        kinds_with_undefined(&format!("{load} add.u32 %r3, %r3, 1; {store}")),
+        ["uninitialized-read"]
+    );
 }
 
 #[test]
 fn a_shuffle_from_a_lane_that_left_matters_only_if_it_is_kept() {
     let shuffle = "setp.ge.u32 %p0, %t, 20; @%p0 ret; shfl.sync.down.b32 %r2, %t, 4, 31, 0xfffff;";
-    let keep_below = |lanes| format!("{shuffle} setp.lt.u32 %p1, %t, {lanes}; @%p1 st.global.u32 [%own], %r2;");
+    let keep_below =
+        |lanes| format!("{shuffle} setp.lt.u32 %p1, %t, {lanes}; @%p1 st.global.u32 [%own], %r2;");
     assert_eq!(kinds_with_undefined(&keep_below(16)), [""; 0]);
     assert_eq!(kinds_with_undefined(&keep_below(17)), ["warp-sync"]);
 }

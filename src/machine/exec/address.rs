@@ -73,27 +73,86 @@ impl Target {
     }
 }
 
-#[inline(always)]
 fn pattern_of(offsets: &Row, lanes: LaneMask, size: u32) -> Pattern {
-    let (first, last) = (lanes.first(), lanes.last());
-    let span = offsets[last].wrapping_sub(offsets[first]);
-    let shift = size.trailing_zeros();
-    if span == 0 && offsets.uniform(lanes).is_some() {
-        Pattern::Uniform
-    } else if span == ((last - first) as u32) << shift
+    match offsets.uniform(lanes) {
+        Some(_) => Pattern::Uniform,
+        None if is_contiguous(offsets, lanes, size) => Pattern::Contiguous,
+        None => Pattern::Scattered,
+    }
+}
+
+#[inline(always)]
+fn is_contiguous(offsets: &Row, lanes: LaneMask, size: u32) -> bool {
+    let (first, last, shift) = (lanes.first(), lanes.last(), size.trailing_zeros());
+    offsets[last].wrapping_sub(offsets[first]) == ((last - first) as u32) << shift
         && lanes == LaneMask::below(last + 1) - LaneMask::below(first)
         && Row::from_fn(|lane| offsets[lane].wrapping_sub((lane as u32) << shift))
             .uniform(lanes)
             .is_some()
-    {
-        Pattern::Contiguous
-    } else {
-        Pattern::Scattered
-    }
+}
+
+/// The bits in which any lane differs from lane 0.
+#[inline(always)]
+fn variation(row: &Row) -> u32 {
+    row.iter().fold(0, |bits, word| bits | word ^ row[0])
+}
+
+/// A row in which the lanes that are not active repeat the first that is.
+#[inline(always)]
+fn padded(row: &Row, active: LaneMask) -> Row {
+    let mut padded = Row::splat(row[active.first()]);
+    padded.assign(active, row);
+    padded
 }
 
 impl Executor<'_> {
+    /// The usual case, in one pass: every lane's access is valid and in the first lane's object.
     #[inline(always)]
+    pub(super) fn sole_target(
+        &self,
+        address: &Address,
+        size: u32,
+        kind: AccessKind,
+        active: LaneMask,
+    ) -> Option<Target> {
+        let low = padded(self.row(address.base.slot), active);
+        let varying = variation(&low);
+        let first =
+            if address.base.wide && !matches!(address.space, Some(Space::Shared | Space::Local)) {
+                let high = padded(self.row(address.base.slot.word(1)), active);
+                if variation(&high) != 0 {
+                    return None;
+                }
+                (u64::from(high[0]) << 32 | u64::from(low[0])).wrapping_add_signed(address.offset)
+            } else {
+                low[0].wrapping_add(address.offset as u32).into()
+            };
+        let bounds = self.bounds(first, address.space, address.origin, active.first()).ok()?;
+        let (distance, last) = (first.wrapping_sub(bounds.start), bounds.size.checked_sub(size)?);
+        // With the top bits clear, 32-bit distances cannot wrap round into the object.
+        let is_plain = (varying | first as u32) & (size - 1) == 0 && (varying | last) >> 31 == 0;
+        if !(is_plain
+            && distance <= last.into()
+            && bounds.permits(kind)
+            && bounds.lanes.contains(active))
+        {
+            return None;
+        }
+        let shift = (distance as u32).wrapping_sub(low[0]);
+        let distances = Row::from_fn(|lane| low[lane].wrapping_add(shift));
+        let pattern = if varying == 0 {
+            Pattern::Uniform
+        } else if distances.iter().fold(0, |most, &distance| distance.max(most)) > last {
+            return None;
+        } else if is_contiguous(&distances, active, size) {
+            Pattern::Contiguous
+        } else {
+            Pattern::Scattered
+        };
+        let offsets = Row::from_fn(|lane| distances[lane].wrapping_add(bounds.offset));
+        Some(Target { region: bounds.region, space: bounds.space, lanes: active, offsets, pattern })
+    }
+
     pub(super) fn pending(
         &self,
         address: &Address,
@@ -119,11 +178,11 @@ impl Executor<'_> {
     }
 
     /// Takes the next group of lanes out of `pending`, reporting those at fault on the way.
-    #[inline(always)]
     pub(super) fn next_target(&self, pending: &mut Pending) -> Option<Target> {
         while !pending.lanes.is_empty() {
             let lane = pending.lanes.first();
-            if let Ok(bounds) = self.bounds(pending, lane)
+            if let Ok(bounds) =
+                self.bounds(pending.address(lane), pending.space, pending.origin, lane)
                 && bounds.permits(pending.kind)
                 && let lanes = pending.inside(&bounds)
                 && lanes.has(lane)
@@ -159,7 +218,7 @@ impl Executor<'_> {
 
     fn fault_of(&self, pending: &Pending, lane: usize) -> Option<Fault> {
         let (address, &Pending { kind, size, .. }) = (pending.address(lane), pending);
-        let bounds = match self.bounds(pending, lane) {
+        let bounds = match self.bounds(pending.address(lane), pending.space, pending.origin, lane) {
             Ok(bounds) => bounds,
             Err(space) => {
                 return Some(Fault::OutOfBounds(BadAccess {
@@ -189,9 +248,15 @@ impl Executor<'_> {
 
     /// The object that a lane's address belongs to, or else the space in which it belongs to none.
     #[inline(always)]
-    fn bounds(&self, pending: &Pending, lane: usize) -> Result<Bounds, Space> {
-        let (address, width) = (pending.address(lane), self.device.memory.width());
-        let (window, base) = match pending.space {
+    fn bounds(
+        &self,
+        address: u64,
+        space: Option<Space>,
+        origin: Origin,
+        lane: usize,
+    ) -> Result<Bounds, Space> {
+        let width = self.device.memory.width();
+        let (window, base) = match space {
             Some(Space::Shared) => (Window::Shared, 0),
             Some(Space::Local) => (Window::Local, 0),
             None if let Some(window) = width.window_of(address) => (window, width.base(window)),
@@ -199,9 +264,9 @@ impl Executor<'_> {
         };
         let bounds = match window {
             Window::Shared => self
-                .shared_bounds(pending.origin, address.wrapping_sub(base) as u32)
+                .shared_bounds(origin, address.wrapping_sub(base) as u32)
                 .ok_or(Space::Shared)?,
-            Window::Local => self.local_bounds(pending.origin, lane),
+            Window::Local => self.local_bounds(origin, lane),
         };
         Ok(Bounds { start: base + u64::from(bounds.offset), ..bounds })
     }

@@ -1,11 +1,13 @@
 //! `atom` and `red`. The lanes of a warp take turns, lowest first.
 
 use super::Executor;
+use super::address::Target;
 use super::transfer::word_count;
 use crate::alu::float::{Format, double};
 use crate::error::Result;
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::{LaneMask, Row, with_vectors};
 use crate::machine::event::Region;
+use crate::machine::memory::Paged;
 use crate::machine::{AllocationId, Contents, Memory};
 use crate::program::{Atomic, AtomicOperation, Elements};
 use crate::ptx::{Space, Type};
@@ -46,71 +48,139 @@ impl Update {
 impl Executor<'_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic, active: LaneMask) -> Result<()> {
         let size = atomic.operand.bytes();
-        let mut pending = self.pending(&atomic.address, size, atomic.kind(), active);
         let expected = atomic.replacement.as_ref().map(|_| Box::new(self.packed(&atomic.operand)));
         self.pack(atomic.replacement.as_ref().unwrap_or(&atomic.operand));
+        if let Some(target) = with_vectors(
+            #[inline(always)]
+            || self.sole_target(&atomic.address, size, atomic.kind(), active),
+        ) {
+            return self.atomic_on(atomic, &target, expected.as_deref());
+        }
+        let mut pending = self.pending(&atomic.address, size, atomic.kind(), active);
         while let Some(target) = self.next_target(&mut pending) {
-            let is_unsure = self.warp.marks.any() || self.may_be_undefined(&target, size);
-            let marks = is_unsure.then(|| self.atomic_marks(atomic, &target));
-            if let Region::Allocation(allocation) = target.region
-                && atomic.can_be_deferred()
-            {
-                let (operation, ty, [low, high, ..]) =
-                    (atomic.operation, atomic.operand.ty, self.grid.stored);
-                let update = Update {
-                    allocation,
-                    operation,
-                    ty,
-                    lanes: target.lanes,
-                    offsets: target.offsets,
-                    operand: [low, high],
-                };
-                self.observer.get_mut().deferrable(&update);
-            }
-            let memory = match target.region {
-                Region::Allocation(id) => &mut self.device.memory[id].bytes,
-                Region::Shared(_) => &mut self.block.shared,
-                Region::Local => return Err(self.error("an atomic cannot work on local memory")),
-            };
-            let (loaded, stored, words) =
-                (&mut self.grid.loaded, &mut self.grid.stored, word_count(size));
-            let mut writers = target.lanes;
-            for lane in target.lanes.iter() {
-                let offset = target.offsets[lane];
-                for (word, row) in (0..).zip(&mut loaded[..words]) {
-                    row[lane] = Contents::Paged(memory).read(offset + 4 * word, size.min(4)) as u32;
-                }
-                match &expected {
-                    Some(expected)
-                        if (0..words).any(|word| loaded[word][lane] != expected[word][lane]) =>
-                    {
-                        writers -= LaneMask::only(lane);
-                        continue;
-                    }
-                    Some(_) => {}
-                    None => update(atomic, target.space, &loaded[..words], stored, lane),
-                }
-                self.grid.changes +=
-                    u64::from(memory.store_lane(offset, size, |word| stored[word][lane]));
-            }
-            self.tell_access(&target, size, atomic.kind(), atomic.semantics, writers);
-            if let Some(marks) = marks {
-                self.mark_updated(atomic, &target, marks);
-            }
-            if let Some(result) = &atomic.result {
-                if !atomic.is_result_unused {
-                    self.note_poll(&target);
-                }
-                self.unpack(result, target.lanes);
-            }
+            self.atomic_on(atomic, &target, expected.as_deref())?;
         }
         atomic.result.iter().for_each(|result| self.zero_faulted(result, &pending));
+        Ok(())
+    }
+
+    fn atomic_on(
+        &mut self,
+        atomic: &Atomic,
+        target: &Target,
+        expected: Option<&Words>,
+    ) -> Result<()> {
+        let size = atomic.operand.bytes();
+        let is_unsure = self.warp.marks.any() || self.may_be_undefined(target, size);
+        let marks = is_unsure.then(|| self.atomic_marks(atomic, target));
+        let memory = match target.region {
+            Region::Allocation(allocation) => {
+                if atomic.can_be_deferred() {
+                    let (operation, ty, [low, high, ..]) =
+                        (atomic.operation, atomic.operand.ty, &self.grid.stored);
+                    let (lanes, offsets, operand) = (target.lanes, target.offsets, [*low, *high]);
+                    self.observer.get_mut().deferrable(&Update {
+                        allocation,
+                        operation,
+                        ty,
+                        lanes,
+                        offsets,
+                        operand,
+                    });
+                }
+                &mut self.device.memory[allocation].bytes
+            }
+            Region::Shared(_) => &mut self.block.shared,
+            Region::Local => return Err(self.error("an atomic cannot work on local memory")),
+        };
+        let mut turns = Turns {
+            atomic,
+            target,
+            memory,
+            loaded: &mut self.grid.loaded,
+            stored: &mut self.grid.stored,
+        };
+        let (changed, writers) = match expected.is_none().then(|| turns.on_words()).flatten() {
+            Some(changed) => (changed, target.lanes),
+            None => turns.in_general(expected),
+        };
+        self.grid.changes += u64::from(changed);
+        self.tell_access(target, size, atomic.kind(), atomic.semantics, writers);
+        if let Some(marks) = marks {
+            self.mark_updated(atomic, target, marks);
+        }
+        if let Some(result) = &atomic.result {
+            self.unpack(result, target.lanes);
+        }
+        if !atomic.is_result_unused {
+            self.note_poll(target);
+        }
         Ok(())
     }
 
     fn packed(&mut self, data: &Elements) -> Words {
         self.pack(data);
         self.grid.stored
+    }
+}
+
+/// The lanes' turns at memory. `stored` holds their operands, and then what they wrote.
+struct Turns<'a> {
+    atomic: &'a Atomic,
+    target: &'a Target,
+    memory: &'a mut Paged,
+    loaded: &'a mut Words,
+    stored: &'a mut Words,
+}
+
+impl Turns<'_> {
+    /// The usual case, of one word each in one page. Returns whether memory changed.
+    fn on_words(&mut self) -> Option<bool> {
+        let (operation, ty, space) =
+            (self.atomic.operation, self.atomic.operand.ty, self.target.space);
+        match operation {
+            _ if self.atomic.operand.bytes() != 4 => None,
+            AtomicOperation::Add if !ty.is_float() => self.apply(u32::wrapping_add),
+            _ => self.apply(|old, operand| {
+                combine(operation, ty, space, old.into(), operand.into()) as u32
+            }),
+        }
+    }
+
+    fn apply(&mut self, new: impl Fn(u32, u32) -> u32) -> Option<bool> {
+        let (loaded, stored) = (&mut self.loaded[0], &mut self.stored[0]);
+        self.memory.update_words(self.target.footprint(4), |lane, old| {
+            (loaded[lane], stored[lane]) = (old, new(old, stored[lane]));
+            stored[lane]
+        })
+    }
+
+    /// Returns whether memory changed, and the lanes that wrote.
+    fn in_general(&mut self, expected: Option<&Words>) -> (bool, LaneMask) {
+        let (size, mut changed) = (self.atomic.operand.bytes(), false);
+        let loaded = &mut self.loaded[..word_count(size)];
+        let writers = self.target.lanes.filter(|lane| {
+            let offset = self.target.offsets[lane];
+            for (word, row) in (0..).zip(&mut *loaded) {
+                row[lane] =
+                    Contents::Paged(self.memory).read(offset + 4 * word, size.min(4)) as u32;
+            }
+            match expected {
+                Some(expected)
+                    if loaded
+                        .iter()
+                        .zip(expected)
+                        .any(|(old, wanted)| old[lane] != wanted[lane]) =>
+                {
+                    return false;
+                }
+                Some(_) => {}
+                None => update(self.atomic, self.target.space, loaded, self.stored, lane),
+            }
+            changed |= self.memory.store_lane(offset, size, |word| self.stored[word][lane]);
+            true
+        });
+        (changed, writers)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::machine::event::{Arrival, Standing};
 use crate::program::Barrier;
 
 impl Executor<'_> {
+    #[inline]
     pub(super) fn barrier(&mut self, barrier: &Barrier, active: LaneMask) -> Result<Next> {
         let id = self.row(barrier.id)[active.first()];
         let thread_count = barrier.thread_count.map(|count| self.row(count)[active.first()]);
@@ -40,6 +41,9 @@ impl Executor<'_> {
         self.note_activity();
 
         let votes = barrier.reduction.map(|reduction| self.holds(reduction.input) & lanes);
+        if self.block.barriers.len() <= id as usize {
+            self.block.barriers.resize_with(id as usize + 1, Default::default);
+        }
         let state = &mut self.block.barriers[id as usize];
         if let Some(votes) = votes {
             state.voters += lanes.count();

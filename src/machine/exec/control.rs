@@ -99,7 +99,9 @@ impl Executor<'_> {
         self.warp.exit();
         self.block.live_warps -= u32::from(self.warp.live.is_empty());
         self.recount_barriers();
-        self.complete_meetings();
+        if !self.warp.parked.is_empty() {
+            self.complete_meetings();
+        }
         Next::EndTurn
     }
 

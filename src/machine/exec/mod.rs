@@ -156,6 +156,7 @@ impl<'a> Executor<'a> {
                     Action::Branch { target, join } => self.branch(*target, *join, active),
                     Action::Load(load) => self.load(load, active),
                     Action::Store(store) => self.store(store, active),
+                    Action::Barrier(barrier) => self.barrier(barrier, active)?,
                     _ => self.execute(action, active)?,
                 }
             }
@@ -180,7 +181,7 @@ impl<'a> Executor<'a> {
             }
             Action::Nothing => {}
             Action::ReadCounter(read) => self.read_counter(read, active),
-            Action::Load(_) | Action::Store(_) | Action::Branch { .. } => {
+            Action::Load(_) | Action::Store(_) | Action::Branch { .. } | Action::Barrier(_) => {
                 unreachable!("`step` runs these")
             }
             Action::Atomic(atomic) => self.atomic(atomic, active)?,
@@ -202,7 +203,7 @@ impl<'a> Executor<'a> {
             Action::Exit => return Ok(self.exit(active)),
             Action::Trap => return Ok(self.trap(active, &Fault::Trap)),
             Action::Sleep { nanoseconds } => return Ok(self.sleep(*nanoseconds, active)),
-            Action::Barrier(barrier) => return self.barrier(barrier, active),
+
             Action::Collective(collective) => return Ok(self.collective(collective, active)),
             Action::Aligned(inner) => return self.aligned(inner, active),
             Action::Unsupported(error) => return Err(error.clone()),

@@ -18,16 +18,29 @@ pub(super) fn word_count(size: u32) -> usize {
 impl Executor<'_> {
     #[inline(always)]
     pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) -> Next {
+        match self.sole_target(&load.address, load.data.bytes(), AccessKind::Read, active) {
+            Some(target) => self.load_from(load, &target),
+            None => self.load_in_parts(load, active),
+        }
+        Next::Following
+    }
+
+    #[inline(never)]
+    fn load_in_parts(&mut self, load: &Transfer, active: LaneMask) {
         let mut pending = self.pending(&load.address, load.data.bytes(), AccessKind::Read, active);
         while let Some(target) = self.next_target(&mut pending) {
-            self.read_target(&target, pending.size, load.semantics);
-            self.unpack(&load.data, target.lanes);
-            if self.may_be_undefined(&target, pending.size) {
-                self.mark_loaded(load, &target);
-            }
+            self.load_from(load, &target);
         }
         self.zero_faulted(&load.data, &pending);
-        Next::Following
+    }
+
+    #[inline(always)]
+    fn load_from(&mut self, load: &Transfer, target: &Target) {
+        self.read_target(target, load.data.bytes(), load.semantics);
+        self.unpack(&load.data, target.lanes);
+        if self.may_be_undefined(target, load.data.bytes()) {
+            self.mark_loaded(load, target);
+        }
     }
 
     /// Reads into `grid.loaded`.
@@ -45,7 +58,6 @@ impl Executor<'_> {
         }
     }
 
-    #[inline(always)]
     pub(super) fn zero_faulted(&mut self, data: &Elements, pending: &Pending) {
         if !pending.faulted.is_empty() {
             self.grid.loaded = Default::default();
@@ -55,16 +67,29 @@ impl Executor<'_> {
 
     #[inline(always)]
     pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) -> Next {
-        let mut pending =
-            self.pending(&store.address, store.data.bytes(), AccessKind::Write, active);
         self.pack(&store.data);
-        while let Some(target) = self.next_target(&mut pending) {
-            self.write_target(&target, pending.size, store.semantics);
-            if self.warp.marks.any() {
-                self.mark_stored(&store.data, &target);
-            }
+        match self.sole_target(&store.address, store.data.bytes(), AccessKind::Write, active) {
+            Some(target) => self.store_to(store, &target),
+            None => self.store_in_parts(store, active),
         }
         Next::Following
+    }
+
+    #[inline(never)]
+    fn store_in_parts(&mut self, store: &Transfer, active: LaneMask) {
+        let mut pending =
+            self.pending(&store.address, store.data.bytes(), AccessKind::Write, active);
+        while let Some(target) = self.next_target(&mut pending) {
+            self.store_to(store, &target);
+        }
+    }
+
+    #[inline(always)]
+    fn store_to(&mut self, store: &Transfer, target: &Target) {
+        self.write_target(target, store.data.bytes(), store.semantics);
+        if self.warp.marks.any() {
+            self.mark_stored(&store.data, target);
+        }
     }
 
     /// Writes from `grid.stored`.
@@ -137,7 +162,8 @@ impl Executor<'_> {
     pub(super) fn unpack(&mut self, data: &Elements, lanes: LaneMask) {
         let (bytes, is_signed) = (data.ty.bytes(), data.ty.is_signed());
         let (words, rows) = (&self.grid.loaded, &mut self.warp.rows);
-        for (offset, register) in (0..).step_by(bytes as usize).zip(&data.registers) {
+        for (element, register) in data.registers.iter().enumerate() {
+            let offset = element as u32 * bytes;
             let (word, to) = (&words[offset as usize / 4], register.slot.index());
             if bytes >= 4 {
                 rows[to].assign(lanes, word);
@@ -165,7 +191,8 @@ impl Executor<'_> {
     #[inline(always)]
     pub(super) fn pack(&mut self, data: &Elements) {
         let bytes = data.ty.bytes();
-        for (offset, register) in (0..).step_by(bytes as usize).zip(&data.registers) {
+        for (element, register) in data.registers.iter().enumerate() {
+            let offset = element as u32 * bytes;
             let (word, value) = (offset as usize / 4, *self.row(register.slot));
             self.grid.stored[word] = if bytes >= 4 {
                 value

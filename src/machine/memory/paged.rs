@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use triomphe::Arc;
 
 use super::{field, with_field};
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::{LaneMask, Row, gather};
 use crate::machine::event::Pattern;
 
 #[cfg(target_endian = "big")]
@@ -28,6 +28,24 @@ impl Footprint<'_> {
     #[inline(always)]
     fn first(&self) -> u32 {
         self.offsets[self.lanes.first()]
+    }
+
+    /// Gives the start and length of each stretch that neighbouring lanes cover without a gap.
+    #[inline(always)]
+    pub fn for_each_stretch(&self, mut visit: impl FnMut(u32, u32)) {
+        let Self { lanes, offsets, size, pattern } = *self;
+        let mut between = |first: usize, last: usize| {
+            visit(offsets[first], offsets[last] - offsets[first] + size)
+        };
+        if pattern != Pattern::Scattered {
+            return between(lanes.first(), lanes.last());
+        }
+        let gaps =
+            Row::from_fn(|lane| offsets[lane].wrapping_sub(offsets[lane.saturating_sub(1)]) ^ size)
+                .nonzero();
+        let following = (lanes & LaneMask(lanes.0 << 1)) - gaps;
+        let (firsts, lasts) = (lanes - following, lanes - LaneMask(following.0 >> 1));
+        firsts.iter().zip(lasts.iter()).for_each(|(first, last)| between(first, last));
     }
 
     /// The page that holds all of it, if one does.
@@ -108,10 +126,11 @@ impl Page {
                 row.copy_from_slice(&words[first..first + 32]);
             }
             (_, rows) => {
-                // Clamping lets inactive lanes load too, which keeps the loop free of branches.
-                let Some(last) = words.len().checked_sub(1) else { return };
                 for (word, row) in rows.iter_mut().enumerate() {
-                    *row = Row::from_fn(|lane| words[(word_index(offsets[lane]) + word).min(last)]);
+                    *row = gather(
+                        words,
+                        &Row::from_fn(|lane| offsets[lane] % PAGE_BYTES / 4 + word as u32),
+                    );
                 }
             }
         }
@@ -145,16 +164,17 @@ impl Page {
                 }
             }
         }
-        if self.undefined_count > 0 {
-            let start = |lane: usize| offsets[lane] % PAGE_BYTES;
-            match pattern {
-                Pattern::Scattered => {
-                    lanes.iter().for_each(|l| self.define(start(l)..start(l) + size))
-                }
-                _ => self.define(start(lanes.first())..start(lanes.last()) + size),
-            }
-        }
+        self.define_all(footprint);
         difference != 0
+    }
+
+    #[inline(always)]
+    fn define_all(&mut self, footprint: Footprint) {
+        if self.undefined_count > 0 {
+            footprint.for_each_stretch(|start, length| {
+                self.define(start % PAGE_BYTES..start % PAGE_BYTES + length)
+            });
+        }
     }
 }
 
@@ -271,25 +291,42 @@ impl Paged {
         }
     }
 
-    /// May be true of an access with no uninitialised byte, but is quick.
     #[inline(always)]
     pub fn any_undefined(&self, footprint: Footprint) -> bool {
-        let Footprint { lanes, offsets, size, pattern } = footprint;
-        let is_defined =
-            |page: &Option<Arc<Page>>| page.as_ref().is_some_and(|page| page.undefined_count == 0);
-        let (first, last) = (footprint.first(), offsets[lanes.last()]);
-        match pattern {
-            _ if footprint.page(self.pages.len()).is_some_and(|at| is_defined(&self.pages[at])) => {
-                false
+        let Footprint { lanes, offsets, size, .. } = footprint;
+        match footprint.page(self.pages.len()).map(|at| &self.pages[at]) {
+            Some(Some(page)) if page.undefined_count == 0 => false,
+            Some(Some(page)) => {
+                let bits = gather(
+                    bytemuck::cast_slice(&page.undefined),
+                    &Row::from_fn(|lane| offsets[lane] % PAGE_BYTES / 32),
+                );
+                let own = Row::from_fn(|lane| {
+                    bits[lane] >> (offsets[lane] % 32) & u32::MAX >> (32 - size)
+                });
+                own.nonzero().overlaps(lanes)
             }
-            Pattern::Uniform => self.undefined_bytes(first, size) != 0,
-            Pattern::Contiguous => {
-                (first / 32..=last / 32).any(|piece| self.undefined_bytes(32 * piece, 32) != 0)
-            }
-            Pattern::Scattered => {
-                lanes.iter().any(|lane| self.undefined_bytes(offsets[lane], size) != 0)
-            }
+            _ => lanes.iter().any(|lane| self.undefined_bytes(offsets[lane], size) != 0),
         }
+    }
+
+    /// Replaces each lane's word with what `update` makes of it, lowest lane first. Returns whether any
+    /// changed, or `None` with nothing done if they are not all in one page.
+    #[inline(always)]
+    pub fn update_words(
+        &mut self,
+        footprint: Footprint,
+        mut update: impl FnMut(usize, u32) -> u32,
+    ) -> Option<bool> {
+        let page = self.page_mut(footprint.page(self.pages.len())?);
+        let mut difference = 0;
+        for lane in footprint.lanes.iter() {
+            let word = &mut page.words[word_index(footprint.offsets[lane])];
+            let new = update(lane, *word);
+            difference |= std::mem::replace(word, new) ^ new;
+        }
+        page.define_all(footprint);
+        Some(difference != 0)
     }
 
     /// The reverse of writing, for the bytes of an aligned access.

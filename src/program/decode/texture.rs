@@ -171,6 +171,7 @@ impl<'a> Decoder<'a> {
         let atomic = |ty| {
             let operand = Elements { ty, ..data.clone() };
             Box::new(Atomic {
+                is_result_unused: true,
                 address,
                 semantics,
                 operation,

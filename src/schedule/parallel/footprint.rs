@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Witness;
 use crate::lanes::LaneMask;
 use crate::machine::event::*;
-use crate::machine::memory::PAGE_BYTES;
+use crate::machine::memory::{self, PAGE_BYTES};
 use crate::machine::{AllocationId, Launch, Memory, Status, Update};
 use crate::program::{AccessKind, Action, Fence};
 
@@ -71,13 +71,15 @@ impl Footprint {
                 _ => lanes & offsets.lanes_where(|offset| offset / PAGE_BYTES == page),
             };
             let bits = self.pages.entry((id, page, touch)).or_insert_with(|| Box::new([0; _]));
-            let start = |lane: usize| offsets[lane] % PAGE_BYTES;
-            match access.pattern {
-                Pattern::Scattered => {
-                    here.iter().for_each(|l| set(bits, start(l)..start(l) + access.size))
-                }
-                _ => set(bits, start(here.first())..start(here.last()) + access.size),
-            }
+            let touched = memory::Footprint {
+                lanes: here,
+                offsets,
+                size: access.size,
+                pattern: access.pattern,
+            };
+            touched.for_each_stretch(|start, length| {
+                set(bits, start % PAGE_BYTES..start % PAGE_BYTES + length)
+            });
             lanes -= here;
         }
     }

@@ -87,7 +87,8 @@ fn is_transparent(action: &Action) -> bool {
         Trap | Alloca { .. } | Sleep { .. } | Barrier(_) | Collective(_) | ActiveMask { .. } => {
             true
         }
-        Unsupported(_) => true,
+        Transpose { .. } | Mma(_) | LoadMatrix(_) | StoreMatrix(_) | Unsupported(_) => true,
+        _ => false,
     }
 }
 
