@@ -213,7 +213,14 @@ fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (
         _ if folding.is_folded(pc) => (Cost::FOLDED, Role::Compute),
         Action::Load(load) => transfer(AccessKind::Read, load.address.space, load.semantics),
         Action::Store(store) => transfer(AccessKind::Write, store.address.space, store.semantics),
-        Action::Atomic(atomic) => (units.access, Role::Memory(of_atomic(atomic, folding, pc))),
+        Action::Atomic(atomic) => {
+            let cost = if is_pooled(atomic, kernel, folding, pc) {
+                units.pooled_add
+            } else {
+                units.access
+            };
+            (cost, Role::Memory(of_atomic(atomic, folding, pc)))
+        }
         Action::Branch { .. } if folding.is_predicated(pc) => (Cost::FOLDED, Role::Predicate),
         Action::Branch { .. } if folding.is_unrolled(pc) => (Cost::FOLDED, Role::Unrolled),
         Action::Branch { target, .. } if *target > pc && instruction.guard.is_some() => {
@@ -278,6 +285,17 @@ fn classify_by_name(
         _ if matches!(unit, Unit::SingleDivide | Unit::DoubleDivide) => (computation, Role::Serial),
         _ => (computation, Role::Compute),
     }
+}
+
+/// `ptxas` has one lane add for its whole warp at a counter, and shuffles the result to the others.
+fn is_pooled(atomic: &Atomic, kernel: &Kernel, folding: &Folding, pc: Pc) -> bool {
+    let base = atomic.address.base.slot;
+    let earlier = (0..pc.0).map(|at| kernel.info(Pc(at)));
+    let writer = earlier.rev().find(|info| info.writes.contains(&base));
+    atomic.operation == AtomicOperation::Add
+        && !atomic.operand.ty.is_float()
+        && !folding.is_unread(pc)
+        && writer.map_or(base.is_constant(), |info| info.reads.is_empty())
 }
 
 fn of_atomic(atomic: &Atomic, folding: &Folding, pc: Pc) -> MemoryOp {

@@ -42,6 +42,8 @@ pub struct UnitParameters {
     pub warp_reduce: Cost,
     /// Handing an access to the memory system.
     pub access: Cost,
+    /// An atomic addition with the votes, counts and shuffle that share it among a warp.
+    pub pooled_add: Cost,
     pub texture: Cost,
 }
 
@@ -130,6 +132,7 @@ const HOPPER: Parameters = Parameters {
         vote: Cost::new(Pipe::Integer, 2, 12),
         warp_reduce: Cost::new(Pipe::Special, 8, 42),
         access: Cost::new(Pipe::Memory, 4, 8),
+        pooled_add: Cost::new(Pipe::Memory, 4, 100).expanded(2, 12),
         texture: Cost::new(Pipe::Memory, 16, 90),
     },
     control: ControlParameters {
