@@ -67,6 +67,8 @@ pub struct Evidence {
     pub has_atomic: bool,
     /// Whether it works out which warp a thread is in.
     pub tells_warps_apart: bool,
+    /// Whether a step in y equals one in z, as in a template that is made for one axis.
+    pub merges_axes: bool,
     pub reads_thread_index: bool,
     pub copies_tensors: bool,
     pub uses_cluster: bool,
@@ -231,6 +233,8 @@ impl Evidence {
     }
 
     fn note_slopes(&mut self, value: &Value) {
+        let [x, y, z] = value.per_thread;
+        self.merges_axes |= x != 0.0 && y != 0.0 && y == z;
         self.tells_warps_apart |= value.per_thread[0] > 0.0 && value.per_thread[0] <= 1.0 / 32.0;
         for axis in 0..3 {
             let (thread, block) = (value.per_thread[axis].abs(), value.per_block[axis].abs());

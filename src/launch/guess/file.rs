@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 use crate::launch::Plan;
 
 const HEADING: &str = "# A launch file for ptxray. Correct what is guessed; the rest was given.\n";
+const KEY_ORDER: [&str; 9] =
+    ["type", "len", "fill", "min", "max", "seed", "values", "file", "pointers"];
 
 /// The file gives the same run as the plan, if its relative paths start from the same folder.
 pub fn launch_file(plan: &Plan) -> Result<String> {
@@ -73,11 +75,10 @@ fn line(key: &str, value: &Value) -> String {
     )
 }
 
-/// A buffer reads best with its type and length first.
 fn inline(value: &Value) -> String {
     let Value::Table(table) = value else { return value.to_string() };
     let mut keys: Vec<_> = table.iter().collect();
-    keys.sort_by_key(|(key, _)| (*key != "type", *key != "len"));
+    keys.sort_by_key(|(key, _)| KEY_ORDER.iter().position(|known| known == key));
     let keys: Vec<String> = keys.iter().map(|(key, value)| format!("{key} = {value}")).collect();
     format!("{{ {} }}", keys.join(", "))
 }

@@ -19,6 +19,7 @@ const USUAL_THREADS: u32 = 128;
 const OTHER_THREADS: [u32; 7] = [256, 64, 32, 96, 192, 512, 1024];
 const PLANES: [[u32; 2]; 7] = [[16, 16], [32, 8], [16, 8], [32, 4], [8, 8], [32, 32], [4, 4]];
 const SOLIDS: [[u32; 3]; 4] = [[8, 4, 4], [4, 4, 4], [4, 4, 2], [2, 2, 2]];
+const BY_TILE: &str = "each block's data starts that many threads on";
 
 /// Sizes with their reasons.
 type Candidates = Vec<(Dim3, &'static str)>;
@@ -36,8 +37,11 @@ pub fn blocks(
     let bound = signature.max_block.map_or(u64::MAX, Dim3::volume);
     let most = bound.min(arch.max_threads_per_block().into()).max(1) as u32;
     let candidates = match [1, 2].map(|axis| evidence.addresses.contains(&Source::Thread(axis))) {
-        [_, true] => SOLIDS.map(|sides| (Dim3(sides), "it indexes by threadIdx.z")).to_vec(),
-        [true, _] => planes(evidence),
+        [_, true] if !evidence.merges_axes => {
+            let usual = SOLIDS.map(|sides| (Dim3(sides), "it indexes by threadIdx.z"));
+            whole_tile(evidence, 3).into_iter().chain(usual).collect()
+        }
+        [true, false] => whole_tile(evidence, 2).into_iter().chain(planes(evidence)).collect(),
         _ => lines(evidence, signature.max_block.map(|_| most)),
     };
     let mut distinct = IndexMap::new();
@@ -56,7 +60,9 @@ fn lines(evidence: &Evidence, launch_bound: Option<u32>) -> Candidates {
         return vec![(Dim3::ONE, "it never asks which thread it is")];
     }
     let mut sizes = Vec::new();
-    let tile = evidence.tiles[0].range(WARP..).next().copied();
+    // Data that only the threads below a bound touch says nothing of how many more there are.
+    let is_guarded = |tile: u32| evidence.thresholds.range(tile - 1..=tile).next().is_some();
+    let tile = evidence.tiles[0].range(WARP..).copied().find(|&tile| !is_guarded(tile));
     let adapts = evidence.matters.contains(&Source::BlockSize(0));
     let counts_warps =
         evidence.tells_warps_apart || evidence.thresholds.range(WARP..).next().is_some();
@@ -67,10 +73,7 @@ fn lines(evidence: &Evidence, launch_bound: Option<u32>) -> Candidates {
     {
         sizes.push((WARP, "it works as one warp and never tells warps apart"));
     }
-    sizes.extend(
-        tile.filter(|_| !adapts)
-            .map(|tile| (tile, "each block's data starts that many threads on")),
-    );
+    sizes.extend(tile.filter(|_| !adapts).map(|tile| (tile, BY_TILE)));
 
     let mut hinted = Vec::new();
     // An array with an element for each warp is usually made for the largest block there can be.
@@ -92,10 +95,22 @@ fn lines(evidence: &Evidence, launch_bound: Option<u32>) -> Candidates {
     hinted
         .sort_by_key(|&(size, _)| (tile.is_some_and(|tile| size > tile), std::cmp::Reverse(size)));
     sizes.extend(hinted);
+    sizes.extend(evidence.tiles[0].range(WARP..).map(|&tile| (tile, BY_TILE)));
     sizes.extend(OTHER_THREADS.map(|size| (size, "it did best in trial runs")));
     let small = evidence.shared_room[0].range(2..WARP).rev();
     sizes.extend(small.map(|&room| (room, "a shared array has room for that many threads")));
     sizes.into_iter().map(|(size, reason)| (Dim3::line(size), reason)).collect()
+}
+
+/// A thread for each element of a block's tile, where the shared arrays have room for that.
+fn whole_tile(evidence: &Evidence, axes: usize) -> Option<(Dim3, &'static str)> {
+    let mut block = Dim3::ONE;
+    for axis in 0..axes {
+        let side = *evidence.tiles[axis].range(2..).next()?;
+        block.0[axis] =
+            evidence.shared_room[axis].range(2..side).next().is_none().then_some(side)?;
+    }
+    Some((block, BY_TILE))
 }
 
 fn planes(evidence: &Evidence) -> Candidates {

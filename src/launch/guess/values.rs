@@ -105,19 +105,18 @@ impl Value {
         }
         // Code that flattens its indexes, as libraries do, works with one axis as well as three.
         let mut product = Self::mix(&[self.clone(), other.clone()]);
-        for axis in [1, 2] {
-            if product.depends.contains(&Source::BlockSize(0)) && product.is_only_shape() {
-                product.depends.remove(&Source::Thread(axis));
-            }
-            if product.depends.contains(&Source::GridSize(0)) && product.is_only_shape() {
-                product.depends.remove(&Source::Block(axis));
+        for factor in [self, other] {
+            let is_made_of = |size: fn(usize) -> Source| {
+                let mut sources = factor.depends.iter();
+                factor.depends.contains(&size(0)) && sources.all(|s| (0..3).any(|a| *s == size(a)))
+            };
+            if is_made_of(Source::BlockSize) {
+                product.depends.retain(|source| !matches!(source, Source::Thread(1..)));
+            } else if is_made_of(Source::GridSize) {
+                product.depends.retain(|source| !matches!(source, Source::Block(1..)));
             }
         }
         product
-    }
-
-    fn is_only_shape(&self) -> bool {
-        self.depends.iter().all(|source| *source < Source::Lane)
     }
 }
 
