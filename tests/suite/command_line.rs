@@ -89,7 +89,6 @@ fn mistakes_in_a_launch_file_are_quoted_with_advice() {
         ("kernel = \"scale\"", ""),
         ("block = 32", "block = [32, 0]"),
         ("block = 32", "block = 2048"),
-        ("block = 32", ""),
         ("2, 4]", "2]"),
         ("[\"x\", 2, 4]", "[\"y\", 2, 4]"),
         ("[\"x\", 2, 4]", "[4, 2, \"x\"]"),

@@ -23,9 +23,6 @@ pub fn launch_file(plan: &Plan) -> Result<String> {
     text.extend(plain.into_iter().map(|(key, value)| line(key, value)));
     for (section, entries) in sections.iter().filter_map(|(key, v)| Some((key, v.as_table()?))) {
         text += &format!("\n[{section}]\n");
-        // In the plan's order, which decides each buffer's address.
-        let mut entries: Vec<_> = entries.iter().collect();
-        entries.sort_by_key(|(name, _)| plan.buffers.get_index_of(*name));
         for (name, value) in entries {
             let is_about = |guess: &&Guess| guess.subject == Subject::Buffer(name.clone());
             text.extend(

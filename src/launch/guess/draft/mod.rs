@@ -118,6 +118,9 @@ impl<'a> Problem<'a> {
         let mut builder = Builder { problem: self, choice, room, block, grid, draft };
         builder.shape();
         builder.arguments();
+        // A launch file's tables are read by name, and their order decides addresses and handles.
+        builder.draft.plan.buffers.sort_keys();
+        builder.draft.plan.textures.sort_keys();
         builder.draft
     }
 
