@@ -76,12 +76,14 @@ impl Outline {
 
     /// The items that could stand in a function's body, and define no function or type.
     pub fn statements(&self) -> impl Iterator<Item = Range<usize>> {
-        self.items.iter().cloned().filter(|range| {
+        let is_statement = |range: &&Range<usize>| {
+            let range = *range;
             let text = &self.code[range.clone()];
             let head = text.split(['{', '(', '=']).next().unwrap_or_default();
             let declares = DECLARING_WORDS.iter().any(|word| mentions(head, word));
             !declares && !mentions(head, "__global__") && self.function(range.clone()).is_none()
-        })
+        };
+        self.items.iter().filter(is_statement).cloned()
     }
 
     /// Counted from 1.
