@@ -71,6 +71,20 @@ impl LaneMask {
         })
     }
 
+    /// As [`Self::iter`], with a counted loop for a full warp.
+    #[inline(always)]
+    pub fn for_each(self, mut visit: impl FnMut(usize)) {
+        if self == Self::ALL {
+            for lane in 0..32 {
+                visit(lane);
+            }
+        } else {
+            for lane in self.iter() {
+                visit(lane);
+            }
+        }
+    }
+
     #[inline]
     pub fn filter(self, mut keep: impl FnMut(usize) -> bool) -> Self {
         Self(self.iter().fold(0, |kept, lane| kept | u32::from(keep(lane)) << lane))

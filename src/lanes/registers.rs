@@ -12,16 +12,20 @@ use super::{LaneMask, WARP_SIZE, simd};
 #[repr(C, align(32))]
 pub struct Row(pub [u32; WARP_SIZE]);
 
+/// For each set of eight lanes, all ones in those lanes. Computing that instead lets the compiler
+/// turn a blend into a masked store, which is several times slower and stalls the next load.
+static SELECTORS: [[u32; 8]; 256] = {
+    let (mut table, mut entry) = ([[0; 8]; 256], 0);
+    while entry < 256 * 8 {
+        table[entry / 8][entry % 8] =
+            if (entry / 8) >> (entry % 8) & 1 == 1 { u32::MAX } else { 0 };
+        entry += 1;
+    }
+    table
+};
+
 impl Row {
     pub const ZERO: Self = Self([0; WARP_SIZE]);
-    const LANE_BITS: Self = {
-        let (mut row, mut lane) = (Self::ZERO, 0);
-        while lane < WARP_SIZE {
-            row.0[lane] = 1 << lane;
-            lane += 1;
-        }
-        row
-    };
 
     #[inline(always)]
     pub fn splat(word: u32) -> Self {
@@ -40,7 +44,15 @@ impl Row {
     /// A predicate that holds in `lanes`.
     #[inline(always)]
     pub fn from_mask(lanes: LaneMask) -> Self {
-        Self::from_fn(|lane| u32::from(lanes.0 & Self::LANE_BITS[lane] != 0))
+        let chosen = Self::selector(lanes);
+        Self::from_fn(|lane| chosen[lane] & 1)
+    }
+
+    /// All ones in `lanes`, and zero in the others.
+    #[inline(always)]
+    pub(super) fn selector(lanes: LaneMask) -> Self {
+        let eight = |first: u32| SELECTORS[usize::from((lanes.0 >> first) as u8)];
+        Self(bytemuck::cast([eight(0), eight(8), eight(16), eight(24)]))
     }
 
     #[inline(always)]
@@ -67,10 +79,8 @@ impl Row {
         if lanes == LaneMask::ALL {
             *self = *from;
         } else {
-            *self = Self::from_fn(|lane| {
-                let kept = u32::from(lanes.0 & Self::LANE_BITS[lane] == 0).wrapping_neg();
-                self[lane] & kept | from[lane] & !kept
-            });
+            let chosen = Self::selector(lanes);
+            *self = Self::from_fn(|lane| self[lane] & !chosen[lane] | from[lane] & chosen[lane]);
         }
     }
 }

@@ -50,6 +50,33 @@ pub fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// What the words of some lanes have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spread {
+    pub lowest: u32,
+    pub highest: u32,
+    /// The `or` of them all.
+    pub bits: u32,
+}
+
+#[inline(never)]
+fn portable_spread(row: &Row, lanes: LaneMask) -> Spread {
+    let nothing = Spread { lowest: u32::MAX, highest: 0, bits: 0 };
+    lanes.iter().map(|lane| row[lane]).fold(nothing, |Spread { lowest, highest, bits }, word| {
+        Spread { lowest: lowest.min(word), highest: highest.max(word), bits: bits | word }
+    })
+}
+
+#[inline(always)]
+pub fn spread(row: &Row, lanes: LaneMask) -> Spread {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_available() {
+        // SAFETY: the processor has the features.
+        return unsafe { avx2::spread(row, lanes) };
+    }
+    portable_spread(row, lanes)
+}
+
 #[inline(never)]
 fn portable_gather(words: &[u32], indices: &Row) -> Row {
     let last = words.len().saturating_sub(1);
@@ -72,7 +99,7 @@ mod avx2 {
     use std::arch::x86_64::*;
     use std::sync::LazyLock;
 
-    use super::{LaneMask, LaneOp, Registers, Row};
+    use super::{LaneMask, LaneOp, Registers, Row, Spread};
 
     /// Made only where [`is_available`].
     pub struct Avx2<Op>(pub(super) Op);
@@ -108,6 +135,34 @@ mod avx2 {
         }
     }
 
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub fn spread(row: &Row, lanes: LaneMask) -> Spread {
+        let words: [__m256i; 4] = bytemuck::cast(row.0);
+        let chosen: [__m256i; 4] = bytemuck::cast(Row::selector(lanes).0);
+        let [mut inverse, mut highest, mut bits] = [_mm256_setzero_si256(); 3];
+        for group in 0..4 {
+            let own = _mm256_and_si256(words[group], chosen[group]);
+            inverse = _mm256_max_epu32(inverse, _mm256_andnot_si256(words[group], chosen[group]));
+            highest = _mm256_max_epu32(highest, own);
+            bits = _mm256_or_si256(bits, own);
+        }
+        // Both maxima are folded at once, the inverse's in the even words.
+        let both = _mm256_max_epu32(
+            _mm256_unpacklo_epi32(inverse, highest),
+            _mm256_unpackhi_epi32(inverse, highest),
+        );
+        let both = _mm_max_epu32(_mm256_castsi256_si128(both), _mm256_extracti128_si256::<1>(both));
+        let both = _mm_cvtsi128_si64(_mm_max_epu32(both, _mm_unpackhi_epi64(both, both)));
+        let bits = _mm_or_si128(_mm256_castsi256_si128(bits), _mm256_extracti128_si256::<1>(bits));
+        let bits = _mm_cvtsi128_si64(_mm_or_si128(bits, _mm_unpackhi_epi64(bits, bits)));
+        Spread {
+            lowest: !both as u32,
+            highest: (both >> 32) as u32,
+            bits: (bits | bits >> 32) as u32,
+        }
+    }
+
     /// Eight lanes usually read within eight words, and then a load and a permutation beat a gather.
     ///
     /// # Safety
@@ -139,6 +194,16 @@ mod avx2 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn spreads_match_the_portable_loop() {
+        let mut dice = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let row = Row::from_fn(|_| dice.u32(..) >> dice.u32(..32));
+            let lanes = LaneMask(dice.u32(..) & dice.u32(..) << dice.u32(..32));
+            assert_eq!(spread(&row, lanes), portable_spread(&row, lanes));
+        }
+    }
 
     #[test]
     fn gathers_match_the_portable_loop() {

@@ -134,6 +134,15 @@ pub struct Elements {
 }
 
 impl Elements {
+    /// The register, if this is one word in one row.
+    #[inline(always)]
+    pub fn as_word(&self) -> Option<Slot> {
+        match self.registers[..] {
+            [Register { slot, wide: false }] if self.ty.bytes() == 4 => Some(slot),
+            _ => None,
+        }
+    }
+
     /// The size in memory.
     #[inline]
     pub fn bytes(&self) -> u32 {

@@ -96,6 +96,7 @@ impl Visit {
     }
 
     /// Returns whether the visit is over, rather than paused at `until`.
+    #[inline]
     pub fn go_on(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<bool> {
         let by_thread = grid.divergence() == Divergence::Emulated;
         let units =

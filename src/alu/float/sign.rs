@@ -2,7 +2,7 @@
 //! as an addition would; `copysign` only moves a bit.
 
 use super::double::result_bits;
-use super::{Format, HALVES, REALS, by_halves, flushes, unit};
+use super::{Format, HALVES, REALS, by_halves, canonical_f32, flushes, unit};
 use crate::alu::form::Form;
 use crate::alu::{Computation, Unit};
 use crate::error::Result;
@@ -24,6 +24,8 @@ pub fn abs_or_neg(form: &mut Form) -> Result<Computation> {
         if format.is_nan(code) { format.nan() } else { changed }
     };
     Ok(unit(ty).runs(match ty {
+        F32 if !flush && negate => map1(to, from, |a: f32| canonical_f32(-a)),
+        F32 if !flush => map1(to, from, |a: f32| canonical_f32(a.abs())),
         F16x2 | Bf16x2 => map1(to, from, move |a| by_halves([a], |[half]| change(half))),
         _ => map1(to, from, change),
     }))

@@ -2,7 +2,7 @@
 
 use super::Executor;
 use crate::lanes::ops::Register;
-use crate::lanes::{LaneMask, Row, Slot};
+use crate::lanes::{LaneMask, Row, Slot, Spread, spread};
 use crate::machine::event::{BadAccess, Fault, Object, Pattern, Region, Within};
 use crate::machine::memory::{Footprint, LocalMemory};
 use crate::program::{AccessKind, Action, Address, Origin, STACK_POINTER, VariableId, Window};
@@ -91,22 +91,8 @@ fn is_contiguous(offsets: &Row, lanes: LaneMask, size: u32) -> bool {
             .is_some()
 }
 
-/// The bits in which any lane differs from lane 0.
-#[inline(always)]
-fn variation(row: &Row) -> u32 {
-    row.iter().fold(0, |bits, word| bits | word ^ row[0])
-}
-
-/// A row in which the lanes that are not active repeat the first that is.
-#[inline(always)]
-fn padded(row: &Row, active: LaneMask) -> Row {
-    let mut padded = Row::splat(row[active.first()]);
-    padded.assign(active, row);
-    padded
-}
-
 impl Executor<'_> {
-    /// The usual case, in one pass: every lane's access is valid and in the first lane's object.
+    /// The usual case, in one pass: every lane's access is valid and in one object.
     #[inline(always)]
     pub(super) fn sole_target(
         &self,
@@ -115,41 +101,32 @@ impl Executor<'_> {
         kind: AccessKind,
         active: LaneMask,
     ) -> Option<Target> {
-        let low = padded(self.row(address.base.slot), active);
-        let varying = variation(&low);
-        let first =
+        let (low, lane) = (self.row(address.base.slot), active.first());
+        let Spread { lowest, highest, bits } = spread(low, active);
+        let start =
             if address.base.wide && !matches!(address.space, Some(Space::Shared | Space::Local)) {
-                let high = padded(self.row(address.base.slot.word(1)), active);
-                if variation(&high) != 0 {
-                    return None;
-                }
-                (u64::from(high[0]) << 32 | u64::from(low[0])).wrapping_add_signed(address.offset)
+                let high = self.row(address.base.slot.word(1)).uniform(active)?;
+                (u64::from(high) << 32 | u64::from(lowest)).wrapping_add_signed(address.offset)
             } else {
-                low[0].wrapping_add(address.offset as u32).into()
+                lowest.wrapping_add(address.offset as u32).into()
             };
-        let bounds = self.bounds(first, address.space, address.origin, active.first()).ok()?;
-        let (distance, last) = (first.wrapping_sub(bounds.start), bounds.size.checked_sub(size)?);
-        // With the top bits clear, 32-bit distances cannot wrap round into the object.
-        let is_plain = (varying | first as u32) & (size - 1) == 0 && (varying | last) >> 31 == 0;
-        if !(is_plain
-            && distance <= last.into()
-            && bounds.permits(kind)
-            && bounds.lanes.contains(active))
-        {
+        let bounds = self.bounds(start, address.space, address.origin, lane).ok()?;
+        let distance = start.checked_sub(bounds.start)?;
+        let is_inside = distance.saturating_add(u64::from(highest - lowest) + u64::from(size))
+            <= bounds.size.into();
+        let is_aligned = (bits | address.offset as u32) & (size - 1) == 0;
+        if !(is_inside && is_aligned && bounds.permits(kind) && bounds.lanes.contains(active)) {
             return None;
         }
-        let shift = (distance as u32).wrapping_sub(low[0]);
-        let distances = Row::from_fn(|lane| low[lane].wrapping_add(shift));
-        let pattern = if varying == 0 {
+        let pattern = if lowest == highest {
             Pattern::Uniform
-        } else if distances.iter().fold(0, |most, &distance| distance.max(most)) > last {
-            return None;
-        } else if is_contiguous(&distances, active, size) {
+        } else if is_contiguous(low, active, size) {
             Pattern::Contiguous
         } else {
             Pattern::Scattered
         };
-        let offsets = Row::from_fn(|lane| distances[lane].wrapping_add(bounds.offset));
+        let shift = (bounds.offset + distance as u32).wrapping_sub(lowest);
+        let offsets = Row::from_fn(|lane| low[lane].wrapping_add(shift));
         Some(Target { region: bounds.region, space: bounds.space, lanes: active, offsets, pattern })
     }
 
@@ -290,7 +267,7 @@ impl Executor<'_> {
         Some(Bounds { object: Some(Object::Variable(id)), ..bounds })
     }
 
-    #[inline]
+    #[inline(never)]
     fn local_bounds(&self, origin: Origin, lane: usize) -> Bounds {
         let kernel = &self.launch.kernel;
         let sharing = |slot: Slot| {

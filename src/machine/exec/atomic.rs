@@ -5,7 +5,7 @@ use super::address::Target;
 use super::transfer::word_count;
 use crate::alu::float::{Format, double};
 use crate::error::Result;
-use crate::lanes::{LaneMask, Row, with_vectors};
+use crate::lanes::{LaneMask, Row};
 use crate::machine::event::Region;
 use crate::machine::memory::Paged;
 use crate::machine::{AllocationId, Contents, Memory};
@@ -50,20 +50,24 @@ impl Executor<'_> {
         let size = atomic.operand.bytes();
         let expected = atomic.replacement.as_ref().map(|_| Box::new(self.packed(&atomic.operand)));
         self.pack(atomic.replacement.as_ref().unwrap_or(&atomic.operand));
-        if let Some(target) = with_vectors(
+        let mut outcome = Ok(());
+        let faulted = self.for_each_target(
+            &atomic.address,
+            size,
+            atomic.kind(),
+            active,
             #[inline(always)]
-            || self.sole_target(&atomic.address, size, atomic.kind(), active),
-        ) {
-            return self.atomic_on(atomic, &target, expected.as_deref());
-        }
-        let mut pending = self.pending(&atomic.address, size, atomic.kind(), active);
-        while let Some(target) = self.next_target(&mut pending) {
-            self.atomic_on(atomic, &target, expected.as_deref())?;
-        }
-        atomic.result.iter().for_each(|result| self.zero_faulted(result, &pending));
-        Ok(())
+            |this, target| {
+                if outcome.is_ok() {
+                    outcome = this.atomic_on(atomic, target, expected.as_deref());
+                }
+            },
+        );
+        atomic.result.iter().for_each(|result| self.zero_lanes(result, faulted));
+        outcome
     }
 
+    #[inline(always)]
     fn atomic_on(
         &mut self,
         atomic: &Atomic,
@@ -135,6 +139,7 @@ struct Turns<'a> {
 
 impl Turns<'_> {
     /// The usual case, of one word each in one page. Returns whether memory changed.
+    #[inline(always)]
     fn on_words(&mut self) -> Option<bool> {
         let (operation, ty, space) =
             (self.atomic.operation, self.atomic.operand.ty, self.target.space);
@@ -147,6 +152,7 @@ impl Turns<'_> {
         }
     }
 
+    #[inline(always)]
     fn apply(&mut self, new: impl Fn(u32, u32) -> u32) -> Option<bool> {
         let (loaded, stored) = (&mut self.loaded[0], &mut self.stored[0]);
         self.memory.update_words(self.target.footprint(4), |lane, old| {

@@ -1,12 +1,12 @@
 //! Loads and stores.
 
-use super::address::{Pending, Target};
+use super::address::Target;
 use super::{Executor, Next};
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::{LaneMask, Row, with_vectors};
 use crate::machine::event::{Access, Region};
 use crate::machine::spin::Poll;
 use crate::machine::{Contents, Touch};
-use crate::program::{AccessKind, Elements, Semantics, Transfer};
+use crate::program::{AccessKind, Address, Elements, Semantics, Transfer};
 use crate::ptx::Space;
 
 /// How many rows hold `size` bytes of each lane.
@@ -16,31 +16,65 @@ pub(super) fn word_count(size: u32) -> usize {
 }
 
 impl Executor<'_> {
+    /// Most loads are of one word, and knowing that size leaves little of the general code.
     #[inline(always)]
     pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) -> Next {
-        match self.sole_target(&load.address, load.data.bytes(), AccessKind::Read, active) {
-            Some(target) => self.load_from(load, &target),
-            None => self.load_in_parts(load, active),
+        if let Some(to) = load.data.as_word()
+            && let Some(target) = self.sole_target(&load.address, 4, AccessKind::Read, active)
+        {
+            self.read_target(&target, 4, load.semantics);
+            self.warp.rows[to.index()].assign(active, &self.grid.loaded[0]);
+            if self.may_be_undefined(&target, 4) {
+                self.mark_loaded(load, &target);
+            }
+        } else {
+            self.load_any(load, active);
         }
         Next::Following
     }
 
     #[inline(never)]
-    fn load_in_parts(&mut self, load: &Transfer, active: LaneMask) {
-        let mut pending = self.pending(&load.address, load.data.bytes(), AccessKind::Read, active);
-        while let Some(target) = self.next_target(&mut pending) {
-            self.load_from(load, &target);
-        }
-        self.zero_faulted(&load.data, &pending);
+    fn load_any(&mut self, load: &Transfer, active: LaneMask) {
+        let size = load.data.bytes();
+        let faulted = self.for_each_target(
+            &load.address,
+            size,
+            AccessKind::Read,
+            active,
+            #[inline(always)]
+            |this, target| {
+                this.read_target(target, size, load.semantics);
+                this.unpack(&load.data, target.lanes);
+                if this.may_be_undefined(target, size) {
+                    this.mark_loaded(load, target);
+                }
+            },
+        );
+        self.zero_lanes(&load.data, faulted);
     }
 
+    /// Returns the lanes at fault.
     #[inline(always)]
-    fn load_from(&mut self, load: &Transfer, target: &Target) {
-        self.read_target(target, load.data.bytes(), load.semantics);
-        self.unpack(&load.data, target.lanes);
-        if self.may_be_undefined(target, load.data.bytes()) {
-            self.mark_loaded(load, target);
-        }
+    pub(super) fn for_each_target(
+        &mut self,
+        address: &Address,
+        size: u32,
+        kind: AccessKind,
+        active: LaneMask,
+        mut visit: impl FnMut(&mut Self, &Target),
+    ) -> LaneMask {
+        with_vectors(
+            #[inline(always)]
+            || {
+                let mut sole = self.sole_target(address, size, kind, active);
+                let mut pending = sole.is_none().then(|| self.pending(address, size, kind, active));
+                while let Some(target) = sole.take().or_else(|| self.next_target(pending.as_mut()?))
+                {
+                    visit(self, &target);
+                }
+                pending.map_or(LaneMask::NONE, |pending| pending.faulted)
+            },
+        )
     }
 
     /// Reads into `grid.loaded`.
@@ -58,35 +92,43 @@ impl Executor<'_> {
         }
     }
 
-    pub(super) fn zero_faulted(&mut self, data: &Elements, pending: &Pending) {
-        if !pending.faulted.is_empty() {
+    pub(super) fn zero_lanes(&mut self, data: &Elements, lanes: LaneMask) {
+        if !lanes.is_empty() {
             self.grid.loaded = Default::default();
-            self.unpack(data, pending.faulted);
+            self.unpack(data, lanes);
         }
     }
 
     #[inline(always)]
     pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) -> Next {
-        self.pack(&store.data);
-        match self.sole_target(&store.address, store.data.bytes(), AccessKind::Write, active) {
-            Some(target) => self.store_to(store, &target),
-            None => self.store_in_parts(store, active),
+        if let Some(from) = store.data.as_word()
+            && let Some(target) = self.sole_target(&store.address, 4, AccessKind::Write, active)
+        {
+            self.grid.stored[0] = *self.row(from);
+            self.store_to(store, &target, 4);
+        } else {
+            self.store_any(store, active);
         }
         Next::Following
     }
 
     #[inline(never)]
-    fn store_in_parts(&mut self, store: &Transfer, active: LaneMask) {
-        let mut pending =
-            self.pending(&store.address, store.data.bytes(), AccessKind::Write, active);
-        while let Some(target) = self.next_target(&mut pending) {
-            self.store_to(store, &target);
-        }
+    fn store_any(&mut self, store: &Transfer, active: LaneMask) {
+        let size = store.data.bytes();
+        self.pack(&store.data);
+        self.for_each_target(
+            &store.address,
+            size,
+            AccessKind::Write,
+            active,
+            #[inline(always)]
+            |this, target| this.store_to(store, target, size),
+        );
     }
 
     #[inline(always)]
-    fn store_to(&mut self, store: &Transfer, target: &Target) {
-        self.write_target(target, store.data.bytes(), store.semantics);
+    fn store_to(&mut self, store: &Transfer, target: &Target, size: u32) {
+        self.write_target(target, size, store.semantics);
         if self.warp.marks.any() {
             self.mark_stored(&store.data, target);
         }

@@ -40,12 +40,14 @@ impl Footprint<'_> {
         if pattern != Pattern::Scattered {
             return between(lanes.first(), lanes.last());
         }
-        let gaps =
-            Row::from_fn(|lane| offsets[lane].wrapping_sub(offsets[lane.saturating_sub(1)]) ^ size)
-                .nonzero();
+        let mut before = *offsets;
+        before.copy_within(..31, 1);
+        let gaps = Row::from_fn(|lane| offsets[lane].wrapping_sub(before[lane]) ^ size).nonzero();
         let following = (lanes & LaneMask(lanes.0 << 1)) - gaps;
         let (firsts, lasts) = (lanes - following, lanes - LaneMask(following.0 >> 1));
-        firsts.iter().zip(lasts.iter()).for_each(|(first, last)| between(first, last));
+        for (first, last) in firsts.iter().zip(lasts.iter()) {
+            between(first, last);
+        }
     }
 
     /// The page that holds all of it, if one does.
@@ -157,10 +159,12 @@ impl Page {
                 }
             }
             _ => {
+                let words = &mut *self.words;
                 for (word, row) in data.iter().enumerate() {
-                    for lane in lanes.iter() {
-                        put(&mut self.words[word_index(offsets[lane]) + word], row[lane]);
-                    }
+                    lanes.for_each(
+                        #[inline(always)]
+                        |lane| put(&mut words[word_index(offsets[lane]) + word], row[lane]),
+                    );
                 }
             }
         }
@@ -320,11 +324,15 @@ impl Paged {
     ) -> Option<bool> {
         let page = self.page_mut(footprint.page(self.pages.len())?);
         let mut difference = 0;
-        for lane in footprint.lanes.iter() {
-            let word = &mut page.words[word_index(footprint.offsets[lane])];
-            let new = update(lane, *word);
-            difference |= std::mem::replace(word, new) ^ new;
-        }
+        let words = &mut *page.words;
+        footprint.lanes.for_each(
+            #[inline(always)]
+            |lane| {
+                let word = &mut words[word_index(footprint.offsets[lane])];
+                let new = update(lane, *word);
+                difference |= std::mem::replace(word, new) ^ new;
+            },
+        );
         page.define_all(footprint);
         Some(difference != 0)
     }
