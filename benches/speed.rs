@@ -1,0 +1,140 @@
+//! Times the built `ptxray` as a user runs it: `cargo bench --bench speed`. `docs/performance.md`
+//! has the figures. Each is the best of three runs of the whole process.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use wait4::Wait4;
+
+const WORKLOADS: [&str; 8] =
+    ["bitonic", "histogram", "mandelbrot", "matmul", "nbody", "reduce", "saxpy", "stencil"];
+const REPEATS: usize = 3;
+
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    megabytes: u64,
+}
+
+/// `PTXRAY` names another build to measure.
+fn ptxray(words: &str) -> Command {
+    let mut command =
+        Command::new(std::env::var("PTXRAY").unwrap_or(env!("CARGO_BIN_EXE_ptxray").into()));
+    command.args(words.split_whitespace()).stderr(Stdio::null());
+    command
+}
+
+fn measure(words: &str) -> Cost {
+    let once = |_| {
+        let started = Instant::now();
+        let usage = ptxray(words)
+            .stdout(Stdio::null())
+            .spawn()
+            .and_then(|child| child.wait4())
+            .unwrap();
+        assert!(matches!(usage.status.code(), Some(0 | 1)), "`ptxray {words}` could not run");
+        Cost { seconds: started.elapsed().as_secs_f64(), megabytes: usage.rusage.maxrss >> 20 }
+    };
+    (0..REPEATS).map(once).min_by(|one, other| one.seconds.total_cmp(&other.seconds)).unwrap()
+}
+
+fn workload(name: &str, build: &str, flags: &str) -> String {
+    let folder = format!("benches/workloads/{name}");
+    format!("run {folder}/nvcc13-{build}.ptx --launch {folder}/launch.toml {flags}")
+}
+
+fn instructions(name: &str, build: &str) -> f64 {
+    let output = ptxray(&workload(name, build, "--no-check --format json")).output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    report["stats"]["thread_instructions"].as_f64().unwrap()
+}
+
+fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
+}
+
+fn workloads() {
+    let all = format!("-j{}", std::thread::available_parallelism().unwrap());
+    println!(
+        "| Workload | Checked, s | `--no-check`, s | Peak, MB | `timed` / `fast` | `-j2` gain | `{all}` gain | `-G` rate / `-O3` |"
+    );
+    let mut columns: [Vec<f64>; 7] = Default::default();
+    for name in WORKLOADS {
+        let seconds = |build, flags| measure(&workload(name, build, flags)).seconds;
+        let checked = measure(&workload(name, "O3", "-j1"));
+        let row = [
+            checked.seconds,
+            seconds("O3", "-j1 --no-check"),
+            checked.megabytes as f64,
+            seconds("O3", "-j1 --schedule timed") / checked.seconds,
+            checked.seconds / seconds("O3", "-j2"),
+            checked.seconds / seconds("O3", &all),
+            instructions(name, "G")
+                / seconds("G", "-j1")
+                / (instructions(name, "O3") / checked.seconds),
+        ];
+        print_row(name, row);
+        columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
+    }
+    print_row("Geometric mean", columns.map(|column| geometric_mean(&column)));
+}
+
+fn print_row(name: &str, [checked, unchecked, peak, timed, two, all, debug]: [f64; 7]) {
+    println!(
+        "| {name} | {checked:.3} | {unchecked:.3} | {peak:.0} | {timed:.1} | {two:.2} | {all:.1} | {debug:.2} |"
+    );
+}
+
+fn stress() {
+    println!("\n| Kernel | Threads | Checked, s | `--no-check`, s | Peak, MB |");
+    let million = ["twin", "racy", "racy_on_one_word", "atomics", "locks", "divergent"]
+        .map(|kernel| (kernel, 4096, 256));
+    for (kernel, grid, block) in
+        million.into_iter().chain([("twin", 40_960, 256), ("empty", 1 << 20, 32)])
+    {
+        let (threads, module) = (grid * block, "benches/workloads/stress/nvcc13-O3.ptx");
+        let words = if kernel == "empty" { 1 } else { threads };
+        let run = format!(
+            "run {module} --kernel {kernel} --grid {grid} --block {block} --arg u32[{words}]=0 -j1"
+        );
+        let (checked, unchecked) = (measure(&run), measure(&format!("{run} --no-check")));
+        println!(
+            "| {kernel} | {threads} | {:.3} | {:.3} | {} |",
+            checked.seconds, unchecked.seconds, checked.megabytes
+        );
+    }
+}
+
+/// Many renamed copies of the workloads' optimised kernels, as one module.
+fn write_large_module(path: &Path) -> usize {
+    let mut module = String::from(".version 9.0\n.target sm_80\n.address_size 64\n");
+    for name in WORKLOADS {
+        let text =
+            std::fs::read_to_string(format!("benches/workloads/{name}/nvcc13-O3.ptx")).unwrap();
+        let kernel = &text[text.find(".visible .entry").unwrap()..text.find("\t.file").unwrap()];
+        for copy in 0..1000 {
+            writeln!(
+                module,
+                "{}",
+                kernel.replace(&format!(".entry {name}"), &format!(".entry {name}{copy}"))
+            )
+            .unwrap();
+        }
+    }
+    std::fs::write(path, &module).unwrap();
+    module.len()
+}
+
+fn main() {
+    workloads();
+    stress();
+    let small = measure("run ptx-samples/max_reduce_hoisted");
+    println!("\nA small sample, from start to report: {:.1} ms", 1e3 * small.seconds);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large.ptx");
+    let megabytes = write_large_module(&path) as f64 / 1e6;
+    let seconds = measure(&format!("inspect {} -j1", path.display())).seconds;
+    println!("Reading, parsing and decoding {megabytes:.0} MB: {:.0} MB/s", megabytes / seconds);
+}
