@@ -6,6 +6,7 @@ pub mod arch;
 pub mod check;
 pub mod cli;
 pub mod debug;
+pub mod diff;
 pub mod error;
 pub mod files;
 pub mod geometry;

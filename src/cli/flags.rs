@@ -42,6 +42,9 @@ pub struct LaunchFlags {
     /// Launch cooperatively, so that the whole grid can synchronise
     #[arg(long)]
     cooperative: bool,
+    /// Fuse multiplications into the additions that use them, as ptxas does without -G
+    #[arg(long)]
+    fmad: bool,
     /// The next argument: 32, 0.5, i8:3, 'f32[32]=iota', 'out=f32[32]', x.npy, 'out+16', or _ to guess it
     ///
     /// A buffer is [NAME=]TYPE[LEN][=FILL] or [NAME=]FILE.npy; with no name it is called arg0,
@@ -167,6 +170,11 @@ impl LaunchFlags {
         Job::load_with(inputs, self.launch.as_deref(), &self.overrides(), &self.cuda.settings(arch))
     }
 
+    pub fn load_builds(&self, inputs: &[PathBuf], arch: Option<Arch>) -> Result<runner::Builds> {
+        let cuda = self.cuda.settings(arch);
+        runner::Builds::load(inputs, self.launch.as_deref(), &self.overrides(), &cuda)
+    }
+
     pub fn overrides(&self) -> Overrides {
         Overrides {
             kernel: self.kernel.clone(),
@@ -175,6 +183,7 @@ impl LaunchFlags {
             cluster: self.cluster,
             shared: self.shared,
             cooperative: self.cooperative,
+            fmad: self.fmad,
             args: self.args.clone(),
             buffers: self.buffers.clone(),
             globals: self.globals.clone(),

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod debug;
+mod diff;
 mod flags;
 mod init;
 mod inspect;
@@ -38,6 +39,7 @@ Exit status:
 enum Command {
     Run(Box<run::Run>),
     Debug(Box<debug::Debug>),
+    Diff(Box<diff::Diff>),
     Inspect(inspect::Inspect),
     Init(Box<init::Init>),
 }
@@ -58,6 +60,7 @@ pub fn main() -> ExitCode {
     let verdict = match CommandLine::parse_from(arguments()).command {
         Command::Run(command) => command.execute(),
         Command::Debug(command) => command.execute(),
+        Command::Diff(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Init(command) => command.execute(),
     };

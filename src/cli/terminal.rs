@@ -23,7 +23,15 @@ pub fn report(styled: &str) {
 /// A pipe gets the text exactly. A terminal is shown its control characters, not sent them.
 pub fn print(text: &str) -> Result<Reader> {
     let text = if io::stdout().is_terminal() { escape::visible(text) } else { text.into() };
-    let mut out = io::stdout().lock();
+    write(&mut io::stdout().lock(), &text)
+}
+
+/// For a result whose only control characters are its own styles.
+pub fn print_styled(styled: &str) -> Result<Reader> {
+    write(&mut anstream::stdout(), styled)
+}
+
+fn write(out: &mut dyn Write, text: &str) -> Result<Reader> {
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Ok(()) => Ok(Reader::Present),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),

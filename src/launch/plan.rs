@@ -17,6 +17,9 @@ pub struct Plan {
     /// Relative to the launch file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<PathBuf>,
+    /// Whether products are fused into sums, as `ptxas` does it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fmad: bool,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub buffers: IndexMap<String, BufferPlan>,
     /// Contents for the module's own variables.

@@ -15,7 +15,7 @@ use crate::geometry::Dim3;
 use crate::machine::{
     AllocationId, Configuration, Description, Device, Image, Launch, Memory, Purpose,
 };
-use crate::program::{DecodeOptions, Kernel, Program};
+use crate::program::{DecodeOptions, Fusion, Kernel, Program};
 use crate::ptx::Type;
 use crate::suggest;
 
@@ -56,7 +56,12 @@ impl Setup {
 
     /// As [`Self::new`], but every register keeps its name and its value.
     pub fn for_debugging(program: &Program, plan: &Plan, arch: Option<Arch>) -> Result<Self> {
-        Self::build(program, plan, arch, DecodeOptions { keep_registers: true })
+        Self::build(
+            program,
+            plan,
+            arch,
+            DecodeOptions { keep_registers: true, ..Default::default() },
+        )
     }
 
     fn build(
@@ -71,12 +76,13 @@ impl Setup {
     fn on(loaded: &Loaded, plan: &Plan, decoding: DecodeOptions) -> Result<Self> {
         let Loaded { program, device, image, kernels } = loaded.clone();
         let (arch, guesses) = (device.arch, Arc::new(plan.guesses.clone()));
+        let fusion = if plan.fmad { Fusion::Fused } else { decoding.fusion };
         let mut builder = Builder {
             program,
             plan,
             image,
             kernels,
-            decoding,
+            decoding: DecodeOptions { fusion, ..decoding },
             names: Names::new(program.address_bits()),
             setup: Self { arch, device, launches: Vec::new(), buffers: Vec::new(), guesses },
         };
@@ -96,6 +102,17 @@ impl Setup {
             builder.add_launch(index, launch)?;
         }
         Ok(builder.setup)
+    }
+
+    /// The same launches, with their kernels decoded again.
+    pub fn with_fusion(&self, fusion: Fusion) -> Result<Self> {
+        let (mut setup, mut kernels) = (self.clone(), std::collections::HashMap::new());
+        for launch in &mut setup.launches {
+            let kernel = (kernels.entry(Arc::as_ptr(&launch.kernel)))
+                .or_insert_with(|| launch.kernel.with_fusion(fusion));
+            Arc::make_mut(launch).kernel = kernel.clone()?;
+        }
+        Ok(setup)
     }
 
     /// Writes each buffer, as it stands in `memory`, to `NAME.npy` in `folder`.

@@ -14,6 +14,7 @@ pub struct Overrides {
     pub cluster: Option<Extent>,
     pub shared: Option<u32>,
     pub cooperative: bool,
+    pub fmad: bool,
     pub args: Vec<ShortArgument>,
     pub buffers: Vec<NamedBuffer>,
     pub globals: Vec<NamedBuffer>,
@@ -48,6 +49,7 @@ impl Overrides {
             ))
             .with_help("`--buffer` and the size flags work on any launch file"));
         }
+        plan.fmad |= self.fmad;
         for buffer in &self.buffers {
             add_buffer(plan, &buffer.name, &buffer.plan);
         }

@@ -74,11 +74,17 @@ pub struct Virtual<'a> {
     /// Its number in a range such as `%r<8>`.
     pub number: u32,
     pub words: u32,
+    /// Rows after its own, for the factors of a fused product.
+    pub spare_words: u32,
     /// A parameter whose address is taken is kept in the function's frame.
     pub in_frame: bool,
 }
 
 impl Virtual<'_> {
+    pub fn row_count(&self) -> u32 {
+        self.words + self.spare_words
+    }
+
     pub fn is_parameter(&self) -> bool {
         self.declaration.storage != Storage::Register
     }
@@ -292,7 +298,13 @@ impl<'a> Resolver<'a> {
         if words > slots::MAX_ROWS {
             return Err(module.source.error(declaration.name, "this parameter is too large"));
         }
-        self.body.virtuals.push(Virtual { declaration, number, words, in_frame: false });
+        self.body.virtuals.push(Virtual {
+            declaration,
+            number,
+            words,
+            spare_words: 0,
+            in_frame: false,
+        });
         Ok(self.body.virtuals.len() as u32 - 1)
     }
 

@@ -151,6 +151,12 @@ impl Flow {
         nodes.map(NodeIndex::index)
     }
 
+    /// Whether the one always leads to the other, and nothing else does.
+    pub fn only_follows(&self, block: usize, before: usize) -> bool {
+        self.graph.neighbors(NodeIndex::new(before)).all(|next| next.index() == block)
+            && self.predecessors(block).eq([before])
+    }
+
     /// The blocks that can run once `block` has begun, itself included.
     pub fn reachable_from(&self, block: usize) -> impl Iterator<Item = usize> {
         Dfs::new(&self.graph, NodeIndex::new(block)).iter(&self.graph).map(NodeIndex::index)

@@ -38,6 +38,7 @@ pub struct Kernel {
     pub(super) local_bytes: u32,
     pub(super) infos: Vec<Info>,
     pub(super) linked: Arc<Linked>,
+    pub(super) entry: usize,
     pub(super) loops: Mutex<FxHashMap<Pc, Arc<Loop>>>,
 }
 

@@ -8,6 +8,7 @@ mod body;
 mod constant;
 mod decode;
 mod flow;
+mod fusion;
 mod global;
 mod instruction;
 mod kernel;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 pub use address::{AddressWidth, SHARED_START, Window};
 pub use constant::Constant;
+pub use fusion::Fusion;
 pub use global::{Global, GlobalId};
 pub use instruction::*;
 pub use kernel::{
@@ -53,6 +55,7 @@ pub struct Program(Arc<Linked>);
 pub struct DecodeOptions {
     /// Give every register rows of its own and keep its name, for a debugger.
     pub keep_registers: bool,
+    pub fusion: Fusion,
 }
 
 impl Program {
@@ -93,5 +96,13 @@ impl Program {
 
     pub fn kernel_with(&self, entry: usize, options: DecodeOptions) -> Result<Arc<Kernel>> {
         decode::kernel(&self.0, entry, options).map(Arc::new)
+    }
+}
+
+impl Kernel {
+    /// The same steps, constants and variables, so that it can take this one's place in a launch.
+    pub fn with_fusion(&self, fusion: Fusion) -> Result<Arc<Self>> {
+        let options = DecodeOptions { fusion, ..DecodeOptions::default() };
+        decode::kernel(&self.linked, self.entry, options).map(Arc::new)
     }
 }

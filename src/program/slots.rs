@@ -116,7 +116,7 @@ pub fn assign(body: &Body, flow: &Flow, share: bool) -> Assignment {
                 short_lived.push((life.first, life.last, index));
             }
             _ => {
-                assignment.rows[index] = assignment.take(body.virtuals[index].words);
+                assignment.rows[index] = assignment.take(body.virtuals[index].row_count());
                 let is_written = life.is_some_and(|life| life.starts_defined && life.dominated);
                 if !(is_inner && is_written || parameters.contains(&index)) {
                     assignment.cleared.push(index as u32);
@@ -145,9 +145,9 @@ impl Assignment {
         let mut free: FxHashMap<u32, Vec<u32>> = FxHashMap::default();
         for (first, _, index) in lives {
             while let Some((_, _, ended)) = endings.next_if(|&(_, last, _)| last < first) {
-                free.entry(body.virtuals[ended].words).or_default().push(self.rows[ended]);
+                free.entry(body.virtuals[ended].row_count()).or_default().push(self.rows[ended]);
             }
-            let words = body.virtuals[index].words;
+            let words = body.virtuals[index].row_count();
             let reused = free.get_mut(&words).and_then(Vec::pop);
             self.rows[index] = reused.unwrap_or_else(|| self.take(words));
         }

@@ -85,7 +85,7 @@ pub fn load_programs(inputs: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Li
 }
 
 /// The launch files, with a folder that has one standing for it, and the code.
-fn sort_inputs(inputs: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+pub(super) fn sort_inputs(inputs: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (mut launch_files, mut modules) = (Vec::new(), Vec::new());
     for input in inputs {
         if input.join(FOLDER_LAUNCH_FILE).is_file() {
@@ -125,6 +125,6 @@ fn module_of(plan: &Plan, inputs: &[PathBuf]) -> Result<PathBuf> {
         .with_help("name one on the command line, or as `module` in the launch file"))
 }
 
-fn has_extension(path: &Path, wanted: &str) -> bool {
+pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }

@@ -1,12 +1,14 @@
 //! The path that every front end shares: from what the user names to a program and a plan, and
 //! from a [`Setup`] to the outcome of a checked run.
 
+mod builds;
 mod inputs;
 mod units;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+pub use builds::Builds;
 pub use inputs::{Job, load_programs};
 pub use units::Linked;
 

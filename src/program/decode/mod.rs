@@ -3,6 +3,7 @@
 
 mod control;
 mod data;
+mod fused;
 mod joins;
 mod layout;
 mod matrix;
@@ -20,6 +21,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::body::{Binding, Body};
+use super::fusion::{self, Fusion, Roles};
 use super::link::{FunctionId, Linked, target_of};
 use super::origin::Origins;
 use super::slots::MAX_ROWS;
@@ -57,11 +59,15 @@ struct Context<'a> {
     index: usize,
     start: Pc,
     target: u32,
+    fusion: Fusion,
+    roles: Roles,
 }
 
 pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Result<Kernel> {
     let signature = &linked.signatures[entry];
-    let (bodies, calls) = gather(linked, linked.entries[entry])?;
+    let (mut bodies, calls) = gather(linked, linked.entries[entry])?;
+    let fusing = bodies.values_mut().filter(|_| options.fusion == Fusion::Fused);
+    let mut roles = fusing.map(|body| fusion::plan(linked, body)).collect::<Vec<_>>().into_iter();
     let (layout, mut functions) = layout::plan(linked, &bodies, &calls, options)?;
     let length = functions.last().map_or(0, |function| function.end.index());
     let (mut code, mut infos) = (Vec::with_capacity(length), Vec::with_capacity(length));
@@ -80,6 +86,8 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
             index,
             start: functions[index].start,
             target: target_of(body.module).unwrap_or(linked.arch).0,
+            fusion: options.fusion,
+            roles: roles.next().unwrap_or_default(),
         };
         for at in 0..body.steps.len() {
             let (instruction, info) = Decoder::new(&context, &mut pools, at).decode();
@@ -108,6 +116,7 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
         local_bytes: layout.local_bytes,
         infos,
         linked: linked.clone(),
+        entry,
         loops: Default::default(),
     })
 }
@@ -212,6 +221,7 @@ impl Decoder<'_> {
         modifiers.finish()?;
         self.check_all_used()?;
         match (self.counter, action) {
+            (None, Action::Compute(op)) => self.apply_fusion(op).map(Action::Compute),
             (None, action) => Ok(action),
             (Some(counter), Action::Compute(then)) => {
                 let rows = self.context.layout.counter_slot();

@@ -25,6 +25,8 @@ pub(super) struct Decoder<'a> {
     pub unit: Unit,
     pub data_type: Option<Type>,
     pub counter: Option<Counter>,
+    /// While there are any, `source` and `destination` give these in place of the operands.
+    pub stand_ins: Vec<Register>,
     /// A bit for each operand that was asked for.
     used: u64,
     /// The operands whose selector or minus sign the family has taken care of.
@@ -43,6 +45,7 @@ impl<'a> Decoder<'a> {
             unit: Unit::Control,
             data_type: None,
             counter: None,
+            stand_ins: Vec::new(),
             used: 0,
             decorations: SmallVec::new(),
         }
@@ -291,6 +294,9 @@ impl Operands for Decoder<'_> {
     }
 
     fn source(&mut self, index: usize, ty: Type) -> Result<Register> {
+        if let Some(&register) = self.stand_ins.get(index) {
+            return Ok(register);
+        }
         let operand = self.operand(index)?;
         self.read(operand, ty).map(as_register)
     }
@@ -305,6 +311,9 @@ impl Operands for Decoder<'_> {
     }
 
     fn destination(&mut self, index: usize, ty: Type) -> Result<Register> {
+        if let Some(&register) = self.stand_ins.get(index) {
+            return Ok(register);
+        }
         let operand = self.operand(index)?;
         self.written(operand, ty).map(as_register)
     }
