@@ -29,11 +29,8 @@ fn ptxray(words: &str) -> Command {
 fn measure(words: &str) -> Cost {
     let once = |_| {
         let started = Instant::now();
-        let usage = ptxray(words)
-            .stdout(Stdio::null())
-            .spawn()
-            .and_then(|child| child.wait4())
-            .unwrap();
+        let usage =
+            ptxray(words).stdout(Stdio::null()).spawn().and_then(|child| child.wait4()).unwrap();
         assert!(matches!(usage.status.code(), Some(0 | 1)), "`ptxray {words}` could not run");
         Cost { seconds: started.elapsed().as_secs_f64(), megabytes: usage.rusage.maxrss >> 20 }
     };

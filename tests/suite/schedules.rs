@@ -145,3 +145,19 @@ fn host_threads_change_nothing() {
         same_on_any_threads("st.global.u32 [%own], 1;", "--arg out=u32[6144] --max-steps 1000");
     assert_eq!(limited["status"], "limit");
 }
+
+#[test]
+fn equal_stores_are_a_note_unless_strict() {
+    let run = |flag| {
+        snippet::run(
+            "st.global.u32 [%out], 7;",
+            &format!("--grid 2 --block 32 --arg out=u32[1]{flag}"),
+        )
+    };
+    let (lenient, strict) = (run(""), run(" --strict"));
+    assert_eq!(
+        (lenient.code, &lenient.json()["findings"][0]["severity"]),
+        (Some(0), &json!("note"))
+    );
+    assert_eq!((strict.code, snippet::kinds(&strict.json())), (Some(1), vec!["data-race"]));
+}
