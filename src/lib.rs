@@ -22,3 +22,4 @@ pub mod runner;
 pub mod schedule;
 pub mod suggest;
 pub mod trace;
+pub mod tui;

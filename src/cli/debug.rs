@@ -45,7 +45,7 @@ impl Debug {
     pub fn execute(&self) -> Result<Verdict> {
         match &self.script {
             Some(script) => run_script(script, &mut self.session()?),
-            None => Err(Error::new("give the commands to run with `--script FILE`")),
+            None => Ok(verdict(&crate::tui::run(self.session()?)?)),
         }
     }
 

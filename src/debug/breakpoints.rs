@@ -183,6 +183,11 @@ impl Session {
         self.breakpoints.add(expression.to_owned(), Trigger::Memory(span, kind), condition)
     }
 
+    /// Watches these bytes. Returns its number.
+    pub fn watch_span(&mut self, span: Span, kind: WatchKind) -> Result<u32> {
+        self.breakpoints.add(self.name_of(span), Trigger::Memory(span, kind), None)
+    }
+
     pub fn breakpoint_mut(&mut self, id: u32) -> Result<&mut Breakpoint> {
         self.breakpoints.all.iter_mut().find(|point| point.id == id).ok_or_else(|| {
             Error::new(format!("there is no breakpoint {id}"))

@@ -9,6 +9,7 @@ mod code;
 mod command;
 mod flip;
 mod history;
+mod origin;
 mod probe;
 mod session;
 mod span;

@@ -164,6 +164,10 @@ impl Session {
         &self.history.witness.findings
     }
 
+    pub fn is_checking(&self) -> bool {
+        self.history.witness.checkers().is_some()
+    }
+
     pub fn focus(&self) -> ThreadId {
         self.focus
     }

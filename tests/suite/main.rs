@@ -15,4 +15,5 @@ mod schedules;
 mod snippet;
 mod textures;
 mod timing;
+mod tui;
 mod undefined;

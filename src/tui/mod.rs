@@ -1,0 +1,32 @@
+//! The debugger's screen. A key becomes a [`Command`], [`update`] applies that to the [`State`], and
+//! [`view`] draws the state. All that is known of the run comes from a [`crate::debug::Session`].
+
+mod banner;
+mod command;
+mod console;
+mod event_loop;
+mod help;
+mod hints;
+mod input;
+pub mod keys;
+mod layout;
+mod listing;
+mod panes;
+mod prompt;
+mod scroll;
+mod search;
+mod state;
+mod syntax;
+mod terminal;
+mod text;
+mod theme;
+mod travel;
+mod update;
+mod view;
+
+pub use command::Command;
+pub use event_loop::run;
+pub use input::handle;
+pub use state::State;
+pub use update::update;
+pub use view::view;
