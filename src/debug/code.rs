@@ -6,7 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
-use crate::program::{Action, Kernel, Pc};
+use super::value::Symbols;
+use crate::program::{Action, Frame, Kernel, Pc, names};
 use crate::ptx::Source;
 
 /// One of [`Code::files`].
@@ -33,16 +34,18 @@ pub struct Code {
 }
 
 impl Code {
-    pub(super) fn new(kernel: Arc<Kernel>) -> Self {
+    pub(super) fn new(kernel: Arc<Kernel>, symbols: &Symbols) -> Self {
         let pcs = (0..kernel.code.len() as u32).map(Pc);
-        let places: Vec<_> = pcs.map(|pc| kernel.place(pc, std::iter::empty())).collect();
-        let has_own_lines = places.iter().flat_map(|p| &p.frames).any(|frame| !frame.is_library());
+        let places: Vec<_> = pcs.map(|pc| (pc, symbols.frames(&kernel, pc))).collect();
+        let has_own_lines =
+            places.iter().flat_map(|(_, frames)| frames).any(|frame| !frame.is_library());
         let (mut files, mut functions) = (IndexSet::new(), IndexSet::new());
         let (mut lines, mut owners) = (Vec::new(), Vec::new());
-        for place in places {
-            let frames = place.frames.iter().rev().filter(|f| !has_own_lines || !f.is_library());
-            let line = |frame: &crate::program::Frame| {
-                let (file, _) = files.insert_full((frame.file.clone(), place.folder.clone()));
+        for (pc, frames) in places {
+            let folder = &kernel.module_of(pc).source.folder;
+            let frames = frames.iter().rev().filter(|f| !has_own_lines || !f.is_library());
+            let line = |frame: &Frame| {
+                let (file, _) = files.insert_full((frame.file.clone(), folder.clone()));
                 Line { file: FileId(file), number: frame.line }
             };
             lines.push(frames.clone().map(line).collect());
@@ -134,7 +137,7 @@ impl Code {
     pub(super) fn entries_of_function(&self, wanted: &str) -> Vec<Pc> {
         let is_wanted = |name: &str| name == wanted || name.split('<').next() == Some(wanted);
         let called = self.kernel.functions.iter().filter(|function| {
-            function.name == wanted || is_wanted(&crate::program::names::plain_name(&function.name))
+            function.name == wanted || is_wanted(&names::plain_name(&function.name))
         });
         let mut entries: Vec<Pc> =
             called.map(|function| self.after_prologue(function.start)).collect();

@@ -41,20 +41,16 @@ impl Session {
     pub fn flip(&mut self, index: usize, pace: &mut Pace) -> Result<Flip> {
         let [first, second] = self.accesses_of_race(index, pace)?;
         let held = self.threads_to_hold(first.thread, second.thread)?;
-        let (mut original, fork) = self.history.excursion(|history| {
-            history
-                .seek(first.at.step, pace)
-                .map(|()| (history.machine.clone(), history.machine.clone()))
+        let (fork, frozen) = self.history.excursion(|history| {
+            let arrived = history.seek(first.at.step, pace);
+            arrived.map(|()| (history.machine.clone(), history.holds().frozen))
         })?;
-        let mut log = self.history.log()[..fork.position().applied].to_vec();
-        let past = log.len();
-        let present = std::mem::replace(&mut self.history.machine, fork.clone());
-        let frozen = self.holds().frozen;
-        self.history.machine = present;
+        let past = fork.position().applied;
+        let mut log = self.history.log()[..past].to_vec();
         let holds = Holds { frozen: [&frozen[..], &[held]].concat(), only: None };
         log.push(Override { step: first.at.step, holds });
 
-        let mut flipped = fork;
+        let (mut original, mut flipped) = (fork.clone(), fork);
         let advanced = self.run_to_access(&mut flipped, &log, second, pace)?.ok_or_else(|| {
             Error::new("the second access does not happen while the first is held back").with_help(
                 "its thread waits for the other one, or takes its path from what that one writes",

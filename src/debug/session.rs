@@ -73,7 +73,7 @@ pub enum Stop {
 
 impl Decoded {
     pub fn code(&self) -> &Code {
-        self.code.get_or_init(|| Code::new(self.launch.kernel.clone()))
+        self.code.get_or_init(|| Code::new(self.launch.kernel.clone(), self.symbols()))
     }
 
     pub fn symbols(&self) -> &Symbols {
@@ -131,7 +131,7 @@ impl Session {
         let (latest, step) = (self.run().stats().cycles?, self.step_number());
         let trail = &self.history.trail;
         let near = trail.get(step).or_else(|| trail.get(step.checked_sub(1)?));
-        Some(near.map_or(latest, |footstep| footstep.at.time))
+        Some(near.filter(|_| step > 0).map_or(latest, |footstep| footstep.at.time))
     }
 
     pub fn stop(&self) -> &Stop {
@@ -194,13 +194,12 @@ impl Session {
 
     /// The threads that are held back at present.
     pub fn holds(&self) -> Holds {
-        let is_current =
-            |o: &&Override| self.history.witness.chronicle.launch_at(o.step) == self.launch_index();
-        self.history
-            .past_log()
-            .last()
-            .filter(is_current)
-            .map_or_else(Holds::default, |_| self.history.holds())
+        self.history.holds()
+    }
+
+    /// The whole log, past and future.
+    pub fn overrides(&self) -> &[Override] {
+        self.history.log()
     }
 
     /// Whether the run differs, before or after now, from what the schedule alone would give.

@@ -1,5 +1,7 @@
 //! The commands that move time, or change the order of the run.
 
+use std::cmp::Reverse;
+
 use super::{Call, first_word, focus, number};
 use crate::debug::{Direction, Scope, Stop, Stride};
 use crate::error::{Error, Result};
@@ -108,11 +110,18 @@ pub fn who(call: &mut Call) -> Result<()> {
     report(call)
 }
 
-/// The finding with this number, or else the one that the session stands at, or else the first.
+/// The finding with this number, or else the one that the session stands at, or else the first
+/// of the gravest.
 fn chosen_finding(call: &mut Call, word: &str) -> Result<usize> {
     let index = match (word, call.session.stop()) {
         ("", Stop::Finding { index, .. }) => *index,
-        ("", _) => 0,
+        ("", _) => {
+            call.session.survey(call.pace);
+            let findings = call.session.findings().iter().enumerate();
+            findings
+                .min_by_key(|(_, known)| Reverse(known.finding.severity))
+                .map_or(0, |(at, _)| at)
+        }
         _ => number::<usize>(word)?.wrapping_sub(1),
     };
     if index >= call.session.findings().len() {

@@ -43,7 +43,7 @@ impl Command {
     }
 
     pub fn needs_argument(&self) -> bool {
-        let last = self.arguments.split(' ').filter(|word| !word.contains(['[', ']'])).next_back();
+        let last = self.arguments.split(' ').rfind(|word| !word.contains(['[', ']']));
         last.is_some_and(|word| !word.is_empty())
     }
 

@@ -74,8 +74,11 @@ impl History {
         &self.log[..self.machine.position().applied]
     }
 
+    /// Those in force. They end with their launch.
     pub fn holds(&self) -> Holds {
-        self.past_log().last().map(|latest| latest.holds.clone()).unwrap_or_default()
+        let launch_at = |step| self.witness.chronicle.launch_at(step);
+        let latest = self.past_log().last().filter(|o| launch_at(o.step) == launch_at(self.step()));
+        latest.map(|latest| latest.holds.clone()).unwrap_or_default()
     }
 
     /// Why there is no step after the present one.

@@ -79,11 +79,11 @@ impl Observer for Tracer<'_> {
         let footsteps = &mut self.trail.0;
         match index {
             Some(index) if index < footsteps.len() => return,
-            Some(MOST_FOOTSTEPS) if footsteps.len() == MOST_FOOTSTEPS => {
-                drop(footsteps.pop_front())
-            }
             Some(index) if index == footsteps.len() => {}
             _ => footsteps.clear(),
+        }
+        if footsteps.len() == MOST_FOOTSTEPS {
+            footsteps.pop_front();
         }
         footsteps.push_back(Footstep {
             at: Moment::of(by),

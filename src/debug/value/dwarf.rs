@@ -11,12 +11,12 @@ use std::rc::Rc;
 use gimli::{AttributeValue, EndianSlice, LittleEndian, Reader, UnitOffset};
 use rustc_hash::FxHashMap;
 
-use super::symbols::{Place, Scope, Variable};
+use super::symbols::{InlinedCall, Place, Scope, Variable};
 use super::types::{Enum, Member, Pointer, Record};
 use super::{Symbols, Ty};
 use crate::program::{Kernel, Pc, Window};
 use crate::ptx::Type;
-use crate::ptx::ast::{Module, Section};
+use crate::ptx::ast::{Module, Section, Statement};
 
 /// The address of instruction 0. Labels of other kernels lie below it.
 const CODE: u64 = 16;
@@ -26,6 +26,9 @@ const NAME_ROOM: u64 = 1 << 12;
 const ANYWHERE: Range<Pc> = Pc(0)..Pc(u32::MAX);
 /// Bounds recursion through types, scopes and origins, which bad input can make endless.
 const MOST_NESTED: u32 = 64;
+
+/// A header with no files and no rows. Lines come from `.loc`, but gimli wants a table for each unit.
+const NO_LINES: &[u8] = &[13, 0, 0, 0, 2, 0, 7, 0, 0, 0, 1, 1, 0, 1, 1, 0, 0];
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
@@ -42,6 +45,7 @@ pub fn read(kernel: &Kernel, module_index: usize, symbols: &mut Symbols) {
     let Ok(dwarf) = gimli::Dwarf::load(|id| {
         let bytes =
             sections.iter().find(|(name, _)| *name == id.name()).map_or(&[][..], |(_, b)| b);
+        let bytes = if id == gimli::SectionId::DebugLine { NO_LINES } else { bytes };
         Ok::<_, std::convert::Infallible>(EndianSlice::new(bytes, LittleEndian))
     });
     let mut headers = dwarf.units();
@@ -69,7 +73,7 @@ impl<'a> Linker<'a> {
         let statements =
             module.functions.iter().flat_map(|function| function.body.iter().flatten());
         for statement in statements {
-            if let crate::ptx::ast::Statement::Label(name) = statement {
+            if let Statement::Label(name) = statement {
                 addresses.entry(module.text(*name)).or_insert(1);
             }
         }
@@ -187,7 +191,8 @@ impl<'a> Unit<'a, '_> {
             let ranges = std::iter::from_fn(|| ranges.next().ok().flatten());
             let pcs: Vec<_> = ranges.map(instructions).filter(|pcs| !pcs.is_empty()).collect();
             if !pcs.is_empty() {
-                self.symbols.scopes.push(Scope { pcs, depth, variables: Vec::new() });
+                let call = self.inlined_call(&entry);
+                self.symbols.scopes.push(Scope { pcs, depth, call, variables: Vec::new() });
                 self.read_children(
                     entry.offset(),
                     Some(self.symbols.scopes.len() - 1),
@@ -195,6 +200,12 @@ impl<'a> Unit<'a, '_> {
                 );
             }
         }
+    }
+
+    fn inlined_call(&self, entry: &Entry<'a>) -> Option<InlinedCall> {
+        let [file, line] =
+            [gimli::DW_AT_call_file, gimli::DW_AT_call_line].map(|at| number(entry, at));
+        Some(InlinedCall { file: file? as u32, line: line? as u32, function: self.name(entry) })
     }
 
     fn read_variable(&mut self, entry: &Entry<'a>, scope: Option<usize>) {

@@ -116,7 +116,7 @@ impl Scene<'_> {
         match self.number(value)? {
             Number::Integer(value, _) => Ok(value as i64),
             Number::Float(..) => {
-                Err(Error::new(format!("an integer is needed, not a `{}`", value.ty)))
+                Err(Error::new(format!("an integer is needed, not `{}`", value.ty)))
             }
         }
     }
@@ -132,7 +132,7 @@ impl Scene<'_> {
                 let address = bits.wrapping_add(window.map_or(0, |window| width.base(window)));
                 Ok(Value::at(address, pointer.target.clone()))
             }
-            ty => Err(Error::new(format!("a `{ty}` is not a pointer or an array"))
+            ty => Err(Error::new(format!("`{ty}` is not a pointer or an array"))
                 .with_help("cast an address, as in `*(float*)%rd1`")),
         }
     }
@@ -160,7 +160,7 @@ impl Scene<'_> {
         if let Ty::Array(_, count @ 1..) = whole.ty
             && !(0..i64::from(count)).contains(&index)
         {
-            return Err(Error::new(format!("index {index} is outside a `{}`", whole.ty)));
+            return Err(Error::new(format!("index {index} is outside `{}`", whole.ty)));
         }
         Ok(first.part(index.wrapping_mul(first.ty.size().into()), first.ty.clone()))
     }
@@ -169,7 +169,7 @@ impl Scene<'_> {
         let whole = if let Ty::Pointer(_) = whole.ty { self.pointee(&whole)? } else { whole };
         let Some((offset, member)) = find_member(&whole.ty, name, 0) else {
             let known = members(&whole.ty).iter().map(|member| &*member.name);
-            return Err(Error::new(format!("a `{}` has no member `{name}`", whole.ty))
+            return Err(Error::new(format!("`{}` has no member `{name}`", whole.ty))
                 .with_help(suggest::instead_of(name, "members", known.filter(|n| !n.is_empty()))));
         };
         self.field(&whole.part(offset, whole.ty.clone()), member)

@@ -148,7 +148,7 @@ impl<'a> Scene<'a> {
         let ty = value
             .ty
             .scalar()
-            .ok_or_else(|| Error::new(format!("a `{}` is not a number", value.ty)))?;
+            .ok_or_else(|| Error::new(format!("`{}` is not a number", value.ty)))?;
         let Home::Bytes(bytes) = &value.home else {
             return self.read_scalar(self.span(value)?, ty);
         };

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::{Ty, dwarf};
-use crate::program::{Action, Kernel, Origin, Pc, Window};
+use crate::program::{Action, Frame, Kernel, Origin, Pc, Window};
 use crate::ptx::Type;
 
 #[derive(Default)]
@@ -23,7 +23,15 @@ pub(super) struct Scope {
     pub pcs: Vec<Range<Pc>>,
     /// How many inlined calls it is inside.
     pub depth: usize,
+    pub call: Option<InlinedCall>,
     pub variables: Vec<Variable>,
+}
+
+pub(super) struct InlinedCall {
+    pub function: String,
+    /// Where it was called, with the file as `.file` numbers it.
+    pub file: u32,
+    pub line: u32,
 }
 
 pub struct Variable {
@@ -40,6 +48,12 @@ pub(super) enum Place {
     /// At an offset in what the PTX calls by this name.
     Symbol(String, i64),
     Constant(u64),
+}
+
+impl Scope {
+    fn contains(&self, pc: Pc) -> bool {
+        self.pcs.iter().any(|pcs| pcs.contains(&pc))
+    }
 }
 
 impl Symbols {
@@ -67,6 +81,21 @@ impl Symbols {
         symbols
     }
 
+    /// An instruction's frames, innermost first. Under `-G` only DWARF tells what was inlined where.
+    pub fn frames(&self, kernel: &Kernel, pc: Pc) -> Vec<Frame> {
+        let mut frames = kernel.place(pc, std::iter::empty()).frames;
+        if frames.len() != 1 {
+            return frames;
+        }
+        let open = self.scopes.iter().filter(|scope| scope.call.is_some() && scope.contains(pc));
+        for call in open.filter_map(|scope| scope.call.as_ref()) {
+            let Some(file) = kernel.module_of(pc).files.get(&call.file) else { continue };
+            let function = frames[0].function.replace(call.function.clone());
+            frames.insert(1, Frame { function, file: file.clone(), line: call.line, column: 0 });
+        }
+        frames
+    }
+
     pub fn has_variables(&self) -> bool {
         self.scopes.iter().any(|scope| !scope.variables.is_empty())
     }
@@ -81,7 +110,7 @@ impl Symbols {
 
     /// Those of the function at `pc`, or of the one that is `inlined` calls further out.
     pub(super) fn in_scope(&self, pc: Pc, inlined: usize) -> impl Iterator<Item = &Variable> {
-        let open = self.scopes.iter().filter(move |s| s.pcs.iter().any(|pcs| pcs.contains(&pc)));
+        let open = self.scopes.iter().filter(move |scope| scope.contains(pc));
         let depth =
             open.clone().map(|scope| scope.depth).max().unwrap_or(0).saturating_sub(inlined);
         open.filter(move |scope| scope.depth == depth).flat_map(|scope| &scope.variables)

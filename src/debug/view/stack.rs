@@ -38,7 +38,7 @@ impl Session {
                 inlined: 0,
                 has_registers: !std::mem::replace(&mut is_entered[index], true),
             };
-            let frames = code.kernel.place(pc, std::iter::empty()).frames;
+            let frames = self.programs[self.launch_index()].symbols().frames(&code.kernel, pc);
             stack.extend(frames.is_empty().then(|| bare.clone()));
             for (inlined, frame) in frames.into_iter().enumerate() {
                 let is_it = |l: &&Line| l.number == frame.line && code.file(l.file).0 == frame.file;

@@ -1,10 +1,12 @@
 //! The phrases that the command line and the screen share. They may hold users' control characters.
 
 use super::ThreadState;
+use crate::check::finding::Scalar;
 use crate::debug::{Ending, Flip, Session, Stop, Touch};
 use crate::geometry::{Dim3, ThreadId};
 use crate::machine::Status;
 use crate::program::Pc;
+use crate::ptx::Type;
 use crate::report::wording::{self, phrases};
 
 impl ThreadState {
@@ -92,7 +94,21 @@ impl Session {
         })
     }
 
+    /// Compilers move values with any type of the right size, so that of the memory reads better.
+    fn retyped(&self, touch: &Touch) -> Touch {
+        let span = touch.span;
+        let area = self
+            .areas()
+            .into_iter()
+            .find(|area| area.span.store == span.store && area.span.overlaps(span.offset, 1));
+        let is_better = |ty: &Type| ty.bytes() == span.size && !touch.old.ty.is_float();
+        let ty = area.map(|area| area.ty).filter(is_better).unwrap_or(touch.old.ty);
+        let retype = |value| Scalar { ty, ..value };
+        Touch { old: retype(touch.old), new: touch.new.map(retype), ..*touch }
+    }
+
     fn describe_next(&self, touch: &Touch) -> String {
+        let touch = self.retyped(touch);
         let (thread, name) = (self.describe_thread(touch.thread), self.name_of(touch.span));
         let old = phrases::value(touch.old);
         match touch.new.map(phrases::value) {
@@ -104,13 +120,14 @@ impl Session {
     /// What a flip changed, a line each.
     pub fn describe_flip(&self, flip: &Flip) -> Vec<String> {
         let access = |order: &str, before: &Touch, after: Option<&Touch>| {
+            let (before, after) = (&self.retyped(before), after.map(|after| self.retyped(after)));
             let (thread, place) =
                 (self.describe_thread(before.thread), self.describe_pc(before.pc));
             let name = self.name_of(before.span);
             let (old, verb) =
                 (phrases::value(before.old), if before.new.is_some() { "writes" } else { "reads" });
             let value = |touch: &Touch| phrases::value(touch.new.unwrap_or(touch.old));
-            let deed = match after {
+            let deed = match &after {
                 None => format!("no longer {verb} `{name}`"),
                 Some(after) if value(after) != value(before) => {
                     format!("{verb} {} in `{name}`, not {}", value(after), value(before))
