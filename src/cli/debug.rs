@@ -12,7 +12,7 @@ use crate::debug::Session;
 use crate::error::{Error, Excerpt, Result};
 use crate::files;
 use crate::launch::Setup;
-use crate::report::{Sources, escape};
+use crate::report::{Sources, escape, text};
 use crate::runner::Verdict;
 
 /// Step through a kernel, forwards and backwards
@@ -52,6 +52,7 @@ impl Debug {
     fn session(&self) -> Result<Session> {
         let options = self.machine.options(self.checks.options()?);
         let job = self.launch.load(&self.inputs, self.machine.arch)?;
+        terminal::report(&text::preamble(&job));
         let setup = Setup::for_debugging(&job.program, &job.plan, self.machine.arch)?;
         Session::new(setup, &options, Sources::new(self.source_dirs.clone()))
     }

@@ -66,7 +66,7 @@ impl Observer for Accesses {
         }
         let mut lanes = if self.only_writes { access.writers } else { by.lanes };
         if let Some(span) = self.span {
-            lanes = lanes & span.touched_by(by, access);
+            lanes &= span.touched_by(by, access);
         }
         if let Some(thread) = self.thread {
             let is_here = by.thread(thread.lane()) == thread;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::event::*;
-use super::{Common, Launch, Memory, Status, Warp};
+use super::{Common, Launch, Memory, Status, Update, Warp};
 use crate::lanes::Registers;
 use crate::program::{Fence, Pc};
 
@@ -49,6 +49,11 @@ impl Observer for Both<'_> {
     fn access(&mut self, by: &Actor, access: &Access) {
         self.0.access(by, access);
         self.1.access(by, access);
+    }
+
+    fn deferrable(&mut self, update: &Update) {
+        self.0.deferrable(update);
+        self.1.deferrable(update);
     }
 
     fn fence(&mut self, by: &Actor, fence: Fence) {
