@@ -15,7 +15,7 @@ use crate::program::{Fence, Pc};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Whether two unordered stores of the same value are an error, not a note.
+    /// Whether races that cannot change the result, such as two stores of one value, are errors.
     pub strict: bool,
     /// The kinds not to look for.
     pub skipped: Vec<Kind>,

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use super::finding::{Detail, Element, Finding, Kind, Site};
 use super::ledger::Ledger;
 use crate::geometry::ThreadId;
+use crate::lanes::LaneMask;
 use crate::machine::event::{Actor, Fault, Interests, Region};
 use crate::machine::undefined::{Cause, Undefined, Use};
 use crate::machine::{Launch, Memory, Observer, Purpose};
@@ -86,9 +87,11 @@ fn describe(by: &Actor, launch: usize, source: &Undefined, used: Use) -> Finding
     let thread = ThreadId::new(source.block, source.warp, lane);
     let first =
         Site { step: Some(source.step), ..Site::new(by.launch, thread, source.pc, &source.stack) };
+    let user =
+        Actor { lanes: if by.lanes.has(lane) { LaneMask::only(lane) } else { by.lanes }, ..*by };
     let finding = |kind, from| {
         let detail = Detail::Undefined(UndefinedValue { from, used });
-        Finding::error(kind, by.launch, launch, vec![first, Site::of(by)], detail)
+        Finding::error(kind, by.launch, launch, vec![first, Site::of(&user)], detail)
     };
     let Cause::Unwritten { region, space } = source.cause else {
         return finding(Kind::WarpSync, Supplier::InactiveLane(source.from[lane]));

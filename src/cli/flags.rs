@@ -131,7 +131,7 @@ pub struct CheckFlags {
         hide_possible_values = true
     )]
     skip_check: Vec<Kind>,
-    /// Count unordered stores of the same value as errors
+    /// Count races that cannot change the result, such as stores of one value, as errors
     #[arg(long)]
     strict: bool,
     /// Leave out the findings that this file lists

@@ -189,7 +189,7 @@ impl Block {
 impl Common {
     fn new(launch: &Launch, resident: Resident, multiprocessor: u32) -> Self {
         let mut shared = Paged::new(launch.shared_end());
-        if launch.shared_end() > SHARED_START {
+        if launch.shared_end() > SHARED_START || launch.uses_reserved_shared {
             // Loads are quicker once nothing at all is uninitialised.
             shared.write(0, &[0; SHARED_START as usize]);
         }

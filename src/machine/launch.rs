@@ -38,6 +38,8 @@ pub struct Launch {
     pub(super) parameter_space: AllocationId,
     /// Where a cooperative grid's barrier counts arrivals.
     pub(super) workspace: Option<AllocationId>,
+    /// Whether the kernel asks for the shared memory below its variables.
+    pub(super) uses_reserved_shared: bool,
     explicit_cluster: bool,
     /// The shared variables by address.
     shared: Vec<VariableId>,
@@ -58,6 +60,9 @@ impl Launch {
         parameters.resize(kernel.signature.parameter_bytes as usize, 0);
         let ids = (0..kernel.variables.len() as u32).map(VariableId);
         let mut launch = Self {
+            uses_reserved_shared: kernel
+                .constants
+                .contains(&Constant::Special(LaunchValue::ReservedShared)),
             shared: ids.filter(|&id| kernel.variable(id).space == Space::Shared).collect(),
             kernel,
             image,
@@ -215,9 +220,12 @@ impl Launch {
         self.kernel.variable(id).size.unwrap_or(self.dynamic_shared)
     }
 
-    /// The variable that holds a shared address, or else the nearest one.
+    /// The variable that holds a shared address, or else the nearest one. Reserved memory has none.
     #[inline]
     pub fn shared_variable_at(&self, offset: u32) -> Option<VariableId> {
+        if self.uses_reserved_shared && offset < SHARED_START {
+            return None;
+        }
         let starts_by = |&id: &VariableId| self.kernel.variable(id).offset as i32 <= offset as i32;
         self.shared.get(self.shared.partition_point(starts_by).saturating_sub(1)).copied()
     }
@@ -281,7 +289,7 @@ impl Launch {
             LaunchValue::TotalShared => (self.shared_end() - SHARED_START).next_multiple_of(128),
             LaunchValue::Environment(1) => (workspace() >> 32) as u32,
             LaunchValue::Environment(2) => workspace() as u32,
-            LaunchValue::Environment(_) => 0,
+            LaunchValue::Environment(_) | LaunchValue::ReservedShared => 0,
             LaunchValue::Lane => lane as u32,
             LaunchValue::LanesEqual => LaneMask::only(lane).0,
             LaunchValue::LanesBelow => LaneMask::below(lane).0,

@@ -49,6 +49,8 @@ pub struct Trail {
     pub source: Arc<Undefined>,
     /// Whether it looked like a struct's padding when it was loaded, and has only been copied since.
     pub is_padding: bool,
+    /// Whether the last thing done to it was an `and`, which is how writing a bit-field begins.
+    pub is_masked: bool,
 }
 
 /// The undefined lanes of one row. Where they have several sources, the latest speaks for all.

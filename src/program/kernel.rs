@@ -71,10 +71,22 @@ pub enum Dependence {
         options: [Slot; 2],
     },
     /// `and` and `or`, where one operand with the decisive value makes the other irrelevant.
-    Unless {
+    Bitwise {
         operands: [Slot; 2],
-        decisive: u32,
+        decisive: Option<u32>,
+        step: Option<FieldStep>,
     },
+    /// `bfi`, whose result counts as defined where the inserted value is.
+    Insertion {
+        inserted: Slot,
+    },
+}
+
+/// What an operation would be for, if it were part of writing a bit-field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldStep {
+    Clear,
+    Fill,
 }
 
 pub struct Function {

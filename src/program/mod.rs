@@ -32,7 +32,8 @@ pub use fusion::Fusion;
 pub use global::{Global, GlobalId};
 pub use instruction::*;
 pub use kernel::{
-    Dependence, Frame as LocalFrame, Function, Info, Kernel, NamedRegister, Variable, VariableId,
+    Dependence, FieldStep, Frame as LocalFrame, Function, Info, Kernel, NamedRegister, Variable,
+    VariableId,
 };
 use link::Linked;
 pub use loops::Loop;

@@ -32,6 +32,10 @@ enum Value {
 const OPAQUE: Value = Value::Pointer(Origin::Unknown);
 
 impl Value {
+    fn is_traced(self) -> bool {
+        matches!(self, Self::Pointer(_)) && self != OPAQUE
+    }
+
     fn either(self, other: Self) -> Self {
         match (self, other) {
             (Self::NotYetKnown, known) | (known, Self::NotYetKnown) => known,
@@ -140,6 +144,8 @@ impl<'a> Origins<'a> {
         }
         match step.opcode {
             "mov" | "cvta" | "cvt" | "st" => operand(1),
+            // Code that swaps two buffers with `xor` keeps the bits in which their addresses differ.
+            "xor" if operand(1).is_traced() && operand(2).is_traced() => Value::Distance,
             "add" | "or" | "xor" => operand(1).plus(operand(2)),
             "sub" => operand(1).minus(operand(2)),
             "neg" | "not" => Value::Integer.minus(operand(1)),

@@ -13,6 +13,8 @@ pub enum LaunchValue {
     GridId,
     DynamicShared,
     TotalShared,
+    /// Where the shared memory starts that cooperative groups use for tiles wider than a warp.
+    ReservedShared,
     Environment(u8),
     Lane,
     LanesEqual,
@@ -93,10 +95,10 @@ impl Special {
             "reserved_smem_offset_end" | "reserved_smem_offset_cap" => {
                 Self::Fixed(super::SHARED_START.into())
             }
-            "reserved_smem_offset_begin"
-            | "reserved_smem_offset_0"
-            | "reserved_smem_offset_1"
-            | "current_graph_exec" => Self::Fixed(0),
+            "reserved_smem_offset_begin" | "reserved_smem_offset_0" | "reserved_smem_offset_1" => {
+                Self::Launch(L::ReservedShared)
+            }
+            "current_graph_exec" => Self::Fixed(0),
             _ => return Self::numbered(name),
         })
     }

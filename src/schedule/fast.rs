@@ -104,8 +104,10 @@ impl Visit {
         while grid.block(self.seat).is_some() {
             let round = &mut self.round;
             if round.unit == units {
-                let is_idle = round.any_yielded && round.changes_before == grid.changes();
-                self.idle_rounds = if is_idle { self.idle_rounds + 1 } else { 0 };
+                // A loop with barriers in it takes several rounds, and yields in only one of them.
+                let has_changed = round.changes_before != grid.changes();
+                self.idle_rounds =
+                    if has_changed { 0 } else { self.idle_rounds + u32::from(round.any_yielded) };
                 if !round.any_ran || self.idle_rounds >= IDLE_ROUNDS || self.steps >= VISIT_STEPS {
                     break;
                 }

@@ -7,6 +7,7 @@ mod common;
 mod cuda_sources;
 mod forms;
 mod guesses;
+mod idioms;
 mod linking;
 mod matrix;
 mod races;

@@ -65,3 +65,35 @@ fn a_shuffle_from_a_lane_that_left_matters_only_if_it_is_kept() {
     assert_eq!(kinds_with_undefined(&keep_below(16)), [""; 0]);
     assert_eq!(kinds_with_undefined(&keep_below(17)), ["warp-sync"]);
 }
+
+#[test]
+fn writing_a_bit_field_initialises_its_word() {
+    let used = "ld.shared.u32 %r2, [%cell]; st.global.u32 [%own], %r2;";
+    for write in [
+        "and.b32 %r2, %r1, -8; or.b32 %r2, %r2, 5;",
+        "and.b32 %r2, %r1, -8;",
+        "bfi.b32 %r2, %t, %r1, 3, 9;",
+    ] {
+        assert_eq!(
+            kinds_with_undefined(&format!("{write} st.shared.u32 [%cell], %r2; {used}")),
+            [""; 0],
+            "{write}"
+        );
+    }
+    for misuse in ["and.b32 %r2, %r1, 255;", "or.b32 %r2, %r1, 4;"] {
+        assert_eq!(
+            kinds_with_undefined(&format!("{misuse} st.global.u32 [%own], %r2;")),
+            ["uninitialized-read"],
+            "{misuse}"
+        );
+    }
+}
+
+#[test]
+fn the_unwritten_half_of_a_pair_is_no_padding() {
+    let body =
+        "mad.lo.u32 %r2, %t, 4, %cell; st.shared.u32 [%r2], 1; ld.shared.v2.u32 {%r3, %r4}, [%r2];
+        mad.wide.u32 %d0, %t, 8, %out; st.global.v2.u32 [%d0], {%r3, %r4};";
+    let run = snippet::run(body, "--grid 1 --block 32 --arg out=u32[64]");
+    assert_eq!(snippet::kinds(&run.json()), ["uninitialized-read"]);
+}

@@ -54,7 +54,11 @@ pub enum Cause {
     /// Of the release or the acquire between them.
     FenceScopeTooNarrow,
     NoRelease,
+    /// There is a release, but the earlier access is not ordered before it.
+    OutsideRelease,
     NoAcquire,
+    /// A read whose value an atomic then checks, as before a compare-and-swap loop.
+    CheckedByAtomic,
     AtomicWithPlain,
     /// Strong accesses that overlap in part.
     MixedSizes,
@@ -121,7 +125,10 @@ impl Scene<'_> {
             _ if is_atomic(earlier) && later.is_weak() || earlier.is_weak() && is_atomic(later) => {
                 Cause::AtomicWithPlain
             }
-            _ if self.was_signalled(distance) => Cause::NoRelease,
+            _ if self.was_signalled(distance) => match self.signal {
+                Some(Signal { is_released: true, .. }) => Cause::OutsideRelease,
+                _ => Cause::NoRelease,
+            },
             _ if earlier.is_volatile() || later.is_volatile() => Cause::VolatileAsBarrier,
             Distance::Lanes => Cause::ReliesOnLockstep,
             Distance::Warps if warp(moment.warp).last_warp_barrier > since => {

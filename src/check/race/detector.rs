@@ -139,15 +139,15 @@ impl Detector {
         let mut may_release = false;
         if !site.is_weak() {
             let location = (access.region, access.offsets[by.lanes.first()]);
-            let signal = Some(Signal { stamp, location });
+            // What was fenced before the last barrier is no news to anyone in the block.
+            may_release = site.writes()
+                && (access.semantics.releases() || seat.order.last_release > seat.order.floor);
+            let signal = Some(Signal { stamp, location, is_released: may_release });
             if site.observes() {
                 seat.last_poll = signal;
             }
             if site.writes() {
                 seat.last_signal = signal;
-                // What was fenced before the last barrier is no news to anyone in the block.
-                may_release =
-                    access.semantics.releases() || seat.order.last_release > seat.order.floor;
             }
         }
         if seat.is_journaling && matches!(access.region, Region::Shared(_)) {

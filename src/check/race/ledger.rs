@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::cause::{Cause, Distance, Race, Scene};
 use super::conflict::{Cell, Excuse, bytes_of};
+use super::polling::is_checked_by;
 use super::site::{AccessSite, SiteId, Sites};
 use crate::check::finding::{Detail, Element, Finding, Kind, Scalar, Severity, Site};
 use crate::geometry::ThreadId;
@@ -94,8 +95,17 @@ impl Ledger {
                 Cause::SameTarget if pair.sites[0] != pair.sites[1] => None,
                 &habit => Some(habit),
             });
+            let is_checked =
+                |read: usize| is_checked_by(&launch.kernel, accesses[read], accesses[1 - read]);
+            let is_atomic_enough =
+                !matches!(witness.cause, Cause::AccessScopeTooNarrow | Cause::MixedSizes);
+            let cause = match habit {
+                _ if is_atomic_enough && (is_checked(0) || is_checked(1)) => Cause::CheckedByAtomic,
+                Some(habit) if witness.cause.is_vague() => habit,
+                _ => witness.cause,
+            };
             let race = Race {
-                cause: habit.filter(|_| witness.cause.is_vague()).unwrap_or(witness.cause),
+                cause,
                 distance: pair.distance,
                 accesses: accesses.map(|site| (site.manner.kind, site.manner.semantics)),
                 same_value: pair.excuse == Some(Excuse::SameValue),
@@ -141,7 +151,7 @@ impl Ledger {
 }
 
 fn severity(race: &Race, strict: bool) -> Severity {
-    if race.in_lockstep || race.same_value && !strict {
+    if race.in_lockstep || (race.same_value || race.cause == Cause::CheckedByAtomic) && !strict {
         Severity::Note
     } else if race.cause == Cause::NoAcquire {
         Severity::Warning

@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::site::AccessSite;
 use crate::lanes::Slot;
 use crate::machine::CallStack;
-use crate::program::{Action, Function, Kernel, Pc};
+use crate::program::{Action, AtomicOperation, Function, Kernel, Pc};
 
 /// How many instructions a value is followed through, before it is simply taken to be used.
 const MOST_STEPS: usize = 4096;
@@ -49,6 +50,25 @@ pub fn has_observers(kernel: &Kernel) -> bool {
     reads.map(|pc| Influence::of(kernel, pc)).any(|result| result.is_used || result.is_returned)
 }
 
+/// Whether `read` only proposes what `update` then checks: the first guess of a compare-and-swap
+/// loop, or a test that spares an `atomicMax` which would change nothing.
+pub fn is_checked_by(kernel: &Kernel, read: &AccessSite, update: &AccessSite) -> bool {
+    let Action::Atomic(atomic) = &kernel.code[update.pc.index()].action else { return false };
+    if read.writes() {
+        return false;
+    }
+    let influence = Influence::of(kernel, read.pc);
+    let mut places = [update.pc]
+        .into_iter()
+        .chain(update.stack.calls())
+        .filter(|&pc| influence.function.contains(pc));
+    match atomic.operation {
+        AtomicOperation::CompareAndSwap => places.any(|pc| influence.users.contains(&pc)),
+        AtomicOperation::Min | AtomicOperation::Max => places.any(|pc| influence.controls(pc)),
+        _ => false,
+    }
+}
+
 fn is_strong_read(kernel: &Kernel, pc: Pc) -> bool {
     match &kernel.code[pc.index()].action {
         Action::Load(load) => !load.semantics.is_weak(),
@@ -66,6 +86,8 @@ struct Influence<'a> {
     arriving: FxHashMap<usize, FxHashSet<Slot>>,
     /// The basic blocks that an affected branch decides whether to run.
     controlled: FxHashSet<usize>,
+    /// The instructions that read an affected register.
+    users: FxHashSet<Pc>,
     pending: VecDeque<usize>,
     is_used: bool,
     is_returned: bool,
@@ -80,6 +102,7 @@ impl<'a> Influence<'a> {
             source,
             arriving: FxHashMap::default(),
             controlled: FxHashSet::default(),
+            users: FxHashSet::default(),
             pending: VecDeque::from([function.flow.block_of(function.step_of(source))]),
             is_used: false,
             is_returned: false,
@@ -136,6 +159,7 @@ impl<'a> Influence<'a> {
                 affected.remove(slot);
             }
         }
+        self.users.extend(is_affected.then_some(pc));
         self.is_used |= is_affected && !matches!(instruction.action, Action::Compute(_));
         if matches!(instruction.action, Action::Return) {
             let mut results = self.function.results.iter().flat_map(|rows| rows.slots());

@@ -17,6 +17,8 @@ use crate::program::AccessKind;
 pub struct Signal {
     pub stamp: Stamp,
     pub location: Location,
+    /// Whether it may be the end of a release pattern.
+    pub is_released: bool,
 }
 
 #[derive(Clone, Debug)]

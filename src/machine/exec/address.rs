@@ -5,7 +5,9 @@ use crate::lanes::ops::Register;
 use crate::lanes::{LaneMask, Row, Slot, Spread, spread};
 use crate::machine::event::{BadAccess, Fault, Object, Pattern, Region, Within};
 use crate::machine::memory::{Footprint, LocalMemory};
-use crate::program::{AccessKind, Action, Address, Origin, STACK_POINTER, VariableId, Window};
+use crate::program::{
+    AccessKind, Action, Address, Origin, SHARED_START, STACK_POINTER, VariableId, Window,
+};
 use crate::ptx::Space;
 
 /// One instruction's accesses that have not been placed yet.
@@ -259,9 +261,14 @@ impl Executor<'_> {
 
     #[inline(always)]
     fn shared_bounds(&self, origin: Origin, offset: u32) -> Option<Bounds> {
-        let id = self
+        let Some(id) = self
             .variable_of(origin, Space::Shared)
-            .or_else(|| self.launch.shared_variable_at(offset))?;
+            .or_else(|| self.launch.shared_variable_at(offset))
+        else {
+            let reserved =
+                Bounds::new(Region::Shared(self.block.resident), Space::Shared, 0, SHARED_START);
+            return self.launch.uses_reserved_shared.then_some(reserved);
+        };
         let (start, size) = (self.launch.kernel.variable(id).offset, self.launch.variable_size(id));
         let bounds = Bounds::new(Region::Shared(self.block.resident), Space::Shared, start, size);
         Some(Bounds { object: Some(Object::Variable(id)), ..bounds })

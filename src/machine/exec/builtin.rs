@@ -58,7 +58,7 @@ impl Executor<'_> {
             let argument = |position: usize| arguments[position][lane];
             let result = match call.function {
                 Builtin::Printf => self.printf(lane, argument(0), argument(1))?,
-                Builtin::Malloc => self.malloc(lane, argument(0)),
+                Builtin::Malloc => self.malloc(argument(0)),
                 Builtin::Free => {
                     self.free(lane, argument(0));
                     0
@@ -114,13 +114,12 @@ impl Executor<'_> {
     }
 
     /// Gives null when the heap is full, as CUDA does.
-    fn malloc(&mut self, lane: usize, size: u64) -> u64 {
+    fn malloc(&mut self, size: u64) -> u64 {
         let taken = size.max(1).checked_next_multiple_of(HEAP_GRAIN);
         let Some(room) = taken.and_then(|taken| self.device.heap_room.checked_sub(taken)) else {
             return 0;
         };
-        let ThreadId { block, index } = self.thread(lane);
-        let name = format!("malloc of thread {index} in block {}", block.0);
+        let name = format!("malloc({size})");
         let description = Description { name, purpose: Purpose::Heap, element: None };
         let Ok(id) = self.device.memory.allocate(description, size) else { return 0 };
         self.device.heap_room = room;

@@ -19,6 +19,14 @@ fn bytes_of(data: &Elements, element: usize) -> u32 {
     (u32::MAX >> (32 - data.ty.bytes())) << (element as u32 * data.ty.bytes())
 }
 
+/// Whether a store puts back the word that it loaded, with some bits cleared.
+fn clears_a_field(mark: &Mark, target: &Target, within: u32) -> bool {
+    let (source, lane) = (&mark.trail.source, mark.lanes.first());
+    mark.trail.is_masked
+        && source.cause == Cause::Unwritten { region: target.region, space: target.space }
+        && source.from[lane] == target.offsets[lane] + within
+}
+
 impl Executor<'_> {
     #[inline(always)]
     pub(super) fn may_be_undefined(&self, target: &Target, size: u32) -> bool {
@@ -102,7 +110,9 @@ impl Executor<'_> {
         lane: usize,
     ) -> bool {
         let (data, offset) = (&load.data, target.offsets[lane]);
-        if data.ty.is_float() {
+        // A whole word of padding needs an 8-byte field too, and so a struct of at least 16 bytes.
+        let is_beside = |other: usize| (1..16).contains(&target.offsets[other].abs_diff(offset));
+        if data.ty.is_float() || data.ty.bytes() >= 4 && target.lanes.iter().any(is_beside) {
             return false;
         }
         if data.registers.len() > 1 {
@@ -139,7 +149,9 @@ impl Executor<'_> {
         let size = data.ty.bytes();
         for (within, register) in (0..).step_by(size as usize).zip(&data.registers) {
             let rows = Rows { first: register.slot, count: data.ty.words() };
-            if let Some(mark) = self.warp.marks.all_of(rows.slots(), target.lanes) {
+            if let Some(mark) = self.warp.marks.all_of(rows.slots(), target.lanes)
+                && !clears_a_field(&mark, target, within)
+            {
                 self.leave_undefined(target, within, size, &mark);
             }
         }

@@ -9,7 +9,8 @@ use crate::lanes::{LaneMask, Row, Slot};
 use crate::machine::event::Fault;
 use crate::machine::undefined::{Cause, Mark, Trail, Undefined, Use};
 use crate::program::{
-    Action, Callee, CollectiveOperation, Dependence, Info, Instruction, Rows, ShuffleMode, Tally,
+    Action, Callee, CollectiveOperation, Dependence, FieldStep, Info, Instruction, Rows,
+    ShuffleMode, Tally,
 };
 
 impl Executor<'_> {
@@ -84,8 +85,10 @@ impl Executor<'_> {
 
     fn propagate_computation(&mut self, info: &Info, active: LaneMask) {
         let (marks, reads) = (&self.warp.marks, info.reads.iter().copied());
-        let computed =
-            |mark: Mark| Mark { trail: Trail { is_padding: false, ..mark.trail }, ..mark };
+        let computed = |mark: Mark| Mark {
+            trail: Trail { is_padding: false, is_masked: false, ..mark.trail },
+            ..mark
+        };
         let mark = match info.dependence {
             _ if !reads.clone().any(|slot| marks.lanes(slot).overlaps(active)) => None,
             Dependence::Copy if info.reads.len() == info.writes.len() => {
@@ -106,13 +109,24 @@ impl Executor<'_> {
                 );
                 Mark::or(chosen, marks.get(predicate, active).map(computed))
             }
-            Dependence::Unless { operands, decisive } => {
+            Dependence::Insertion { inserted } => marks.get(inserted, active).map(computed),
+            Dependence::Bitwise { operands: [one, other], decisive, step } => {
                 let decides = |slot: Slot| {
-                    self.row(slot).lanes_where(|word| word == decisive) - marks.lanes(slot)
+                    self.row(slot).lanes_where(|word| Some(word) == decisive) - marks.lanes(slot)
                 };
-                marks
-                    .any_of(reads, active - decides(operands[0]) - decides(operands[1]))
-                    .map(computed)
+                // With a field filled in, the word is partly written, and that counts as defined.
+                let is_filled = |word: Slot, field: Slot| match marks.get(word, active) {
+                    Some(mark) if mark.trail.is_masked && step == Some(FieldStep::Fill) => {
+                        mark.lanes - marks.lanes(field)
+                    }
+                    _ => LaneMask::NONE,
+                };
+                let settled =
+                    decides(one) | decides(other) | is_filled(one, other) | is_filled(other, one);
+                let mut mark = marks.any_of(reads, active - settled).map(computed);
+                mark.iter_mut()
+                    .for_each(|mark| mark.trail.is_masked = step == Some(FieldStep::Clear));
+                mark
             }
         };
         info.writes.iter().for_each(|&to| self.warp.marks.set(to, active, mark.clone()));
@@ -148,7 +162,7 @@ impl Executor<'_> {
             stack: self.warp.running.stack.clone(),
             step: self.log.steps,
         };
-        Trail { source: source.into(), is_padding: false }
+        Trail { source: source.into(), is_padding: false, is_masked: false }
     }
 
     pub(super) fn propagate_exchange(

@@ -7,7 +7,9 @@ use crate::error::{Error, Result};
 use crate::lanes::ops::{Register, map1};
 use crate::lanes::{Compute, Slot};
 use crate::program::body::Binding;
-use crate::program::{Action, Constant, Dependence, Origin, Rows, STACK_POINTER, Window};
+use crate::program::{
+    Action, Constant, Dependence, FieldStep, Origin, Rows, STACK_POINTER, Window,
+};
 use crate::ptx::ast::{Number, Operand, OperandKind};
 use crate::ptx::{Space, Span, Type};
 
@@ -158,7 +160,7 @@ impl Decoder<'_> {
     }
 
     pub(super) fn dependence(&mut self) -> Dependence {
-        if !matches!(self.step.opcode, "selp" | "and" | "or") {
+        if !matches!(self.step.opcode, "selp" | "and" | "or" | "bfi") {
             return if self.unit == Unit::Move { Dependence::Copy } else { Dependence::Everything };
         }
         // The operands have been counted already.
@@ -171,19 +173,20 @@ impl Decoder<'_> {
     fn selective_dependence(&mut self) -> Option<Dependence> {
         let ty = Type::from_name(self.text(self.step.syntax.mnemonic).rsplit('.').next()?)?;
         let operands = [self.source(1, ty).ok()?.slot, self.source(2, ty).ok()?.slot];
-        let decisive = match (self.step.opcode, ty) {
+        let (decisive, step) = match (self.step.opcode, ty) {
             ("selp", _) => {
                 return Some(Dependence::Choice {
                     predicate: self.predicate(3).ok()?.predicate,
                     options: operands,
                 });
             }
-            ("and", Type::Pred | Type::B16 | Type::B32) => 0,
-            ("or", Type::Pred) => 1,
-            ("or", Type::B32) => u32::MAX,
-            _ => return None,
+            ("bfi", _) => return Some(Dependence::Insertion { inserted: operands[0] }),
+            ("and", Type::Pred) => (Some(0), None),
+            ("or", Type::Pred) => (Some(1), None),
+            ("and", _) => ((ty != Type::B64).then_some(0), Some(FieldStep::Clear)),
+            _ => ((ty == Type::B32).then_some(u32::MAX), Some(FieldStep::Fill)),
         };
-        Some(Dependence::Unless { operands, decisive })
+        Some(Dependence::Bitwise { operands, decisive, step })
     }
 
     pub(super) fn hint(&mut self, modifiers: &mut Modifiers) -> Action {

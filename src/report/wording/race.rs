@@ -118,6 +118,14 @@ fn why(race: &Race) -> &'static str {
             "a flag passes between the threads, but no fence comes before it is written, so it \
              orders nothing else"
         }
+        Cause::OutsideRelease => {
+            "a flag passes between the threads after a fence, but that fence does not cover the first \
+             access, which comes after it or is made by another thread with no barrier between"
+        }
+        Cause::CheckedByAtomic => {
+            "the read is formally a race, but the atomic checks its value, so a stale one only costs \
+             another try"
+        }
         Cause::NoAcquire => {
             "the first thread released its access through a flag, but the second has no fence after \
              reading that flag, so it may use stale data"
@@ -165,6 +173,11 @@ fn help(race: &Race) -> Help {
             "add `__threadfence()` before writing the flag, or write it with `memory_order_release`",
             ACQUIRE,
         ],
+        Cause::OutsideRelease => vec![
+            "if one thread signals for its block, put `__syncthreads()` before its fence",
+            "otherwise move the access before the fence, inside the critical section",
+        ],
+        Cause::CheckedByAtomic => vec!["to be exact, read it with a relaxed atomic load"],
         Cause::NoAcquire => vec![ACQUIRE],
         Cause::AtomicWithPlain if race.distance == Distance::Blocks => {
             vec!["make the plain access atomic too, or move it to another launch"]
