@@ -1,8 +1,10 @@
 //! A PTX interpreter and race debugger that needs no GPU.
 #![deny(unsafe_code)]
 
+pub mod allowance;
 pub mod alu;
 pub mod arch;
+pub mod batch;
 pub mod check;
 pub mod cli;
 pub mod debug;

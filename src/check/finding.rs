@@ -27,6 +27,7 @@ pub enum Kind {
     UninitializedRead,
     UseAfterFree,
     Assertion,
+    WrongResult,
     /// No bug: a note of where the threads were when `--max-steps` ended the run.
     #[value(skip)]
     Limit,
@@ -74,6 +75,19 @@ pub enum Detail {
     Race(Race),
     /// The site is the first access that the race checker had no room to record.
     RacesUnchecked,
+    /// It has no site.
+    Mismatch(Mismatch),
+}
+
+/// The first element of a buffer that is not as the launch file expects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mismatch {
+    pub found: Scalar,
+    pub expected: Scalar,
+    /// How many elements are wrong.
+    pub wrong: u64,
+    pub rtol: f64,
+    pub atol: f64,
 }
 
 /// A place in a variable or buffer, such as `best[17]`.
@@ -122,6 +136,7 @@ impl Kind {
             Self::UninitializedRead => "uninitialized-read",
             Self::UseAfterFree => "use-after-free",
             Self::Assertion => "assertion",
+            Self::WrongResult => "wrong-result",
             Self::Limit => "limit",
         }
     }

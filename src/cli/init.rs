@@ -87,8 +87,8 @@ impl Init {
             _ => old.module.as_ref().map(|module| old.locate(module)),
         };
         plan.module = module.map(moved);
-        for buffer in plan.buffers.values_mut().chain(plan.globals.values_mut()) {
-            buffer.file = buffer.file.as_ref().map(|file| moved(old.locate(file)));
+        for file in plan.files_mut() {
+            *file = moved(old.locate(file));
         }
     }
 }

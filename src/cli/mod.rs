@@ -6,14 +6,18 @@ mod diff;
 mod flags;
 mod init;
 mod inspect;
+mod merge;
+mod outputs;
 mod progress;
+mod recorded;
+mod replay;
 mod run;
 mod terminal;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::report::text;
 use crate::runner::Verdict;
@@ -40,6 +44,8 @@ enum Command {
     Run(Box<run::Run>),
     Debug(Box<debug::Debug>),
     Diff(Box<diff::Diff>),
+    Replay(Box<replay::Replay>),
+    Merge(merge::Merge),
     Inspect(inspect::Inspect),
     Init(Box<init::Init>),
 }
@@ -57,10 +63,13 @@ fn arguments() -> impl Iterator<Item = OsString> {
 }
 
 pub fn main() -> ExitCode {
-    let verdict = match CommandLine::parse_from(arguments()).command {
+    let words = recorded::with_flags(&CommandLine::command(), arguments().collect());
+    let verdict = match CommandLine::parse_from(words).command {
         Command::Run(command) => command.execute(),
         Command::Debug(command) => command.execute(),
         Command::Diff(command) => command.execute(),
+        Command::Replay(command) => command.execute(),
+        Command::Merge(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Init(command) => command.execute(),
     };

@@ -1,5 +1,6 @@
 //! `ptxray run`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -9,11 +10,12 @@ use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags, S
 use super::progress::{Watcher, counting_bar};
 use super::terminal;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::launch::{Buffer, Setup};
 use crate::report::exploration::{self, ExplorationEntry};
 use crate::report::json::RunReport;
 use crate::report::{print_order, profile, text, wording};
-use crate::runner::{self, Options, Outcome, Verdict};
+use crate::runner::{self, Options, Outcome, Verdict, bundle};
 use crate::schedule::Schedule;
 use crate::trace::explore::{Exploration, explore};
 
@@ -22,7 +24,7 @@ use crate::trace::explore::{Exploration, explore};
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("schedule", |flag| flag.default_value_if("profile", "true", "timed")))]
 pub struct Run {
-    /// PTX files to link, a .cu, a launch file, or a folder that holds both
+    /// PTX files to link, a .cu, a bundle, a launch file, or a folder that holds both
     #[arg(value_name = "INPUT", required_unless_present = "launch")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -41,6 +43,9 @@ pub struct Run {
     /// Write each buffer as DIR/NAME.npy when the run ends
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Write one file from which this run can be repeated anywhere
+    #[arg(long, value_name = "FILE", conflicts_with = "explore")]
+    bundle: Option<PathBuf>,
     /// Run N schedules, merge their findings and list the outcomes that differ
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     explore: Option<u32>,
@@ -101,6 +106,12 @@ impl Run {
         let job = self.launch.load(&self.inputs, self.machine.arch)?;
         terminal::report(&text::preamble(&job));
         let setup = Setup::new(&job.program, &job.plan, self.machine.arch)?;
+        if let Some(path) = &self.bundle {
+            let settings = bundle::Settings::new(setup.arch, &options);
+            let bytes = bundle::pack(&job.program, &job.plan, settings, &self.report.sources())?;
+            files::write_atomically(path, |file| file.write_all(&bytes))?;
+            terminal::report(&text::note(&format!("wrote the bundle `{}`", path.display())));
+        }
         let shown = self.print.iter().map(|name| setup.buffer(name).cloned());
         let shown = shown.collect::<Result<_>>()?;
         Ok((setup, options, shown))

@@ -4,6 +4,7 @@
 //! picks among builds of a kernel and links the rest, and `group` makes units of the result.
 
 mod binary;
+pub mod bundle;
 pub mod cuda;
 mod dump;
 mod fatbin;

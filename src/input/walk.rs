@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::file::{self, Contents, Kind};
 use super::group::Group;
 use super::plan::Plan;
-use super::{Options, Unit, Unreadable, cuda};
+use super::{Options, Unit, Unreadable, bundle, cuda};
 use crate::error::{Error, Result};
 
 /// What nvcc and CMake put in the names of their device link step's files, which never have PTX.
@@ -38,8 +38,8 @@ pub struct Walk {
     options: Options,
     purpose: Purpose,
     cuda: cuda::Settings,
-    /// A `.cu` is compiled only where it is named, and is a unit of its own.
-    named_sources: VecDeque<PathBuf>,
+    /// Files that are units of their own: bundles, and each `.cu` that is named.
+    whole_units: VecDeque<PathBuf>,
     named_files: Vec<PathBuf>,
     named_folders: VecDeque<PathBuf>,
     /// The named folder that is being walked, while it has shown no PTX and no error.
@@ -56,13 +56,13 @@ impl Walk {
     fn new(paths: &[PathBuf], options: Options, purpose: Purpose) -> Self {
         let is_folder = |path: &PathBuf| path != Path::new(file::STANDARD_INPUT) && path.is_dir();
         let (named_folders, files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_folder);
-        let (named_sources, named_files): (Vec<_>, _) =
-            files.into_iter().partition(|path| cuda::is_source(path));
+        let (whole_units, named_files): (Vec<_>, _) =
+            files.into_iter().partition(|path| cuda::is_source(path) || bundle::is_bundle(path));
         Self {
             options,
             purpose,
             cuda: cuda::Settings::default(),
-            named_sources: named_sources.into(),
+            whole_units: whole_units.into(),
             named_files,
             named_folders: named_folders.into(),
             barren_folder: None,
@@ -82,10 +82,16 @@ impl Walk {
         Self { cuda: cuda.clone(), ..self }
     }
 
-    fn compile(&self, path: PathBuf) -> Result<Unit, Unreadable> {
-        match cuda::compile(&path, &self.cuda) {
-            Ok(cuda::Compiled { source, notes }) => {
-                Ok(Unit { path, sources: vec![source], superseded: Vec::new(), hints: None, notes })
+    fn whole_unit(&self, path: PathBuf) -> Result<Unit, Unreadable> {
+        let contents = match bundle::is_bundle(&path) {
+            true => bundle::modules(&path).map(|sources| (sources, Vec::new())),
+            false => {
+                cuda::compile(&path, &self.cuda).map(|built| (vec![built.source], built.notes))
+            }
+        };
+        match contents {
+            Ok((sources, notes)) => {
+                Ok(Unit { path, sources, superseded: Vec::new(), hints: None, notes })
             }
             Err(error) => Err(Unreadable { path, error }),
         }
@@ -98,7 +104,7 @@ impl Walk {
             self.add_named_files();
         } else if let Some(folder) = self.folders.pop() {
             self.add_folder(&folder);
-            if !self.group.is_empty() || !self.pending.is_empty() {
+            if !(self.group.is_empty() && self.pending.is_empty() && self.whole_units.is_empty()) {
                 self.barren_folder = None;
             }
         } else if let Some(folder) = self.barren_folder.take() {
@@ -152,7 +158,10 @@ impl Walk {
 
     /// Passes over what a build leaves beside its PTX, and reports GPU code that cannot be checked.
     fn add_folder(&mut self, folder: &Path) {
-        let paths = self.list(folder);
+        let mut paths = self.list(folder);
+        if self.purpose == Purpose::Batch {
+            self.whole_units.extend(paths.extract_if(.., |path| bundle::is_bundle(path)));
+        }
         // Where nvcc kept its intermediate files, they have the PTX of whatever else is there.
         let is_kept =
             paths.iter().any(|path| path.extension().is_some_and(|end| end == "module_id"));
@@ -227,10 +236,10 @@ impl Iterator for Walk {
     type Item = Result<Unit, Unreadable>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if let Some(path) = self.named_sources.pop_front() {
-            return Some(self.compile(path));
-        }
         loop {
+            if let Some(path) = self.whole_units.pop_front() {
+                return Some(self.whole_unit(path));
+            }
             match self.pending.pop_front() {
                 Some(Ok(plan)) if self.is_repeat(&plan) => {}
                 Some(planned) => return Some(planned.and_then(|plan| self.group.unit(plan))),

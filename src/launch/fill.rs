@@ -34,7 +34,7 @@ impl Filling {
         refuse_idle_keys(buffer, at)?;
         let filling = match &buffer.file {
             Some(file) => {
-                let array = Array::read(&plan.locate(file));
+                let array = plan.read_array(file);
                 Self::from_array(array.map_err(|error| at.child("file").place(error))?, buffer, at)?
             }
             None => Self::from_keys(buffer, at, room)?,

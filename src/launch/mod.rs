@@ -2,11 +2,13 @@
 //! that they describe.
 
 mod arguments;
+mod expect;
 mod fill;
 pub mod guess;
 pub mod npy;
 mod number;
 mod origin;
+mod packed;
 mod plan;
 mod pointers;
 mod setup;
@@ -16,7 +18,9 @@ mod syntax;
 mod textures;
 
 pub use arguments::{describe_signature, parameter_type};
+pub use expect::{ExpectPlan, Expectation};
 pub use number::{ElementType, Number};
+pub use packed::PackedPlan;
 pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan, TensorMapPlan};
 pub use pointers::PointerPlan;
 pub use setup::{Buffer, Setup};

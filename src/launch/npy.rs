@@ -40,7 +40,7 @@ impl Array {
         self.bytes.chunks_exact(self.ty.bytes()).map(join)
     }
 
-    fn decode(mut file: &[u8]) -> Result<Self, String> {
+    pub(super) fn decode(mut file: &[u8]) -> Result<Self, String> {
         let header = NpyHeader::from_reader(&mut file)
             .map_err(|error| format!("it is not a .npy file ({error})"))?;
         let unsupported =

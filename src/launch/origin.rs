@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -20,6 +21,8 @@ pub(super) struct Origin {
     text: Arc<str>,
     /// The values that flags replaced, which the text no longer describes.
     replaced: Vec<KeyPath>,
+    /// The files that came with the text, as in a bundle, by the names that it gives them.
+    pub attached: Arc<IndexMap<PathBuf, Vec<u8>>>,
 }
 
 /// One value of a plan, for placing errors.
@@ -32,7 +35,7 @@ pub(super) struct Entry<'a> {
 impl Origin {
     pub fn new(name: &str, folder: &Path, text: String) -> Self {
         let (name, folder) = (name.to_owned(), folder.to_owned());
-        Self { name, folder, text: text.into(), replaced: Vec::new() }
+        Self { name, folder, text: text.into(), ..Self::default() }
     }
 
     /// `None` for a plan that came from no file.

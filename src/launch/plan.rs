@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guess::Guesses;
 use super::origin::Origin;
-use super::{ElementType, Number, PointerPlan, TexturePlan};
+use super::{ElementType, ExpectPlan, Number, PointerPlan, TexturePlan};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 
@@ -33,6 +33,9 @@ pub struct Plan {
     pub samplers: IndexMap<String, TexturePlan>,
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub tensor_maps: IndexMap<String, TensorMapPlan>,
+    /// What buffers and globals must hold in the end.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub expect: IndexMap<String, ExpectPlan>,
     #[serde(default, rename = "launch")]
     pub launches: Vec<LaunchPlan>,
     /// What [`super::guess::complete`] added.

@@ -8,7 +8,7 @@ use super::fill::Filling;
 use super::guess::Guesses;
 use super::npy::Array;
 use super::symbols::find_symbol;
-use super::{BufferPlan, ElementType, LaunchPlan, Plan};
+use super::{BufferPlan, ElementType, Expectation, LaunchPlan, Plan};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
@@ -28,6 +28,7 @@ pub struct Setup {
     /// The plan's buffers, then its globals.
     pub buffers: Vec<Buffer>,
     pub guesses: Arc<Guesses>,
+    pub expectations: Arc<[Expectation]>,
 }
 
 /// A program on a device, for setting up many plans without loading or decoding it again.
@@ -70,7 +71,8 @@ impl Setup {
         arch: Option<Arch>,
         decoding: DecodeOptions,
     ) -> Result<Self> {
-        Self::on(&Loaded::new(program, arch)?, plan, decoding)
+        let setup = Self::on(&Loaded::new(program, arch)?, plan, decoding)?;
+        Ok(Self { expectations: super::expect::read_all(plan, &setup)?.into(), ..setup })
     }
 
     fn on(loaded: &Loaded, plan: &Plan, decoding: DecodeOptions) -> Result<Self> {
@@ -84,7 +86,14 @@ impl Setup {
             kernels,
             decoding: DecodeOptions { fusion, ..decoding },
             names: Names::new(program.address_bits()),
-            setup: Self { arch, device, launches: Vec::new(), buffers: Vec::new(), guesses },
+            setup: Self {
+                arch,
+                device,
+                launches: Vec::new(),
+                buffers: Vec::new(),
+                guesses,
+                expectations: Arc::default(),
+            },
         };
         for (name, buffer) in &plan.buffers {
             builder.add_buffer(name, buffer)?;
@@ -170,6 +179,7 @@ impl Builder<'_> {
     fn add_buffer(&mut self, name: &str, buffer: &BufferPlan) -> Result<()> {
         let at = self.plan.origin.entry("buffers").child(name);
         let filling = Filling::new(self.plan, buffer, &at, None)?;
+        crate::allowance::check_room_for(filling.size()).map_err(|error| at.place(error))?;
         let element = Some(filling.ty.ptx_type());
         let description = Description { name: name.into(), purpose: Purpose::Buffer, element };
         (self.setup.device.memory.allocate(description, filling.size()))

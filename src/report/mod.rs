@@ -1,5 +1,6 @@
 //! Findings, errors and results as text for people and as JSON for programs.
 
+pub mod batch;
 pub mod diff;
 pub mod escape;
 pub mod exploration;

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use super::escape;
 use crate::files;
+use crate::input::bundle;
 
 const SOURCE_EXTENSIONS: &[&str] = &[
     "c", "c++", "cc", "cl", "cpp", "cu", "cuf", "cuh", "cxx", "f", "f90", "h", "hh", "hip", "hpp",
@@ -39,7 +40,10 @@ impl Sources {
     }
 
     pub fn find(&self, module_folder: Option<&Path>, recorded: &str) -> Option<Rc<SourceFile>> {
-        let search = || self.candidates(module_folder, recorded).into_iter().find_map(read_source);
+        let search = || match module_folder.filter(|folder| bundle::is_bundle(folder)) {
+            Some(bundle) => read_bundled(bundle, recorded),
+            None => self.candidates(module_folder, recorded).into_iter().find_map(read_source),
+        };
         let key = (module_folder.map(Path::to_owned), recorded.to_owned());
         self.known.borrow_mut().entry(key).or_insert_with(search).clone()
     }
@@ -54,6 +58,12 @@ impl Sources {
         let beside = module_folder.zip(parts.last()).map(|(folder, name)| folder.join(name));
         moved.chain(as_recorded).chain([recorded.into()]).chain(beside).collect()
     }
+}
+
+/// What a bundle lacks is not looked for on this machine.
+fn read_bundled(bundle: &Path, recorded: &str) -> Option<Rc<SourceFile>> {
+    let source = bundle::Code::read(bundle).ok()?.sources.swap_remove(recorded)?;
+    Some(Rc::new(SourceFile { path: source.name, text: escape::visible(&source.text).into() }))
 }
 
 fn read_source(path: PathBuf) -> Option<Rc<SourceFile>> {

@@ -100,9 +100,9 @@ pub fn summary(outcome: &Outcome, checked: bool, setting: &str) -> String {
         [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
     let counts: Vec<String> = kinds.into_iter().filter_map(|(s, noun)| count(s, noun)).collect();
     let found = match (checked, counts.is_empty()) {
-        (false, _) => "nothing was checked".to_owned(),
+        (false, true) => "nothing was checked".to_owned(),
         (true, true) => "no findings".to_owned(),
-        (true, false) => phrases::list(&counts),
+        (_, false) => phrases::list(&counts),
     };
     let end = match outcome.status {
         Ok(Status::Completed) => "completed",
@@ -201,6 +201,7 @@ fn occurrence(finding: &Finding) -> String {
         index => format!(" (launch {})", index + 1),
     };
     match finding.count {
+        _ if finding.kind == Kind::WrongResult => format!("checked after `{kernel}`{launch}"),
         ..=1 => format!("seen once, in `{kernel}`{launch}"),
         count => format!("seen {} in `{kernel}`{launch}", phrases::amount(count, "time")),
     }

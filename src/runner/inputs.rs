@@ -53,14 +53,17 @@ impl Job {
             let (first, second) = (first.display(), second.display());
             return Err(Error::new(format!("both `{first}` and `{second}` are launch files")));
         }
-        let found_launch_file = (modules.first())
+        let bundle = modules.iter().find(|module| input::bundle::is_bundle(module));
+        let found_launch_file = (modules.first().filter(|_| bundle.is_none()))
             .filter(|module| {
                 !module.is_dir() && launch_files.is_empty() && !flags.describe_a_launch()
             })
             .and_then(|module| input::launch_file_beside(module));
         let mut plan = match launch_files.first().or(found_launch_file.as_ref()) {
             Some(path) => Plan::read(path)?,
-            None => Plan::default(),
+            None => {
+                bundle.map_or_else(|| Ok(Plan::default()), |path| super::bundle::read_plan(path))?
+            }
         };
         if modules.is_empty() {
             modules.push(module_of(&plan, inputs)?);

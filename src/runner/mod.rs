@@ -2,6 +2,7 @@
 //! from a [`Setup`] to the outcome of a checked run.
 
 mod builds;
+pub mod bundle;
 mod inputs;
 mod units;
 
@@ -21,8 +22,8 @@ use crate::machine::{Memory, Observer, Printed, Status};
 use crate::schedule::timed::LaunchProfile;
 use crate::schedule::{self, Crew, Run, Schedule, Stats, Witness};
 
-/// How many warp instructions run between two calls of a watcher: some hundredths of a second.
-const STEPS_PER_LOOK: u64 = 1 << 20;
+/// How many warp instructions run between two calls of a watcher: some thousandths of a second.
+const STEPS_PER_LOOK: u64 = 1 << 16;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -120,12 +121,22 @@ pub fn run_watched(
         None => drive(&mut run, &mut Unobserved, &crew, watch),
     };
     let mut findings = checkers.as_ref().map_or_else(Vec::new, Checkers::findings);
+    let mut suppressed = checkers.as_ref().map_or_else(Vec::new, Checkers::suppressed);
+    if status == Ok(Status::Completed) {
+        // The launch file asks for these, so they are checked with the checkers off too.
+        let checks = options.checks.clone().unwrap_or_default();
+        let wrong = setup.wrong_results(&run.device.memory).into_iter();
+        for finding in wrong.filter(|finding| !checks.skipped.contains(&finding.kind)) {
+            let is_covered = checks.suppressions.cover(&finding);
+            if is_covered { &mut suppressed } else { &mut findings }.push(finding);
+        }
+    }
     setup.guesses.qualify(&mut findings);
     Outcome {
         status,
         findings,
         guesses: setup.guesses.clone(),
-        suppressed: checkers.as_ref().map_or_else(Vec::new, Checkers::suppressed),
+        suppressed,
         printed: run.printed().to_vec(),
         stats: run.stats(),
         profiles: run.profiles().to_vec(),

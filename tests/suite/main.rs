@@ -11,6 +11,7 @@ mod idioms;
 mod linking;
 mod matrix;
 mod races;
+mod replay;
 mod samples;
 mod schedules;
 mod snippet;

@@ -19,7 +19,7 @@ mod values;
 use std::fmt;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::draft::Problem;
 pub use self::file::launch_file;
@@ -43,7 +43,7 @@ pub struct Context<'a> {
 }
 
 /// The parts of a plan that the user did not give.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Guesses {
     pub list: Vec<Guess>,
     /// What was still wrong with the best trial run.
@@ -52,7 +52,7 @@ pub struct Guesses {
     pub step_limit: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guess {
     /// From 0.
     pub launch: usize,
@@ -62,7 +62,7 @@ pub struct Guess {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "what", content = "name", rename_all = "lowercase")]
 pub enum Subject {
     Block,

@@ -20,6 +20,8 @@ const STEPS_PER_WARP: u64 = 2_000;
 const MOST_STEPS_PER_RUN: u64 = 50_000_000;
 /// What setting a run up is taken to cost.
 const STEPS_PER_SETUP: u64 = 20_000;
+/// Between two looks at the time and memory that are left.
+const STEPS_PER_LOOK: u64 = 1 << 16;
 const BYTES_PER_STEP: u64 = 64;
 const MOST_ROUNDS: usize = 10;
 const MOST_BUFFER_BYTES: u64 = 16 << 20;
@@ -95,7 +97,10 @@ fn execute(
 ) -> Option<Status> {
     let options = schedule::Options { max_steps: Some(steps), ..schedule::Options::default() };
     let mut run = Run::new(setup.device.clone(), setup.launches.clone(), options);
-    let status = run.finish(observer).ok();
+    let mut slices = std::iter::repeat_with(|| {
+        crate::allowance::check().and_then(|()| run.advance(STEPS_PER_LOOK, observer))
+    });
+    let status = slices.find_map(Result::transpose).and_then(Result::ok);
     let sizes = setup.buffers.iter().map(|buffer| setup.device.memory[buffer.allocation].size);
     let bytes: u64 = sizes.map(u64::from).sum();
     *cost += STEPS_PER_SETUP + bytes / BYTES_PER_STEP + run.stats().warp_instructions;

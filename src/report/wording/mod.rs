@@ -4,6 +4,7 @@ mod assertion;
 mod barrier;
 mod deadlock;
 mod memory;
+mod mismatch;
 pub mod phrases;
 mod race;
 mod standoff;
@@ -37,6 +38,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Assertion(failed) => assertion::failed(finding, failed),
         Detail::Undefined(value) => undefined::explain(finding, value),
         Detail::Standoff(parties) => standoff::explain(finding, parties),
+        Detail::Mismatch(first) => mismatch::explain(finding, first),
         Detail::Trap => assertion::trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::RacesUnchecked => race::unchecked(finding),

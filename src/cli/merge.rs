@@ -1,0 +1,32 @@
+//! `ptxray merge`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::outputs::OutputFlags;
+use super::terminal;
+use crate::batch;
+use crate::error::Result;
+use crate::report::text;
+use crate::runner::Verdict;
+
+/// Join the JSON reports of replay's shards
+#[derive(Args)]
+#[command(after_help = "Example:\n  ptxray merge shard-*.json --junit all.xml --sarif all.sarif")]
+pub struct Merge {
+    /// One for each shard, in any order
+    #[arg(value_name = "REPORT.json", required = true)]
+    reports: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+impl Merge {
+    pub fn execute(&self) -> Result<Verdict> {
+        let (results, gaps) = batch::merge(&self.reports)?;
+        let verdict = self.output.write(&results);
+        gaps.iter().for_each(|gap| terminal::report(&text::note(gap)));
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,142 @@
+//! `ptxray replay`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use glob::Pattern;
+use indicatif::ProgressBar;
+
+use super::flags::{CheckFlags, CudaFlags, MachineFlags};
+use super::outputs::OutputFlags;
+use super::progress::{counting_bar, was_interrupted};
+use crate::allowance::Allowance;
+use crate::batch::{self, Baseline, Batch, Filter, LaunchFolders, Shard, Summary};
+use crate::error::{Error, Result};
+use crate::input::cuda;
+use crate::runner::Verdict;
+
+/// Run every kernel under these files and folders, and give a row for each
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("max_steps", |flag| flag.help(MAX_STEPS_HELP)))]
+#[command(mut_arg("jobs", |flag| flag.help("Kernels that run at once [default: one per core]")))]
+pub struct Replay {
+    /// PTX, dumps, binaries, bundles, or folders of them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The launch file for every module [default: NAME.toml or launch.toml beside NAME.ptx]
+    #[arg(long, value_name = "FILE.toml")]
+    launch: Option<PathBuf>,
+    /// Look here for KERNEL.toml before guessing a launch
+    #[arg(long = "launch-dir", value_name = "DIR")]
+    launch_dirs: Vec<PathBuf>,
+    /// Run only the kernels whose plain or mangled name matches
+    #[arg(long = "kernel", value_name = "GLOB")]
+    kernels: Vec<Pattern>,
+    /// Leave out the kernels whose name matches
+    #[arg(long = "skip-kernel", value_name = "GLOB")]
+    skipped_kernels: Vec<Pattern>,
+    /// Run part I, from 1, of N; `ptxray merge` joins the reports
+    #[arg(long, value_name = "I/N", conflicts_with = "write_baseline")]
+    shard: Option<Shard>,
+    /// Stop a kernel after this long
+    #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
+    max_seconds: Duration,
+    /// Stop a kernel that needs more memory than this, such as 512M or 4G
+    #[arg(long, value_name = "SIZE", default_value = "2G", value_parser = bytes)]
+    max_memory: u64,
+    /// Fail only on what is not in this file
+    #[arg(long, value_name = "FILE.json")]
+    baseline: Option<PathBuf>,
+    /// Fail on findings under a guessed launch too
+    #[arg(long)]
+    fail_on_guessed: bool,
+    /// Write a bundle here for each run that fails or cannot finish
+    #[arg(long, value_name = "DIR")]
+    bundles: Option<PathBuf>,
+    /// Look here for source files that have moved since the build
+    #[arg(long = "source-dir", value_name = "DIR")]
+    source_dirs: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    machine: MachineFlags,
+    #[command(flatten)]
+    checks: CheckFlags,
+    #[command(flatten)]
+    cuda: CudaFlags,
+}
+
+const MAX_STEPS_HELP: &str = "Stop a kernel after this many warp instructions [default: 100000000]";
+
+const EXAMPLES: &str = "\
+Examples:
+  ptxray replay ptx-samples
+  ptxray replay build --baseline known.json --junit report.xml --bundles failures
+  ptxray replay build --shard 2/8 --json shard-2.json";
+
+impl Replay {
+    pub fn execute(&self) -> Result<Verdict> {
+        let batch = Arc::new(self.batch()?);
+        let bar = progress_bar(&batch);
+        let results = batch::replay(&batch, &mut |&Summary { runs, failed, .. }| {
+            bar.set_position(runs);
+            bar.set_message(format!("runs, {failed} failed"));
+            !was_interrupted()
+        });
+        bar.finish_and_clear();
+        Ok(self.output.write(&results?))
+    }
+
+    fn batch(&self) -> Result<Batch> {
+        Ok(Batch {
+            paths: self.paths.clone(),
+            cuda: self.cuda.settings(self.machine.arch),
+            launch_file: self.launch.clone(),
+            launch_folders: LaunchFolders::read(&self.launch_dirs)?,
+            filter: Filter { wanted: self.kernels.clone(), skipped: self.skipped_kernels.clone() },
+            shard: self.shard,
+            options: self.machine.options(self.checks.options()?),
+            allowance: Allowance { time: self.max_seconds, bytes: self.max_memory },
+            baseline: self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default(),
+            fail_on_guessed: self.fail_on_guessed,
+            source_dirs: self.source_dirs.clone(),
+            bundles: self.bundles.clone(),
+        })
+    }
+}
+
+/// The work is listed lazily, so a second walk counts it, where someone looks and it can be read twice.
+fn progress_bar(batch: &Arc<Batch>) -> ProgressBar {
+    let bar = counting_bar(0, "runs");
+    bar.unset_length();
+    let reads_twice = |path: &PathBuf| {
+        path.is_dir() || path.is_file() && !path.starts_with("/dev") && !cuda::is_source(path)
+    };
+    if !bar.is_hidden()
+        && batch.paths.iter().all(|path| path != Path::new("-") && reads_twice(path))
+    {
+        let (bar, batch) = (bar.clone(), batch.clone());
+        std::thread::spawn(move || bar.set_length(batch.count()));
+    }
+    bar
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or_else(|| Error::new("give a number above 0"))
+}
+
+fn bytes(text: &str) -> Result<u64> {
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let shift = match unit.to_ascii_uppercase().trim_end_matches(['I', 'B']) {
+        "K" => Some(10),
+        "M" => Some(20),
+        "G" => Some(30),
+        _ => None,
+    };
+    let size = number.parse::<u64>().ok().zip(shift).and_then(|(n, by)| n.checked_mul(1 << by));
+    size.ok_or_else(|| Error::new("give a whole number with K, M or G, such as 512M"))
+}
