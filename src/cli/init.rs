@@ -43,6 +43,10 @@ impl Init {
                 .with_help("`--force` replaces it, and `--output` names another file"));
         }
         let mut job = self.launch.load(&self.inputs, self.arch)?;
+        if job.plan.has_packed_files() {
+            return Err(Error::new("a launch file cannot name the arrays inside a bundle")
+                .with_help("`run` takes the bundle itself, with flags for what should change"));
+        }
         // What cannot be launched is not worth writing.
         Setup::new(&job.program, &job.plan, self.arch)?;
         terminal::report(&text::preamble(&job));

@@ -45,6 +45,11 @@ impl Plan {
         Ok(PackedPlan { toml: plan.to_toml()?, order, arrays, guesses })
     }
 
+    /// Whether it was unpacked with files, whose names then mean nothing on disk.
+    pub fn has_packed_files(&self) -> bool {
+        !self.origin.attached.is_empty()
+    }
+
     /// A `.npy` file that the plan names.
     pub(super) fn read_array(&self, file: &Path) -> Result<Array> {
         match self.origin.attached.get(file) {

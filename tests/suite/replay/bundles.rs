@@ -59,6 +59,7 @@ fn names_in_a_bundle_reach_no_file() {
     let source = root().join("ptx-samples/max_reduce_hoisted/kernel.cu");
     fs::copy(source, folder.path("kernel.cu")).unwrap();
     assert!(!folder.ptxray("run b").stderr.contains("--> kernel.cu"));
+    assert!(folder.ptxray("init b").stderr.contains("cannot name the arrays inside a bundle"));
 
     let folder = edited(|bundle| bundle["launch"]["arrays"] = serde_json::json!({}));
     folder.write("array0.npy", "outside");
