@@ -8,7 +8,8 @@ use super::flags::{CheckFlags, LaunchFlags, MachineFlags};
 use super::progress::was_interrupted;
 use super::terminal::{self, Reader};
 use crate::check::finding::Severity;
-use crate::debug::Session;
+use crate::debug::{Session, Tandem};
+use crate::diff::Sides;
 use crate::error::{Error, Excerpt, Result};
 use crate::files;
 use crate::launch::Setup;
@@ -25,6 +26,9 @@ pub struct Debug {
     /// Run this file's commands and print the answers, with no screen
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
+    /// Step through the -G build beside this one [default: the one beside INPUT, or built from it]
+    #[arg(long, value_name = "DEBUG", conflicts_with = "script", num_args = 0..=1)]
+    against: Option<Vec<PathBuf>>,
     /// Look here for source files that have moved since the build
     #[arg(long = "source-dir", value_name = "DIR")]
     source_dirs: Vec<PathBuf>,
@@ -39,14 +43,28 @@ pub struct Debug {
 const EXAMPLES: &str = "\
 Examples:
   ptxray debug ptx-samples/forum_result_read_then_reset
+  ptxray debug release.ptx --against debug.ptx
   ptxray debug kernel.ptx --launch launch.toml --script commands.txt";
 
 impl Debug {
     pub fn execute(&self) -> Result<Verdict> {
+        if let Some(debug) = &self.against {
+            return self.compare(debug);
+        }
         match &self.script {
             Some(script) => run_script(script, &mut self.session()?),
             None => Ok(verdict(&crate::tui::run(self.session()?)?)),
         }
+    }
+
+    fn compare(&self, debug: &[PathBuf]) -> Result<Verdict> {
+        let options = self.machine.options(self.checks.options()?);
+        let builds = self.launch.load_builds(&[&self.inputs, debug].concat(), self.machine.arch)?;
+        terminal::report(&crate::report::text::preamble(&builds.job));
+        let setups = builds.setups(self.machine.arch, Setup::for_debugging)?;
+        let sources = Sides::from_fn(|_| Sources::new(self.source_dirs.clone()));
+        let tandem = crate::tui::against::run(Tandem::new(setups, &options, sources)?)?;
+        Ok(if tandem.comparison().outputs.differ() { Verdict::Faulty } else { Verdict::Clean })
     }
 
     fn session(&self) -> Result<Session> {

@@ -14,6 +14,7 @@ mod probe;
 mod session;
 mod span;
 mod stepping;
+mod tandem;
 mod travel;
 mod value;
 mod view;
@@ -26,6 +27,7 @@ pub use history::{Ending, KnownFinding, Moment, Override, Wait};
 pub use session::{Session, Stop};
 pub use span::{Span, Store, Touch};
 pub use stepping::{Scope, Stride};
+pub use tandem::Tandem;
 pub use view::*;
 
 use crate::error::Error;

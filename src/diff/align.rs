@@ -6,7 +6,7 @@ use similar::{Algorithm, DiffOp};
 
 use super::pair::{self, Partners};
 use super::record::Record;
-use super::{Action, Event, Side, Sides, Thread};
+use super::{Action, Event, Side, Sides, Source, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -85,6 +85,20 @@ impl Alignment {
         let step = &self.steps[side][at];
         let partner = step.partner.map(|partner| &self.steps[side.other()][partner]);
         partner.is_some_and(|partner| partner.event.has_other_value_than(&step.event))
+    }
+
+    /// The other row of a pair that changed order.
+    pub fn partner_row(&self, row: usize) -> Option<usize> {
+        let (side, at) = self.leading(*self.rows.get(row)?)?;
+        let partner = Some(self.steps[side][at].partner?);
+        self.rows.iter().position(|other| other[side.other()] == partner).filter(|&at| at != row)
+    }
+
+    /// Where a step is in the source. The optimiser loses lines, so its twin says, if it has one.
+    pub fn source(&self, side: Side, at: usize) -> &Source {
+        let step = &self.steps[side][at];
+        let twin = step.partner.filter(|_| side == Side::Optimised);
+        &twin.map_or(step, |at| &self.steps.debug[at]).event.source
     }
 
     /// What stands for a row: the debug build's step, whose line is surer, if there is one.

@@ -63,30 +63,27 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    pub fn cause(&self, findings: &[&Finding], parting: Option<&Parting>) -> Result<Cause> {
+    /// With whether fusion alone accounts for the difference.
+    pub fn cause(&self, findings: &[&Finding], parting: Option<&Parting>) -> Result<(Cause, bool)> {
         if !self.outputs.differ() {
-            return Ok(Cause::None);
+            return Ok((Cause::None, false));
         }
         let suspect = likeliest(findings, parting);
         let blame = |finding: &Finding| Cause::Finding(Box::new(finding.clone()));
         let error = suspect.filter(|finding| finding.severity == Severity::Error);
-        // What a racing kernel gives means nothing, down to its last bits.
-        if let Some(race) = error.filter(|finding| finding.kind == Kind::DataRace) {
-            return Ok(blame(race));
-        }
-        let remaining = match self.without_fusion()? {
-            Ok(confirmation) => return Ok(Cause::Rounding(Some(confirmation))),
-            Err(remaining) => remaining,
+        let unfused = self.without_fusion()?;
+        let cause = match (error, &unfused) {
+            // What a racing kernel gives means nothing, down to its last bits.
+            (Some(race), _) if race.kind == Kind::DataRace => blame(race),
+            (_, Ok(confirmation)) => Cause::Rounding(Some(*confirmation)),
+            (Some(finding), _) => blame(finding),
+            (None, Err(remaining)) => match self.order(remaining) {
+                Some(order) => order,
+                None if self.is_accounted_for(remaining, &[]) => Cause::Rounding(None),
+                None => suspect.map_or(Cause::Unknown, blame),
+            },
         };
-        Ok(if let Some(finding) = error {
-            blame(finding)
-        } else if let Some(order) = self.order(&remaining) {
-            order
-        } else if self.is_accounted_for(&remaining, &[]) {
-            Cause::Rounding(None)
-        } else {
-            suspect.map_or(Cause::Unknown, blame)
-        })
+        Ok((cause, unfused.is_ok()))
     }
 
     fn trial_options(&self) -> Options {

@@ -36,6 +36,8 @@ pub struct Comparison {
     pub outputs: Outputs,
     pub survey: Survey,
     pub cause: Cause,
+    /// Whether the outputs differ, and are the same without fusion. A race may hide behind that.
+    pub is_only_fusion: bool,
 }
 
 impl Builds {
@@ -62,7 +64,7 @@ pub fn compare(setups: Sides<&Setup>, options: &Options) -> Result<Comparison> {
     let survey = Survey::of(align::all(record::both(setups, options, &chosen)?), setups.debug);
     let evidence =
         cause::Evidence { setups, options, outcomes: outcomes.as_ref(), outputs: &outputs };
-    let cause = evidence.cause(&findings, survey.parting.as_ref())?;
+    let (cause, is_only_fusion) = evidence.cause(&findings, survey.parting.as_ref())?;
     let modules = setups.map(|setup| {
         let kernel = setup.launches.first().map(|launch| &launch.kernel);
         kernel.map(|kernel| kernel.module_of(Default::default()).source.name.clone())
@@ -73,6 +75,7 @@ pub fn compare(setups: Sides<&Setup>, options: &Options) -> Result<Comparison> {
         outputs,
         survey,
         cause,
+        is_only_fusion,
     })
 }
 

@@ -24,6 +24,8 @@ use crate::runner::Options;
 
 /// How long a run may go on after the last recorded block has ended.
 const STEPS_PER_LOOK: u64 = 1 << 16;
+/// How its tables are named. Their loads would crowd out the user's own.
+const MATH_LIBRARY: &str = "__cudart_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -215,6 +217,9 @@ impl<'a> Recorder<'a> {
             }
             Region::Local => return None,
         };
+        if symbol.starts_with(MATH_LIBRARY) {
+            return None;
+        }
         let describe = || {
             let id = self.catalogue.variables.insert_full((space, names::demangle(symbol))).0;
             Arc::new(Variable { id, name: names::plain_name(symbol), space, size, element })

@@ -23,14 +23,18 @@ const FRAME_TIME: Duration = Duration::from_millis(200);
 
 /// Debugs on the terminal until the user quits.
 pub fn run(session: Session) -> Result<Session> {
+    on_terminal(|| interact(session))
+}
+
+pub fn on_terminal<T>(interact: impl FnOnce() -> io::Result<T>) -> Result<T> {
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         return Err(Error::new("the debugger's screen needs a terminal")
             .with_help("`--script FILE` runs commands without one"));
     }
-    interact(session).map_err(|error| Error::new(format!("cannot use the terminal: {error}")))
+    interact().map_err(|error| Error::new(format!("cannot use the terminal: {error}")))
 }
 
-struct Display {
+pub struct Display {
     terminal: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     has_colour: bool,
     /// The last screen, over which progress is drawn while the state is busy.
@@ -41,12 +45,7 @@ struct Display {
 
 fn interact(session: Session) -> io::Result<Session> {
     let lease = Lease::take()?;
-    let mut display = Display {
-        terminal: ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?,
-        has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
-        shown: Buffer::default(),
-        typed_ahead: VecDeque::new(),
-    };
+    let mut display = Display::open()?;
     let mut state = State::new(session, display.terminal.size()?);
     while !state.is_done {
         // A short run is known whole before the next screen is drawn, or the next key obeyed.
@@ -60,10 +59,7 @@ fn interact(session: Session) -> io::Result<Session> {
         }
         let event = display.next_event()?;
         if command_of(&event) == Some(Command::Suspend) {
-            lease.suspend()?;
-            let size = display.terminal.size()?;
-            display.terminal.resize(size.into())?;
-            display.typed_ahead.push_front(Event::Resize(size.width, size.height));
+            display.suspend(&lease)?;
         }
         let mut drawn = Instant::now();
         handle(&mut state, event, &mut |progress| display.pace(progress, &mut drawn));
@@ -78,13 +74,30 @@ fn look_ahead(state: &mut State, is_needed: &mut dyn FnMut() -> bool) {
         .look_ahead(&mut |at| !is_needed() && (at.step <= known || started.elapsed() < FRAME_TIME));
 }
 
-fn command_of(event: &Event) -> Option<Command> {
+pub fn command_of(event: &Event) -> Option<Command> {
     let key = event.as_key_event().filter(|key| key.kind != KeyEventKind::Release)?;
     Key::of(key)?.command()
 }
 
 impl Display {
-    fn draw(&mut self, paint: &mut dyn FnMut(&mut Frame)) -> io::Result<()> {
+    pub fn open() -> io::Result<Self> {
+        Ok(Self {
+            terminal: ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?,
+            has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            shown: Buffer::default(),
+            typed_ahead: VecDeque::new(),
+        })
+    }
+
+    pub fn suspend(&mut self, lease: &Lease) -> io::Result<()> {
+        lease.suspend()?;
+        let size = self.terminal.size()?;
+        self.terminal.resize(size.into())?;
+        self.typed_ahead.push_front(Event::Resize(size.width, size.height));
+        Ok(())
+    }
+
+    pub fn draw(&mut self, paint: &mut dyn FnMut(&mut Frame)) -> io::Result<()> {
         // A signal restores the terminal between frames, never inside one.
         let _out = io::stdout().lock();
         let drawn = self.terminal.draw(|frame| {
@@ -102,7 +115,7 @@ impl Display {
         !self.typed_ahead.is_empty() || event::poll(Duration::ZERO).unwrap_or(true)
     }
 
-    fn next_event(&mut self) -> io::Result<Event> {
+    pub fn next_event(&mut self) -> io::Result<Event> {
         loop {
             match self.typed_ahead.pop_front().map_or_else(event::read, Ok)? {
                 Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved => {}
@@ -112,7 +125,7 @@ impl Display {
     }
 
     /// Whether a long operation should go on.
-    fn pace(&mut self, progress: Progress, drawn: &mut Instant) -> bool {
+    pub fn pace(&mut self, progress: Progress, drawn: &mut Instant) -> bool {
         if drawn.elapsed() < FRAME_TIME {
             return true;
         }

@@ -1,6 +1,7 @@
 //! The debugger's screen. A key becomes a [`Command`], [`update`] applies that to the [`State`], and
 //! [`view`] draws the state. All that is known of the run comes from a [`crate::debug::Session`].
 
+pub mod against;
 mod banner;
 mod command;
 mod console;

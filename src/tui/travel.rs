@@ -7,6 +7,7 @@ use super::state::State;
 use crate::debug::{Direction, Ending, Pace, Scope, Session, Span, Stop, ThreadState};
 use crate::error::{Error, Result};
 use crate::geometry::{BlockId, ThreadId};
+use crate::machine::Launch;
 
 /// Makes a move, after which the panes show where it led, even if it failed on the way.
 pub fn go<T>(
@@ -48,7 +49,10 @@ pub fn focus(state: &mut State, thread: ThreadId) -> Result<()> {
 }
 
 pub fn move_focus(state: &mut State, unit: Unit, way: Direction) -> Result<()> {
-    let (mut thread, launch) = (state.session.focus(), state.session.launch());
+    focus(state, neighbour(state.session.focus(), state.session.launch(), unit, way))
+}
+
+pub fn neighbour(mut thread: ThreadId, launch: &Launch, unit: Unit, way: Direction) -> ThreadId {
     let next = |at: u32, count: u32| rotated(at as usize, way, count as usize) as u32;
     let threads = launch.threads_per_block();
     match unit {
@@ -59,7 +63,7 @@ pub fn move_focus(state: &mut State, unit: Unit, way: Direction) -> Result<()> {
         }
         Unit::Block => thread.block = BlockId(next(thread.block.0, launch.block_count())),
     }
-    focus(state, thread)
+    thread
 }
 
 pub fn next_scope(state: &mut State) {

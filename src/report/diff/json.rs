@@ -121,7 +121,7 @@ struct RowEntry<'a> {
 
 impl<'a> DiffReport<'a> {
     pub fn new(comparison: &'a Comparison) -> Self {
-        let Comparison { modules, outcomes, outputs, survey, cause } = comparison;
+        let Comparison { modules, outcomes, outputs, survey, cause, .. } = comparison;
         let ulps = outputs.buffers.iter().filter_map(|buffer| buffer.ulps).max();
         let guesses = &outcomes.optimised.guesses;
         Self {

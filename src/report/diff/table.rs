@@ -9,7 +9,7 @@ use crate::diff::{Alignment, Fate, Side, Sides, Source};
 use crate::report::quote::own_frames;
 use crate::report::{Sources, escape};
 
-const MOST_ROWS: usize = 32;
+const MOST_ROWS: usize = 24;
 const LINE: Style = AnsiColor::BrightBlue.on_default();
 const CHANGED: Style = AnsiColor::Yellow.on_default();
 const PARTED: Style = AnsiColor::BrightRed.on_default().bold();
@@ -38,9 +38,7 @@ pub fn table(alignment: &Alignment, shows_values: bool, sources: &Sources) -> St
         else {
             break;
         };
-        let step = &alignment.steps[side][at];
-        let twin = step.partner.filter(|_| side == Side::Optimised);
-        let source = &twin.map_or(step, |at| &alignment.steps.debug[at]).event.source;
+        let source = alignment.source(side, at);
         if line.replace(source.line_id) != Some(source.line_id) {
             let _ = writeln!(table, "  {LINE}{}{LINE:#}", heading(source, sources));
         }
@@ -76,7 +74,7 @@ fn remark(
 ) -> (Style, String) {
     let fate = words::fate(alignment.steps[side][at].fate, side);
     let (style, values) = match shows_values && alignment.values_differ(side, at) {
-        true if is_parting => (PARTED, "<- values part here"),
+        true if is_parting => (PARTED, "<- first other value"),
         true => (AnsiColor::Red.on_default(), "another value"),
         false if fate.is_empty() => (Style::new(), ""),
         false => (CHANGED, ""),

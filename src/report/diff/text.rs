@@ -81,9 +81,12 @@ fn changes(survey: &Survey) -> String {
 }
 
 fn patterns(survey: &Survey, shows_values: bool, sources: &Sources) -> String {
-    let worth_showing =
-        survey.patterns.iter().filter(|_| shows_values || !survey.changes.is_empty());
-    let mut tables: Vec<String> = (worth_showing.take(MOST_PATTERNS))
+    if !shows_values && survey.changes.is_empty() {
+        return String::new();
+    }
+    let most = if shows_values { MOST_PATTERNS } else { 1 };
+    let (shown, rest) = survey.patterns.split_at(survey.patterns.len().min(most));
+    let mut tables: Vec<String> = (shown.iter())
         .map(|pattern| {
             let example = words::thread(pattern.example.thread);
             let title = match &pattern.threads[..] {
@@ -93,7 +96,7 @@ fn patterns(survey: &Survey, shows_values: bool, sources: &Sources) -> String {
             section(&title, &table(&pattern.example, shows_values, sources))
         })
         .collect();
-    if let Some(rest) = survey.patterns.get(MOST_PATTERNS..).filter(|rest| !rest.is_empty()) {
+    if !rest.is_empty() {
         let threads = rest.iter().map(|pattern| pattern.threads.len() as u64).sum();
         tables.push(prose(&format!(
             "Not shown: {} in {}.",

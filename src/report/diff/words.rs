@@ -83,6 +83,11 @@ pub fn cause(comparison: &Comparison) -> String {
         ulps.map_or_else(String::new, |n| format!(", by at most {}", phrases::amount(n, "ulp")));
     match &comparison.cause {
         Cause::None => "Both builds give the same outputs.".to_owned(),
+        Cause::Finding(race) if comparison.is_only_fusion => format!(
+            "Under this schedule both builds race alike, and only multiply-add fusion tells them \
+             apart. But neither can be trusted, since timing decides the outputs: {}.",
+            finding(race)
+        ),
         Cause::Finding(finding) => blame(finding),
         Cause::Order { side, seed } => format!(
             "The cause is the order of atomics, which no GPU keeps the same: the {side} build \
