@@ -5,10 +5,10 @@ use std::hash::BuildHasher;
 use half::{bf16, f16};
 use rustc_hash::FxBuildHasher;
 
-use super::Sides;
+use super::{Side, Sides};
 use crate::launch::Setup;
 use crate::machine::{AllocationId, Memory, Printed, Status};
-use crate::program::names;
+use crate::program::{Kernel, names};
 use crate::ptx::Type;
 use crate::runner::Outcome;
 use crate::trace::explore::Printing;
@@ -53,7 +53,7 @@ impl Outputs {
         let outputs = buffers(setups).chain(written_variables(setups, memories));
         let (printing, first_lines) = compare_lines(outcomes.map(|outcome| &outcome.printed[..]));
         Self {
-            buffers: outputs.filter_map(|output| output.compare(memories)).collect(),
+            buffers: outputs.filter_map(|output| output.compare(setups, memories)).collect(),
             printing,
             first_lines,
             status: outcomes.map(|outcome| outcome.status.clone().ok()),
@@ -66,13 +66,13 @@ impl Outputs {
     }
 }
 
-/// Stands for a 64-bit value in comparisons. The builds have other variables and so place their
-/// buffers differently, and an address counts as the place that it names.
-pub fn identity(memory: &Memory, bits: u64) -> u64 {
-    let pointee = memory.find(bits).filter(|_| bits > u32::MAX.into()).map(|id| &memory[id]);
-    pointee.map_or(bits, |at| {
-        FxBuildHasher.hash_one((&at.description.name, bits.wrapping_sub(at.base)))
-    })
+/// Stands for a 64-bit value in comparisons. The builds have other variables and functions and so
+/// place them differently, and an address counts as the place that it names.
+pub fn identity(kernel: &Kernel, memory: &Memory, bits: u64) -> u64 {
+    let data = memory.find(bits).map(|id| &memory[id]);
+    let data = data.map(|at| (at.description.name.as_str(), bits.wrapping_sub(at.base)));
+    let code = kernel.function_name_at(bits).map(|name| (name, 0));
+    code.or(data).map_or(bits, |place| FxBuildHasher.hash_one(place))
 }
 
 fn buffers(setups: Sides<&Setup>) -> impl Iterator<Item = Output> {
@@ -115,7 +115,7 @@ fn little_endian(bytes: &[u8]) -> u64 {
 }
 
 impl Output {
-    fn compare(self, memories: Sides<&Memory>) -> Option<BufferDifference> {
+    fn compare(self, setups: Sides<&Setup>, memories: Sides<&Memory>) -> Option<BufferDifference> {
         let Self { name, ty, allocations } = self;
         let bytes = Sides::from_fn(|side| memories[side][allocations[side]].to_vec());
         if !bytes.differ() {
@@ -126,7 +126,11 @@ impl Output {
             |index: usize| bytes.as_ref().map(|b| little_endian(&b[index * size..][..size]));
         let is_in_one_address = |index: usize| {
             let start = index * size / 8 * 8;
-            let word = |side| identity(memories[side], little_endian(&bytes[side][start..][..8]));
+            let word = |side: Side| {
+                let bits = little_endian(&bytes[side][start..][..8]);
+                let launch = setups[side].launches.first();
+                launch.map_or(bits, |launch| identity(&launch.kernel, memories[side], bits))
+            };
             start + 8 <= shared && !Sides::from_fn(word).differ()
         };
         let length = shared / size;

@@ -106,7 +106,7 @@ impl Event {
     pub fn has_other_value_than(&self, other: &Self) -> bool {
         self.target.as_ref().zip(other.target.as_ref()).is_some_and(|(one, other)| {
             match one.value.ty.bits().min(other.value.ty.bits()) {
-                64 => one.identity != other.identity,
+                64 => one.value.bits != other.value.bits && one.identity != other.identity,
                 bits => (one.value.bits ^ other.value.bits) << (64 - bits) != 0,
             }
         })
@@ -286,7 +286,8 @@ impl Observer for Recorder<'_> {
                 let bits = bits_at(data, lane, start, size);
                 // Compilers move floats as integers.
                 let ty = variable.element.filter(|known| known.bytes() == size).unwrap_or(ty);
-                let (value, identity) = (Scalar { ty, bits }, identity(by.memory, bits));
+                let (value, identity) =
+                    (Scalar { ty, bits }, identity(&by.launch.kernel, by.memory, bits));
                 let target = Some(Target { variable, offset, value, width, is_weak, identity });
                 let source = source.clone();
                 self.add(by, lane, Event { action, source, target, phase: 0, step: by.step });

@@ -172,6 +172,11 @@ impl Kernel {
         &self.functions[self.info(pc).function as usize]
     }
 
+    /// The function of the program that a pointer names, whether or not this kernel can call it.
+    pub fn function_name_at(&self, address: u64) -> Option<&str> {
+        self.linked.function_at(address).map(|id| self.linked.function_name(id))
+    }
+
     /// The opcode with its modifiers.
     pub fn mnemonic(&self, pc: Pc) -> &str {
         let mnemonic = self.module_of(pc).text(self.info(pc).mnemonic);

@@ -17,10 +17,13 @@ use crate::ptx::{Space, Span};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionId(u32);
 
+/// Above the small integers that a bad pointer is made of, and below all data.
+const FIRST_FUNCTION_ADDRESS: u64 = 0x0800_0000;
+const FUNCTION_SPACING: u64 = 16;
+
 impl FunctionId {
-    /// Above the small integers that a bad pointer is made of, and below all data.
     pub fn address(self) -> u64 {
-        0x0800_0000 + 16 * u64::from(self.0)
+        FIRST_FUNCTION_ADDRESS + FUNCTION_SPACING * u64::from(self.0)
     }
 }
 
@@ -248,6 +251,12 @@ impl Linked {
     pub fn function(&self, id: FunctionId) -> (usize, &Function) {
         let (module, index) = self.functions[id.0 as usize];
         (module, &self.modules[module].functions[index])
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<FunctionId> {
+        let index = address.checked_sub(FIRST_FUNCTION_ADDRESS)? / FUNCTION_SPACING;
+        let id = (index < self.functions.len() as u64).then_some(FunctionId(index as u32));
+        id.filter(|id| id.address() == address)
     }
 
     pub fn function_name(&self, id: FunctionId) -> &str {

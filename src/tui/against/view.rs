@@ -21,7 +21,7 @@ const HINTS: [Hint; 8] = [
     (Command::Step(Stride::Instruction, Direction::Forward), "access"),
     (Command::Step(Stride::Instruction, Direction::Backward), "back"),
     (Command::Finding(Direction::Forward), "change"),
-    (Command::Continue(Direction::Forward), "differing value"),
+    (Command::Continue(Direction::Forward), "other value"),
     (Command::OtherAccess, "twin"),
     (Command::Focus(Unit::Thread, Direction::Forward), "thread"),
 ];
