@@ -5,6 +5,7 @@ mod checks;
 mod command_line;
 mod common;
 mod cuda_sources;
+mod debugger;
 mod diff;
 mod forms;
 mod guesses;
