@@ -10,6 +10,7 @@ pub mod cli;
 pub mod debug;
 pub mod diff;
 pub mod error;
+pub mod explain;
 pub mod files;
 pub mod geometry;
 pub mod input;

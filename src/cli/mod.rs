@@ -3,6 +3,7 @@
 mod command_line;
 mod debug;
 mod diff;
+mod explain;
 mod flags;
 mod init;
 mod inspect;
@@ -32,7 +33,7 @@ struct CommandLine {
 
 const AFTER_HELP: &str = "\
 Example:
-  ptxray run ptx-samples/max_reduce_hoisted
+  ptxray explain ptx-samples/max_reduce_hoisted
 
 Exit status:
   0  no error or warning was found
@@ -41,6 +42,7 @@ Exit status:
 
 #[derive(Subcommand)]
 enum Command {
+    Explain(Box<explain::Explain>),
     Run(Box<run::Run>),
     Debug(Box<debug::Debug>),
     Diff(Box<diff::Diff>),
@@ -65,6 +67,7 @@ fn arguments() -> impl Iterator<Item = OsString> {
 pub fn main() -> ExitCode {
     let words = recorded::with_flags(&CommandLine::command(), arguments().collect());
     let verdict = match CommandLine::parse_from(words).command {
+        Command::Explain(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Debug(command) => command.execute(),
         Command::Diff(command) => command.execute(),

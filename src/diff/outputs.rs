@@ -48,7 +48,7 @@ struct Output {
 }
 
 impl Outputs {
-    pub(super) fn between(setups: Sides<&Setup>, outcomes: Sides<&Outcome>) -> Self {
+    pub(crate) fn between(setups: Sides<&Setup>, outcomes: Sides<&Outcome>) -> Self {
         let memories = outcomes.map(|outcome| &outcome.memory);
         let outputs = buffers(setups).chain(written_variables(setups, memories));
         let (printing, first_lines) = compare_lines(outcomes.map(|outcome| &outcome.printed[..]));

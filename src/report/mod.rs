@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod diff;
 pub mod escape;
+pub mod explanation;
 pub mod exploration;
 pub mod inspect;
 pub mod json;

@@ -51,7 +51,7 @@ impl Builds {
 
 /// Of the PTX files in the folder, or beside the file and with it, the optimised and the debug
 /// build whose names are most alike. Else a `.cu`, which is both.
-fn builds_at(path: &Path) -> Result<[PathBuf; 2]> {
+pub(crate) fn builds_at(path: &Path) -> Result<[PathBuf; 2]> {
     if cuda::is_source(path) {
         return Ok([path.to_owned(), path.to_owned()]);
     }
@@ -86,7 +86,7 @@ fn builds_at(path: &Path) -> Result<[PathBuf; 2]> {
     }
 }
 
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let entries = fs::read_dir(listed)
         .map_err(|error| Error::new(format!("cannot read `{}`: {error}", listed.display())))?;
@@ -96,7 +96,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn is_debug_build(path: &Path) -> Result<bool> {
+pub(crate) fn is_debug_build(path: &Path) -> Result<bool> {
     let text = crate::files::read_text(path)?;
     let target = text.lines().find_map(|line| line.trim_start().strip_prefix(".target"));
     Ok(target.is_some_and(|words| words.split(',').any(|word| word.trim() == "debug")))

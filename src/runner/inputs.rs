@@ -88,7 +88,7 @@ pub fn load_programs(inputs: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Li
 }
 
 /// The launch files, with a folder that has one standing for it, and the code.
-pub(super) fn sort_inputs(inputs: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+pub(crate) fn sort_inputs(inputs: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let (mut launch_files, mut modules) = (Vec::new(), Vec::new());
     for input in inputs {
         if input.join(FOLDER_LAUNCH_FILE).is_file() {

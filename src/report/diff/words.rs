@@ -26,7 +26,7 @@ pub fn story(comparison: &Comparison) -> Vec<String> {
 }
 
 /// What became of the accesses to the variable whose store a load missed.
-fn optimisation(survey: &Survey, parting: &Parting) -> Option<String> {
+pub fn optimisation(survey: &Survey, parting: &Parting) -> Option<String> {
     let missed = parting.missed_store.as_ref()?;
     let variable = &missed.event.target.as_ref()?.variable;
     let has = |fate| {

@@ -1,0 +1,117 @@
+//! `ptxray explain`.
+
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{Args, Command, ValueEnum};
+
+use super::flags::{HostFlags, LaunchFlags};
+use super::terminal;
+use crate::arch::Arch;
+use crate::error::Result;
+use crate::explain::observed::Observation;
+use crate::explain::{self, Explanation, Request, Targets};
+use crate::report::explanation::{self, ExplanationReport};
+use crate::report::json::RunReport;
+use crate::report::{Sources, text};
+use crate::runner::Verdict;
+
+/// Give one answer to a bug report: verdict, cause and a checked fix (exits 0 with any answer)
+#[derive(Args)]
+#[command(after_help = EXAMPLES, mut_arg("device_debug", |flag| flag.hide(true)))]
+pub struct Explain {
+    /// A .cu, the optimised and the -G PTX, a launch file, or a folder that holds them
+    #[arg(value_name = "INPUT", required_unless_present = "launch")]
+    inputs: Vec<PathBuf>,
+    /// The output that you saw: printf lines or a buffer's values as text, or a .npy file
+    #[arg(long, value_name = "FILE")]
+    observed: Option<PathBuf>,
+    /// How to write the answer
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Look here for source files that have moved since the build
+    #[arg(long = "source-dir", value_name = "DIR")]
+    source_dirs: Vec<PathBuf>,
+    /// Your GPU's generation, on which the verdict rests [default: the module's .target]
+    #[arg(long, value_name = "sm_NN")]
+    arch: Option<Arch>,
+    /// Stop each run after this many warp instructions [default: 100 million]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    #[command(flatten)]
+    host: HostFlags,
+    #[command(flatten)]
+    launch: LaunchFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// For the terminal
+    Text,
+    /// To paste into a thread
+    Markdown,
+    /// One object, for programs
+    Json,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  ptxray explain ptx-samples/max_reduce_hoisted
+  ptxray explain post.cu --block 64 --observed output.txt --format markdown
+  ptxray explain release.ptx debug.ptx --launch launch.toml --format json";
+
+impl Explain {
+    pub fn execute(&self) -> Result<Verdict> {
+        let sources = Sources::new(self.source_dirs.clone());
+        let answer = self.explain(&sources).or_else(|error| {
+            if self.format == Format::Json {
+                terminal::print_json(&RunReport::refused(&error))?;
+            }
+            Err(error)
+        })?;
+        match self.format {
+            Format::Text => terminal::print_styled(&explanation::text(&answer, &sources)),
+            Format::Markdown => terminal::print(&explanation::markdown(&answer, &sources)),
+            Format::Json => terminal::print_json(&ExplanationReport::new(&answer)),
+        }?;
+        Ok(Verdict::Clean)
+    }
+
+    fn explain(&self, sources: &Sources) -> Result<Explanation> {
+        self.host.start_threads()?;
+        let observation = self.observed.as_deref().map(Observation::read).transpose()?;
+        let Targets { job, all, left_out } = Targets::load(&Request {
+            inputs: self.inputs.clone(),
+            launch: self.launch.launch.clone(),
+            overrides: self.launch.overrides(),
+            cuda: self.launch.cuda.settings(self.arch),
+            flags: launch_flags(),
+        })?;
+        terminal::report(&text::preamble(&job));
+        left_out.iter().for_each(|note| terminal::report(&text::note(note)));
+        explain::explain(all, self.max_steps, observation.as_ref(), sources)
+    }
+}
+
+/// The launch flags as the user gave them, less those that differ from run to run.
+fn launch_flags() -> Vec<String> {
+    let all = Explain::augment_args(Command::new("explain"));
+    let Ok(given) = all.try_get_matches_from(super::arguments().skip(1)) else { return Vec::new() };
+    let mut words = Vec::new();
+    for flag in LaunchFlags::augment_args(Command::new("launch")).get_arguments() {
+        let (id, name) = (flag.get_id().as_str(), flag.get_long().unwrap_or_default());
+        if ["launch", "device_debug"].contains(&id)
+            || given.value_source(id) != Some(ValueSource::CommandLine)
+        {
+            continue;
+        }
+        for value in given.get_raw(id).into_iter().flatten() {
+            match value.to_string_lossy() {
+                _ if !flag.get_action().takes_values() => words.push(format!("--{name}")),
+                value if value.starts_with('-') => words.push(format!("--{name}={value}")),
+                value => words.extend([format!("--{name}"), value.into_owned()]),
+            }
+        }
+    }
+    words
+}

@@ -1,0 +1,210 @@
+//! Looks for barriers and fences that mend a race, and checks them by running the mended code.
+//!
+//! `places` finds where a statement could be added to the source, `bench` adds it to the PTX and
+//! judges the runs, and this file chooses what to try.
+
+mod bench;
+mod places;
+mod statement;
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::bench::Bench;
+pub use self::bench::SCHEDULES;
+use self::places::Places;
+pub use self::places::{Edge, Line, Place};
+use super::{Survey, members, race_of};
+use crate::check::finding::Finding;
+use crate::check::race::{Cause, Distance, Race};
+use crate::diff::Side;
+use crate::launch::Setup;
+use crate::report::Sources;
+use crate::runner::Outcome;
+
+/// How many of the nearest places are tried alone, and how many of those together.
+const MOST_PLACES: usize = 24;
+const MOST_COMBINED: usize = 12;
+const MOST_INSERTIONS: usize = 4;
+/// The warp instructions that one round of the search may take, which cuts it short in long runs.
+const STEPS_PER_ROUND: u64 = 50_000_000;
+const FEWEST_PER_ROUND: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Remedy {
+    WarpBarrier,
+    BlockBarrier,
+    Fence,
+}
+
+#[derive(Clone, Debug)]
+pub struct Insertion {
+    pub remedy: Remedy,
+    pub place: Place,
+}
+
+pub enum Repair {
+    /// Checked together with the repairs of the problems before it.
+    Checked { insertions: Vec<Insertion>, build: Side },
+    /// Those repairs remove this problem too.
+    Included,
+    /// The remedy was tried at this many places, and helped at none.
+    Failed { remedy: Remedy, places: usize },
+    /// No barrier or fence could help.
+    NotTried,
+}
+
+pub struct Repairs {
+    /// One for each problem.
+    pub each: Vec<Repair>,
+    /// What the mended kernel gives, if it has no race left and gives the same on every schedule.
+    pub outputs: Option<(Setup, Outcome)>,
+}
+
+impl Remedy {
+    pub fn cuda(self) -> &'static str {
+        match self {
+            Self::WarpBarrier => "__syncwarp()",
+            Self::BlockBarrier => "__syncthreads()",
+            Self::Fence => "__threadfence()",
+        }
+    }
+
+    pub fn ptx(self) -> &'static str {
+        match self {
+            Self::WarpBarrier => "bar.warp.sync -1;",
+            Self::BlockBarrier => "bar.sync 0;",
+            Self::Fence => "membar.gl;",
+        }
+    }
+
+    /// Those that could order the races, the cheapest first.
+    fn for_races<'a>(mut races: impl Iterator<Item = &'a Race> + Clone) -> Vec<Self> {
+        let mut remedies = match races.clone().map(|race| race.distance).max() {
+            Some(Distance::Lanes) => vec![Self::WarpBarrier, Self::BlockBarrier],
+            Some(Distance::Warps) => vec![Self::BlockBarrier],
+            Some(Distance::Blocks) | None => Vec::new(),
+        };
+        let has_flag = |race: &Race| {
+            matches!(race.cause, Cause::NoRelease | Cause::NoAcquire | Cause::FenceScopeTooNarrow)
+        };
+        remedies.extend(races.any(has_flag).then_some(Self::Fence));
+        remedies
+    }
+}
+
+impl Repairs {
+    pub fn search(survey: &Survey, problems: &[Finding], sources: &Sources) -> Self {
+        // The debug build keeps the source's order, so a place in it is a place in the source.
+        let mut benches = survey.homes().rev().map(|target| Bench::new(survey, target));
+        let mut bench = benches.find(Bench::has_races);
+        let repair = |problem: &Finding| match (&mut bench, race_of(problem)) {
+            (Some(bench), Some(_)) => repair(bench, problem, sources),
+            _ => Repair::NotTried,
+        };
+        let each = problems.iter().map(repair).collect();
+        Self { each, outputs: bench.and_then(Bench::into_outputs) }
+    }
+}
+
+fn repair(bench: &mut Bench, problem: &Finding, sources: &Sources) -> Repair {
+    let races = bench.races_of(problem);
+    let Some(first) = races.first() else { return Repair::NotTried };
+    if bench.has_mended(&races) {
+        return Repair::Included;
+    }
+    let kernel = &bench.target.setup.launches[first.launch].kernel;
+    let places = Places::new(kernel, bench.target.build, &races, sources);
+    // Barriers around every access would silence these too, but what they need is more memory.
+    let is_scratch = race_of(problem).is_some_and(|race| race.cause == Cause::SharedScratch);
+    let mut nearest = places.nearest_first();
+    nearest.truncate(MOST_PLACES);
+    let splits = if is_scratch { Vec::new() } else { places.splits() };
+    let mut failure = Repair::NotTried;
+    for remedy in Remedy::for_races(members(problem).filter_map(race_of)) {
+        let search = Search { bench, races: &races, remedy };
+        let most = if is_scratch { 2 } else { MOST_INSERTIONS };
+        if let ControlFlow::Break(insertions) = search.run(&nearest, &splits, most) {
+            bench.keep(&insertions);
+            return Repair::Checked { insertions, build: bench.target.build };
+        } else if !nearest.is_empty() {
+            failure = Repair::Failed { remedy, places: nearest.len().min(search.room()) };
+        }
+    }
+    failure
+}
+
+struct Search<'a, 'b> {
+    bench: &'a Bench<'b>,
+    races: &'a [&'a Finding],
+    remedy: Remedy,
+}
+
+type Attempt<'a> = Vec<&'a Place>;
+
+impl Search<'_, '_> {
+    /// Single places, then statements split in two, then pairs, and then one more place at a time
+    /// for as long as that helps.
+    fn run(
+        &self,
+        places: &[Place],
+        splits: &[Vec<Place>],
+        most: usize,
+    ) -> ControlFlow<Vec<Insertion>> {
+        let singles = self.round(places.iter().map(|place| vec![place]).collect())?;
+        self.round(splits.iter().map(|split| split.iter().collect()).collect())?;
+        let harmless: Vec<&Place> =
+            singles.iter().take(MOST_COMBINED).map(|(attempt, _)| attempt[0]).collect();
+        let pairs = (0..harmless.len()).flat_map(|far| (0..far).map(move |near| [near, far]));
+        let mut results =
+            self.round(pairs.map(|pair| pair.map(|at| harmless[at]).into()).collect())?;
+        let mut fewest = usize::MAX;
+        while let Some((best, left)) = results.into_iter().min_by_key(|&(_, left)| left)
+            && left < fewest
+            && best.len() < most
+        {
+            fewest = left;
+            let others = harmless.iter().filter(|place| !best.contains(place));
+            results = self.round(others.map(|&place| [&best[..], &[place]].concat()).collect())?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn room(&self) -> usize {
+        ((STEPS_PER_ROUND / self.bench.steps().max(1)) as usize).max(FEWEST_PER_ROUND)
+    }
+
+    /// Breaks with the first attempt that passes the check. Otherwise gives those that do no harm,
+    /// each with how many races it leaves.
+    fn round<'p>(
+        &self,
+        mut attempts: Vec<Attempt<'p>>,
+    ) -> ControlFlow<Vec<Insertion>, Vec<(Attempt<'p>, usize)>> {
+        attempts.truncate(self.room());
+        let mut harmless = Vec::new();
+        for batch in attempts.chunks(rayon::current_num_threads()) {
+            let screen =
+                |attempt: &Attempt| self.bench.screen(&self.insertions(attempt), self.races);
+            for (attempt, left) in
+                batch.iter().zip(batch.par_iter().map(screen).collect::<Vec<_>>())
+            {
+                let insertions = self.insertions(attempt);
+                if left == Some(0) && self.bench.check(&insertions, self.races) {
+                    return ControlFlow::Break(insertions);
+                }
+                harmless.extend(left.map(|left| (attempt.clone(), left)));
+            }
+        }
+        ControlFlow::Continue(harmless)
+    }
+
+    fn insertions(&self, attempt: &Attempt) -> Vec<Insertion> {
+        let insertion = |&place: &&Place| Insertion { remedy: self.remedy, place: place.clone() };
+        let mut insertions: Vec<Insertion> = attempt.iter().map(insertion).collect();
+        insertions.sort_by_key(|insertion| (insertion.place.line.clone(), insertion.place.edge));
+        insertions
+    }
+}

@@ -1,0 +1,160 @@
+//! The verdict and its cause in words, and the order of the whole answer.
+
+use std::collections::BTreeSet;
+
+use super::{Block, file_name, fixes, observed, runs, sentence};
+use crate::check::finding::{Detail, Finding, Kind, Site};
+use crate::diff::Cause;
+use crate::explain::observed::Bearing;
+use crate::explain::{Explanation, Looping, Verdict, members};
+use crate::ptx::Space;
+use crate::report::Sources;
+use crate::report::diff::words;
+use crate::report::quote::Quote;
+use crate::report::wording::{self, phrases};
+
+const MOST_PROBLEMS: usize = 4;
+const MOST_SITES: usize = 3;
+const LONGEST_QUOTE: usize = 100;
+
+pub fn tell(explanation: &Explanation, sources: &Sources) -> Vec<Block> {
+    let (problems, order) = (&explanation.problems.serious, order(explanation));
+    let mut blocks = vec![Block::Paragraph("Verdict", verdict(explanation))];
+    if let Some(&lead) = order.first() {
+        blocks.push(sites(&problems[lead], sources));
+        blocks.push(Block::Paragraph("Cause", cause(explanation, &problems[lead])));
+        blocks.extend(explanation.looping.iter().flat_map(|found| looping(explanation, found)));
+    }
+    blocks.extend(runs::outcomes(explanation));
+    blocks.extend(
+        order.first().map(|&lead| Block::Paragraph("Fix", fixes::advice(explanation, lead))),
+    );
+    for &other in order.iter().take(MOST_PROBLEMS).skip(1) {
+        let text = [
+            summary(&problems[other]),
+            reason(&problems[other]),
+            fixes::advice(explanation, other),
+        ];
+        blocks.push(Block::Paragraph("Also", text.join(" ")));
+    }
+    if let Some(more) = order.len().checked_sub(MOST_PROBLEMS).filter(|&more| more > 0) {
+        let amount = phrases::amount(more as u64, "more problem");
+        blocks.push(Block::Paragraph("", format!("`--format json` lists {amount}.")));
+    }
+    blocks.extend(elsewhere(explanation));
+    blocks.extend(explanation.observed.iter().flat_map(|seen| observed::tell(explanation, seen)));
+    blocks.extend(runs::basis(explanation));
+    blocks
+}
+
+/// The problems, with those first that the observed output is computed from.
+fn order(explanation: &Explanation) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..explanation.problems.serious.len()).collect();
+    if let Some(seen) = &explanation.observed {
+        order.sort_by_key(|&problem| seen.bearings[problem] != Bearing::Direct);
+    }
+    order
+}
+
+pub fn verdict(explanation: &Explanation) -> String {
+    if let Some(&lead) = order(explanation).first() {
+        return format!("The kernel has a bug. {}", summary(&explanation.problems.serious[lead]));
+    }
+    let comparison = explanation.comparison.as_ref();
+    let difference = comparison.filter(|found| !matches!(found.cause, Cause::None));
+    match (explanation.verdict(), difference.map(words::cause)) {
+        (Verdict::Rounding, Some(cause)) => format!("Rounding, and no bug. {cause}"),
+        (Verdict::Rounding, None) => "Rounding, and no bug. The outputs differ only in their last \
+            digits from one schedule to another, as they do when floats are added in another order."
+            .to_owned(),
+        (_, Some(cause)) => format!("No bug was found, but the builds' outputs differ. {cause}"),
+        (_, None) => {
+            "The code is correct on this launch: no run found a race or any other fault.".to_owned()
+        }
+    }
+}
+
+/// `line 9 of k.cu`, or `lines 5, 7-10 of k.cu`.
+pub fn lines_of(problem: &Finding) -> String {
+    let sites =
+        || members(problem).filter(|one| one.kind == problem.kind).flat_map(|one| &one.sites);
+    let Some((file, _)) = sites().next().map(Site::line) else { return "no line".to_owned() };
+    let numbers: BTreeSet<u32> =
+        sites().map(Site::line).filter(|at| at.0 == file).map(|at| at.1).collect();
+    format!("{} of {}", phrases::numbered("line", numbers), file_name(file))
+}
+
+fn summary(problem: &Finding) -> String {
+    sentence(&format!("{} ({})", wording::explain(problem).headline, lines_of(problem)))
+}
+
+fn sites(problem: &Finding, sources: &Sources) -> Block {
+    let row = |(site, label): (&Site, String)| {
+        let (place, code) = match Quote::of(&site.place, sources) {
+            Quote::Source { file, marked } => {
+                let number = file.text[..marked.start].matches('\n').count() + 1;
+                let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+                (format!("{name}:{number}"), file.text[marked].to_owned())
+            }
+            Quote::Ptx { text, .. } => {
+                (format!("{}:{}", file_name(site.line().0), site.line().1), text)
+            }
+        };
+        let cut = code.chars().nth(LONGEST_QUOTE).map(|_| "...");
+        vec![
+            place,
+            code.chars().take(LONGEST_QUOTE).chain(cut.unwrap_or("").chars()).collect(),
+            label,
+        ]
+    };
+    let labelled = problem.sites.iter().zip(wording::explain(problem).labels);
+    Block::Listing(labelled.take(MOST_SITES).map(row).collect())
+}
+
+fn reason(problem: &Finding) -> String {
+    let fault = match (problem.kind, problem.space, &problem.detail) {
+        (Kind::OutOfBounds, Some(Space::Shared), Detail::Misaccess(bad))
+            if bad.neighbour.is_none() =>
+        {
+            " Hardware may also fault there, as an H100 does beyond a block's shared memory."
+        }
+        (Kind::OutOfBounds, Some(Space::Global), _) => " Hardware may also fault there.",
+        _ => "",
+    };
+    sentence(&wording::explain(problem).why) + fault
+}
+
+fn cause(explanation: &Explanation, problem: &Finding) -> String {
+    let is_this = |cause: &Cause| match cause {
+        Cause::Finding(blamed) => {
+            (blamed.kind, blamed.variable()) == (problem.kind, problem.variable())
+        }
+        _ => false,
+    };
+    let survey = explanation.comparison.as_ref().filter(|c| is_this(&c.cause)).map(|c| &c.survey);
+    let optimisation =
+        survey.and_then(|survey| words::optimisation(survey, survey.parting.as_ref()?));
+    [reason(problem)].into_iter().chain(optimisation).collect::<Vec<_>>().join(" ")
+}
+
+fn looping(explanation: &Explanation, looping: &Looping) -> Vec<Block> {
+    let Looping { config, line, warps: [(one, count), (other, other_count)], undisturbed_count } =
+        *looping;
+    let text = format!(
+        "Warps then loop differently on data that others are changing. With seed {}, warp {one} \
+         stores on line {line} {} and warp {other} {}; undisturbed, each does so {}.",
+        config.seed,
+        phrases::amount(count, "time"),
+        phrases::amount(other_count, "time"),
+        phrases::amount(undisturbed_count, "time"),
+    );
+    let command = explanation.survey.command(config, &[]);
+    [Block::Paragraph("", text)].into_iter().chain(command.map(runs::listed)).collect()
+}
+
+fn elsewhere(explanation: &Explanation) -> Option<Block> {
+    let problem = explanation.problems.elsewhere.first()?;
+    let arch = explanation.survey.targets.iter().find(|target| !target.is_home)?.setup.arch;
+    let text = format!("On {arch} it would go wrong. {} {}", summary(problem), reason(problem));
+    Some(Block::Paragraph("Other GPUs", text))
+}
