@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use self::fix::Repairs;
 use self::observed::{Judgement, Observation};
-pub use self::problems::{Problems, members, race_of};
+pub use self::problems::{Problems, has_read, members, race_of};
 pub use self::results::{Grade, Results, Standard};
 pub use self::scratch::Looping;
 use self::scratch::Scratch;

@@ -68,8 +68,9 @@ pub fn race_of(finding: &Finding) -> Option<&Race> {
     }
 }
 
-fn has_read(finding: &Finding) -> bool {
-    race_of(finding).is_some_and(|race| race.accesses.iter().any(|a| a.0 == AccessKind::Read))
+/// Whether it is a race in which one side reads, if only as a part of an atomic.
+pub fn has_read(finding: &Finding) -> bool {
+    race_of(finding).is_some_and(|race| race.accesses.iter().any(|a| a.0 != AccessKind::Write))
 }
 
 fn merge<'a>(
@@ -101,9 +102,14 @@ fn merge<'a>(
     }
     let nest = |((kind, _, variable), mut family): ((Kind, _, Option<&str>), Vec<Finding>)| {
         // A race with a read shows how a wrong value gets out.
-        let telling =
-            |f: &Finding| ((f.kind, f.variable()) == (kind, variable), f.severity, has_read(f));
-        let lead = (0..family.len()).min_by_key(|&at| Reverse(telling(&family[at])))?;
+        let telling = |one: &Finding| {
+            let is_on_subject = (one.kind, one.variable()) == (kind, variable);
+            (is_on_subject, one.severity, has_read(one), weight(one))
+        };
+        let rank = |&at: &usize| {
+            (Reverse(telling(&family[at])), race_of(&family[at]).map(|_| family[at].lines()))
+        };
+        let lead = (0..family.len()).min_by_key(rank)?;
         let lead = family.remove(lead);
         Some(Finding { consequences: family, ..lead })
     };

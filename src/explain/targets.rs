@@ -173,25 +173,28 @@ fn builds(mut code: Vec<PathBuf>, launch: Option<&Path>) -> Result<Vec<Build>> {
     }
     if let [only] = &code[..] {
         let is_folder = only.as_os_str().is_empty() || only.is_dir();
-        let plain = if is_folder { plain_module_in(only) } else { None };
-        match runner::builds_at(only) {
+        let modules = if is_folder { plain_modules_in(only) } else { vec![only.clone()] };
+        let is_meant = |pair: &[PathBuf; 2]| {
+            let is_among =
+                |path: &PathBuf| modules.iter().any(|m| m.file_name() == path.file_name());
             // PTX that is there already needs no compiler.
-            Ok([source, _]) if cuda::is_source(&source) && plain.is_some() => {}
-            Ok(pair) if is_folder || is_ptx(only) => {
-                let found = |(side, path): (_, PathBuf)| {
-                    let is_named = is_folder || path.file_name() == only.file_name();
-                    Build { side, code: vec![path], is_named }
-                };
-                return Ok(Side::BOTH.into_iter().zip(pair).map(found).collect());
-            }
-            _ => {}
-        }
-        if is_folder && (plain.is_some() || launch.is_some()) {
-            code = Vec::from_iter(plain);
+            modules.is_empty()
+                || pair.iter().any(is_among) && are_twins(&pair[0], &pair[1]) && is_ptx(&pair[0])
+        };
+        if let Some(pair) = runner::builds_at(only).ok().filter(is_meant) {
+            let found = |(side, path): (_, PathBuf)| {
+                let is_named = is_folder || path.file_name() == only.file_name();
+                Build { side, code: vec![path], is_named }
+            };
+            return Ok(Side::BOTH.into_iter().zip(pair).map(found).collect());
+        } else if modules.len() == 1 {
+            code = modules;
+        } else if launch.is_some() {
+            // The launch file stands for its folder, and loading it says what is unclear there.
+            code.clear();
         }
     }
-    let is_debug = |path: &PathBuf| is_ptx(path) && runner::is_debug_build(path).unwrap_or(false);
-    let (debug, optimised): (Vec<_>, Vec<_>) = code.into_iter().partition(is_debug);
+    let (debug, optimised): (Vec<_>, Vec<_>) = code.into_iter().partition(|path| is_debug(path));
     let optimised =
         (!optimised.is_empty() || debug.is_empty()).then(|| build(Side::Optimised, optimised));
     let debug = (!debug.is_empty()).then(|| build(Side::Debug, debug));
@@ -202,10 +205,27 @@ fn is_ptx(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
 }
 
-/// The PTX file of which all the others are variants by name, as `fixed-k.ptx` is of `k.ptx`.
-fn plain_module_in(folder: &Path) -> Option<PathBuf> {
-    let files = runner::files_in(folder).ok()?;
-    let modules = || files.iter().filter(|file| is_ptx(file));
+/// Whether their names differ only in the last word, as `k-O3.ptx` or `k.ptx` and `k-G.ptx` do.
+fn are_twins(optimised: &Path, debug: &Path) -> bool {
+    let [optimised, debug] =
+        [optimised, debug].map(|path| path.file_stem().unwrap_or_default().to_string_lossy());
+    let family = |stem: &str| stem[..stem.rfind(['-', '_', '.']).unwrap_or(0)].to_owned();
+    family(&debug) == family(&optimised) || family(&debug) == optimised
+}
+
+/// The optimised PTX files, or else the debug ones, less those that are another's variant by name,
+/// as `fixed-k.ptx` is of `k.ptx`.
+fn plain_modules_in(folder: &Path) -> Vec<PathBuf> {
+    let files = runner::files_in(folder).unwrap_or_default().into_iter().filter(|f| is_ptx(f));
+    let (debug, optimised): (Vec<_>, Vec<_>) = files.partition(|file| is_debug(file));
+    let modules = if optimised.is_empty() { debug } else { optimised };
     let name = |file: &PathBuf| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    modules().find(|&plain| modules().all(|other| name(other).ends_with(&name(plain)))).cloned()
+    let is_plain = |file: &&PathBuf| {
+        modules.iter().all(|other| other == *file || !name(file).ends_with(&name(other)))
+    };
+    modules.iter().filter(is_plain).cloned().collect()
+}
+
+fn is_debug(path: &Path) -> bool {
+    is_ptx(path) && runner::is_debug_build(path).unwrap_or(false)
 }

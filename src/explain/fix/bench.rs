@@ -8,7 +8,7 @@ use super::{Insertion, Remedy};
 use crate::check::finding::{Finding, Kind};
 use crate::check::{self, Checkers};
 use crate::error::Result;
-use crate::explain::problems::is_serious;
+use crate::explain::problems::{has_read, is_serious};
 use crate::explain::{Config, Survey, Target, members, race_of, results};
 use crate::geometry::ThreadId;
 use crate::launch::Setup;
@@ -29,6 +29,8 @@ pub struct Bench<'a> {
     known: Vec<&'a Finding>,
     /// The fixes so far, on top of which later ones are tried.
     kept: Vec<Insertion>,
+    /// Whether one of them only settles which of two stores is last, which may not be what is meant.
+    picks_a_winner: bool,
 }
 
 struct Patched {
@@ -56,6 +58,7 @@ impl<'a> Bench<'a> {
             index,
             known: known.collect(),
             kept: Vec::new(),
+            picks_a_winner: false,
         }
     }
 
@@ -67,9 +70,11 @@ impl<'a> Bench<'a> {
         self.known.iter().any(|finding| race_of(finding).is_some())
     }
 
-    /// The problem's races as this build has them.
-    pub fn races_of(&self, problem: &Finding) -> Vec<&'a Finding> {
-        let is_its = |race: &&Finding| members(problem).any(|member| is_same_matter(member, race));
+    /// The problems' races as this build has them.
+    pub fn races_of(&self, problems: &[Finding]) -> Vec<&'a Finding> {
+        let is_its = |race: &&Finding| {
+            problems.iter().flat_map(members).any(|member| is_same_matter(member, race))
+        };
         self.known.iter().copied().filter(|known| race_of(known).is_some()).filter(is_its).collect()
     }
 
@@ -77,8 +82,9 @@ impl<'a> Bench<'a> {
         !self.kept.is_empty() && self.check(&[], races)
     }
 
-    pub fn keep(&mut self, insertions: &[Insertion]) {
+    pub fn keep(&mut self, insertions: &[Insertion], races: &[&Finding]) {
         self.kept.extend_from_slice(insertions);
+        self.picks_a_winner |= !races.iter().any(|race| has_read(race));
     }
 
     /// How many of the races one run has left. `None` if the insertions do harm.
@@ -101,7 +107,8 @@ impl<'a> Bench<'a> {
 
     /// What the kernel gives with the fixes that were kept, if that is one thing and has no race.
     pub fn into_outputs(self) -> Option<(Setup, Outcome)> {
-        let setup = self.patch(&[]).ok().filter(|_| !self.kept.is_empty())?.setup;
+        let setup =
+            self.patch(&[]).ok().filter(|_| !self.kept.is_empty() && !self.picks_a_winner)?.setup;
         let run = |config: Config| runner::run(&setup, &config.options(self.step_limit()));
         let is_sound = |outcome: &Outcome| {
             outcome.status == Ok(Status::Completed)

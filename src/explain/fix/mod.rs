@@ -14,9 +14,9 @@ use serde::Serialize;
 
 use self::bench::Bench;
 pub use self::bench::SCHEDULES;
-use self::places::Places;
 pub use self::places::{Edge, Line, Place};
-use super::{Survey, members, race_of};
+use self::places::{Level, Places};
+use super::{Survey, race_of};
 use crate::check::finding::Finding;
 use crate::check::race::{Cause, Distance, Race};
 use crate::diff::Side;
@@ -101,37 +101,54 @@ impl Repairs {
         // The debug build keeps the source's order, so a place in it is a place in the source.
         let mut benches = survey.homes().rev().map(|target| Bench::new(survey, target));
         let mut bench = benches.find(Bench::has_races);
-        let repair = |problem: &Finding| match (&mut bench, race_of(problem)) {
-            (Some(bench), Some(_)) => repair(bench, problem, sources),
-            _ => Repair::NotTried,
-        };
-        let each = problems.iter().map(repair).collect();
+        let mut each = Vec::new();
+        for (at, problem) in problems.iter().enumerate() {
+            each.push(match (&mut bench, race_of(problem)) {
+                (Some(bench), Some(_)) => repair(bench, &problems[at..], sources),
+                _ => Repair::NotTried,
+            });
+        }
         Self { each, outputs: bench.and_then(Bench::into_outputs) }
     }
 }
 
-fn repair(bench: &mut Bench, problem: &Finding, sources: &Sources) -> Repair {
-    let races = bench.races_of(problem);
-    let Some(first) = races.first() else { return Repair::NotTried };
-    if bench.has_mended(&races) {
+/// For the first of `problems`. One place that mends the later ones too is best.
+fn repair(bench: &mut Bench, problems: &[Finding], sources: &Sources) -> Repair {
+    let races = bench.races_of(&problems[..1]);
+    if races.is_empty() {
+        return Repair::NotTried;
+    } else if bench.has_mended(&races) {
         return Repair::Included;
     }
-    let kernel = &bench.target.setup.launches[first.launch].kernel;
-    let places = Places::new(kernel, bench.target.build, &races, sources);
-    // Barriers around every access would silence these too, but what they need is more memory.
-    let is_scratch = race_of(problem).is_some_and(|race| race.cause == Cause::SharedScratch);
-    let mut nearest = places.nearest_first();
-    nearest.truncate(MOST_PLACES);
-    let splits = if is_scratch { Vec::new() } else { places.splits() };
+    let all = bench.races_of(problems);
+    let is_scratch = race_of(&problems[0]).is_some_and(|race| race.cause == Cause::SharedScratch);
+    // Barriers around every access would silence shared work space too, but it needs more memory.
+    let most = if is_scratch { 2 } else { MOST_INSERTIONS };
+    let goals = [
+        (all.len() > races.len()).then_some((&all, Level::Source, 1)),
+        Some((&races, Level::Source, most)),
+        // The optimiser's lines may be too muddled to name a place by.
+        (bench.target.build == Side::Optimised && !is_scratch).then_some((
+            &races,
+            Level::Ptx,
+            most,
+        )),
+    ];
     let mut failure = Repair::NotTried;
-    for remedy in Remedy::for_races(members(problem).filter_map(race_of)) {
-        let search = Search { bench, races: &races, remedy };
-        let most = if is_scratch { 2 } else { MOST_INSERTIONS };
-        if let ControlFlow::Break(insertions) = search.run(&nearest, &splits, most) {
-            bench.keep(&insertions);
-            return Repair::Checked { insertions, build: bench.target.build };
-        } else if !nearest.is_empty() {
-            failure = Repair::Failed { remedy, places: nearest.len().min(search.room()) };
+    for (races, level, most) in goals.into_iter().flatten() {
+        let kernel = &bench.target.setup.launches[races[0].launch].kernel;
+        let places = Places::new(kernel, bench.target.build, level, races, sources);
+        let mut nearest = places.nearest_first();
+        nearest.truncate(MOST_PLACES);
+        let splits = if most == MOST_INSERTIONS { places.splits() } else { Vec::new() };
+        for remedy in Remedy::for_races(races.iter().filter_map(|race| race_of(race))) {
+            let search = Search { bench, races, remedy };
+            if let ControlFlow::Break(insertions) = search.run(&nearest, &splits, most) {
+                bench.keep(&insertions, races);
+                return Repair::Checked { insertions, build: bench.target.build };
+            } else if !nearest.is_empty() && most > 1 {
+                failure = Repair::Failed { remedy, places: nearest.len().min(search.room()) };
+            }
         }
     }
     failure
@@ -156,8 +173,9 @@ impl Search<'_, '_> {
     ) -> ControlFlow<Vec<Insertion>> {
         let singles = self.round(places.iter().map(|place| vec![place]).collect())?;
         self.round(splits.iter().map(|split| split.iter().collect()).collect())?;
+        let combined = if most > 1 { MOST_COMBINED } else { 0 };
         let harmless: Vec<&Place> =
-            singles.iter().take(MOST_COMBINED).map(|(attempt, _)| attempt[0]).collect();
+            singles.iter().take(combined).map(|(attempt, _)| attempt[0]).collect();
         let pairs = (0..harmless.len()).flat_map(|far| (0..far).map(move |near| [near, far]));
         let mut results =
             self.round(pairs.map(|pair| pair.map(|at| harmless[at]).into()).collect())?;

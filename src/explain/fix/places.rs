@@ -46,6 +46,13 @@ pub struct Point {
     pub offset: u32,
 }
 
+/// Whose lines name the places. Code with no C++ lines has only the PTX's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Source,
+    Ptx,
+}
+
 pub struct Places<'a> {
     kernel: &'a Kernel,
     build: Side,
@@ -75,14 +82,15 @@ impl<'a> Places<'a> {
     pub fn new(
         kernel: &'a Kernel,
         build: Side,
+        level: Level,
         races: &'a [&'a Finding],
         sources: &'a Sources,
     ) -> Self {
         let sites = || races.iter().flat_map(|race| &race.sites);
         let mut racing: Vec<Line> = sites().flat_map(|s| source_lines(&s.place.frames)).collect();
-        let has_source = !racing.is_empty();
+        let has_source = level == Level::Source && !racing.is_empty();
         if !has_source {
-            racing.extend(sites().map(|site| ptx_line(&site.place)));
+            racing = sites().map(|site| ptx_line(&site.place)).collect();
         }
         let mut places = Self { kernel, build, races, sources, lines: IndexMap::new(), racing };
         for pc in (0..kernel.code.len() as u32).map(Pc) {

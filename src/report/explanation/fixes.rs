@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::{file_name, runs, sentence};
-use crate::explain::Explanation;
 use crate::explain::fix::{Edge, Insertion, Repair, SCHEDULES};
+use crate::explain::{Explanation, has_read, members};
 use crate::report::wording::{self, phrases};
 
 pub fn advice(explanation: &Explanation, problem: usize) -> String {
@@ -22,12 +22,16 @@ pub fn advice(explanation: &Explanation, problem: usize) -> String {
         Repair::Checked { insertions, build } => {
             let is_checked = |repair: &Repair| matches!(repair, Repair::Checked { .. });
             let is_later = explanation.repairs.each[..problem].iter().any(is_checked);
-            sentence(&format!(
+            let fix = sentence(&format!(
                 "{}: checked on {SCHEDULES} schedules of the {} build{}",
                 change(insertions),
                 runs::build_name(*build),
                 if is_later { ", together with the other fixes" } else { "" },
-            ))
+            ));
+            if members(&explanation.problems.serious[problem]).any(has_read) {
+                return fix;
+            }
+            fix + " That only settles which store is last, so check that both are meant for one element."
         }
         Repair::Included => "The other fixes remove this too.".to_owned(),
         Repair::Failed { remedy, places } => format!(

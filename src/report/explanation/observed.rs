@@ -25,7 +25,10 @@ pub fn tell(explanation: &Explanation, seen: &Judgement) -> Vec<Block> {
 
 /// One that shows the buffers that the user saw.
 pub fn command(explanation: &Explanation, seen: &Judgement, config: Config) -> Option<String> {
-    let prints = seen.buffers.iter().map(|(name, _)| format!("--print={name}"));
+    let prints = seen.buffers.iter().flat_map(|(name, _)| match name.starts_with('-') {
+        true => vec![format!("--print={name}")],
+        false => vec!["--print".to_owned(), name.clone()],
+    });
     let more = prints.chain(config.has_fault.then(|| "--no-check".to_owned()));
     explanation.survey.command(config, &Vec::from_iter(more))
 }
@@ -118,9 +121,7 @@ fn bearings(explanation: &Explanation, seen: &Judgement) -> String {
     let sentence = |(problem, bearing): (&Finding, &Bearing)| {
         let variable = problem.variable().map_or_else(String::new, |name| format!(" on `{name}`"));
         let verb = match bearing {
-            Bearing::Direct => {
-                "bears on this output, which is computed from values that it touches"
-            }
+            Bearing::Direct => "reaches this output",
             Bearing::Possible => "may bear on this output",
             Bearing::Unrelated => "is not the reason for this output",
         };

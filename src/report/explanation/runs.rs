@@ -43,13 +43,13 @@ pub fn outcomes(explanation: &Explanation) -> Vec<Block> {
     let is_uniform = |grade| results.grades.iter().all(|&other| other == grade);
     let has_bug = !explanation.problems.serious.is_empty();
     if is_uniform(Grade::Right) || is_uniform(Grade::Like(0)) {
-        let text = format!(
-            "All {count} runs give the same outputs, so the bug hides on them; a GPU need not be so kind."
-        );
+        let hiding =
+            if is_uniform(Grade::Right) { ", the right ones, but only by luck" } else { "" };
+        let text = format!("All {count} give the same outputs{hiding}.");
         return Vec::from_iter(has_bug.then_some(Block::Paragraph("Runs", text)));
     } else if is_uniform(Grade::Hangs) || is_uniform(Grade::Traps) {
         let end = if is_uniform(Grade::Hangs) { "hang" } else { "trap" };
-        return vec![Block::Paragraph("Runs", format!("All {count} runs {end}."))];
+        return vec![Block::Paragraph("Runs", format!("All {count} {end}."))];
     }
     let mut text = match results.standard {
         Some(Standard::FixedKernel) => "Right is what the kernel gives with the fix below.",
@@ -57,7 +57,7 @@ pub fn outcomes(explanation: &Explanation) -> Vec<Block> {
             "Right is what it gives when each thread reads back only its own values."
         }
         None if has_bug => {
-            "Runs with one letter give the same outputs. Which is right cannot be told."
+            "Those with one letter give the same outputs. Which is right cannot be told."
         }
         None => {
             "The outputs depend on the order of the threads. Runs with one letter give the same."

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use super::{Block, file_name, fixes, observed, runs, sentence};
 use crate::check::finding::{Detail, Finding, Kind, Site};
 use crate::diff::Cause;
+use crate::explain::fix::{Edge, Repair};
 use crate::explain::observed::Bearing;
-use crate::explain::{Explanation, Looping, Verdict, members};
+use crate::explain::{Explanation, Looping, Verdict, members, race_of};
+use crate::program::AccessKind;
 use crate::ptx::Space;
 use crate::report::Sources;
 use crate::report::diff::words;
@@ -22,7 +24,7 @@ pub fn tell(explanation: &Explanation, sources: &Sources) -> Vec<Block> {
     let mut blocks = vec![Block::Paragraph("Verdict", verdict(explanation))];
     if let Some(&lead) = order.first() {
         blocks.push(sites(&problems[lead], sources));
-        blocks.push(Block::Paragraph("Cause", cause(explanation, &problems[lead])));
+        blocks.push(Block::Paragraph("Cause", cause(explanation, lead)));
         blocks.extend(explanation.looping.iter().flat_map(|found| looping(explanation, found)));
     }
     blocks.extend(runs::outcomes(explanation));
@@ -124,7 +126,35 @@ fn reason(problem: &Finding) -> String {
     sentence(&wording::explain(problem).why) + fault
 }
 
-fn cause(explanation: &Explanation, problem: &Finding) -> String {
+/// Which access comes too soon, as the place of the one barrier that mends them shows.
+fn haste(problem: &Finding, repair: &Repair) -> Option<String> {
+    let Repair::Checked { insertions, .. } = repair else { return None };
+    let ([fix], [one, other]) = (&insertions[..], &problem.sites[..]) else { return None };
+    let (read, store) = match race_of(problem)?.accesses.map(|(kind, _)| kind) {
+        [AccessKind::Read, AccessKind::Write] => (one, other),
+        [AccessKind::Write, AccessKind::Read] => (other, one),
+        _ => return None,
+    };
+    let (line, element) = (&fix.place.line, phrases::element(problem.element.as_ref()?));
+    let is_plain = |site: &Site| site.place.frames.len() == 1 && site.line().0 == line.file;
+    let [reading, storing] = [read, store].map(|site| site.line().1);
+    let above = line.number - u32::from(fix.place.edge == Edge::Before);
+    let is_between = (reading.min(storing)..reading.max(storing)).contains(&above);
+    let verb = if store.value.is_some_and(|value| value.bits == 0) { "clear" } else { "overwrite" };
+    let text = if (reading < storing) == is_between {
+        format!(
+            "Line {storing} can {verb} {element} while other threads still read it on line {reading}."
+        )
+    } else {
+        format!(
+            "Line {reading} can read {element} before another thread has stored it on line {storing}."
+        )
+    };
+    (is_plain(read) && is_plain(store) && reading != storing).then_some(text)
+}
+
+fn cause(explanation: &Explanation, index: usize) -> String {
+    let problem = &explanation.problems.serious[index];
     let is_this = |cause: &Cause| match cause {
         Cause::Finding(blamed) => {
             (blamed.kind, blamed.variable()) == (problem.kind, problem.variable())
@@ -134,7 +164,8 @@ fn cause(explanation: &Explanation, problem: &Finding) -> String {
     let survey = explanation.comparison.as_ref().filter(|c| is_this(&c.cause)).map(|c| &c.survey);
     let optimisation =
         survey.and_then(|survey| words::optimisation(survey, survey.parting.as_ref()?));
-    [reason(problem)].into_iter().chain(optimisation).collect::<Vec<_>>().join(" ")
+    let haste = haste(problem, &explanation.repairs.each[index]);
+    haste.into_iter().chain([reason(problem)]).chain(optimisation).collect::<Vec<_>>().join(" ")
 }
 
 fn looping(explanation: &Explanation, looping: &Looping) -> Vec<Block> {
