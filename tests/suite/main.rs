@@ -7,6 +7,7 @@ mod common;
 mod cuda_sources;
 mod debugger;
 mod diff;
+mod explain;
 mod forms;
 mod guesses;
 mod idioms;

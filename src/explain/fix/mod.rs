@@ -108,7 +108,9 @@ impl Repairs {
                 _ => Repair::NotTried,
             });
         }
-        Self { each, outputs: bench.and_then(Bench::into_outputs) }
+        // What the optimiser made of a race stays wrong, whatever barriers are added afterwards.
+        let faithful = bench.filter(|bench| bench.target.build == Side::Debug);
+        Self { each, outputs: faithful.and_then(Bench::into_outputs) }
     }
 }
 
@@ -124,15 +126,15 @@ fn repair(bench: &mut Bench, problems: &[Finding], sources: &Sources) -> Repair 
     let is_scratch = race_of(&problems[0]).is_some_and(|race| race.cause == Cause::SharedScratch);
     // Barriers around every access would silence shared work space too, but it needs more memory.
     let most = if is_scratch { 2 } else { MOST_INSERTIONS };
+    // The optimiser's lines may be too muddled to name a place by. Between lanes, though, it has
+    // often built the race into the code, which a barrier in the PTX would only silence.
+    let is_between_warps =
+        race_of(&problems[0]).is_some_and(|race| race.distance > Distance::Lanes);
+    let tries_ptx = bench.target.build == Side::Optimised && is_between_warps && !is_scratch;
     let goals = [
         (all.len() > races.len()).then_some((&all, Level::Source, 1)),
         Some((&races, Level::Source, most)),
-        // The optimiser's lines may be too muddled to name a place by.
-        (bench.target.build == Side::Optimised && !is_scratch).then_some((
-            &races,
-            Level::Ptx,
-            most,
-        )),
+        tries_ptx.then_some((&races, Level::Ptx, most)),
     ];
     let mut failure = Repair::NotTried;
     for (races, level, most) in goals.into_iter().flatten() {
