@@ -10,7 +10,7 @@ use super::suppress::Suppressions;
 use super::sync::Synchronisation;
 use super::undefined::UndefinedValues;
 use crate::machine::event::*;
-use crate::machine::{Launch, Memory, Status};
+use crate::machine::{Launch, Memory, Status, asynchronous};
 use crate::program::{Fence, Pc};
 
 #[derive(Clone, Debug, Default)]
@@ -110,6 +110,11 @@ impl Observer for Checkers {
 
     fn fence(&mut self, by: &Actor, fence: Fence) {
         self.races.fence(by, fence);
+    }
+
+    fn asynchronous(&mut self, by: &Actor, event: &asynchronous::Event) {
+        self.synchronisation.asynchronous(by, event);
+        self.races.asynchronous(by, event);
     }
 
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {

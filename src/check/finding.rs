@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
-use super::race::Race;
+use super::race::{Hazard, Race};
 use super::sync::Standoff;
 use super::undefined::UndefinedValue;
 use crate::geometry::{Dim3, ThreadId};
@@ -73,6 +73,7 @@ pub enum Detail {
     Standoff(Standoff),
     Undefined(UndefinedValue),
     Race(Race),
+    Hazard(Hazard),
     /// The site is the first access that the race checker had no room to record.
     RacesUnchecked,
     /// It has no site.

@@ -6,6 +6,7 @@ use super::number::fits;
 use super::origin::Entry;
 use super::{Argument, ElementType, Number};
 use crate::error::{Error, Result};
+use crate::machine::asynchronous::TensorMap;
 use crate::program::{Parameter, Signature};
 use crate::ptx::Type;
 use crate::suggest;
@@ -15,6 +16,8 @@ pub(super) struct Names {
     /// With its size in bytes.
     addresses: IndexMap<String, (u64, usize)>,
     address_bytes: usize,
+    /// These are passed whole, unless the parameter is only a pointer.
+    tensor_maps: IndexMap<String, TensorMap>,
 }
 
 /// A value as C lays it out.
@@ -25,7 +28,11 @@ struct Field {
 
 impl Names {
     pub fn new(address_bits: u32) -> Self {
-        Self { addresses: IndexMap::new(), address_bytes: address_bits as usize / 8 }
+        Self {
+            addresses: IndexMap::new(),
+            tensor_maps: IndexMap::new(),
+            address_bytes: address_bits as usize / 8,
+        }
     }
 
     pub fn add_address(&mut self, name: &str, address: u64) -> Result<()> {
@@ -35,6 +42,11 @@ impl Names {
     /// A handle has 64 bits, even where an address has 32.
     pub fn add_handle(&mut self, name: &str, handle: u64) -> Result<()> {
         self.add(name, handle, size_of::<u64>())
+    }
+
+    pub fn add_tensor_map(&mut self, name: &str, map: TensorMap, address: u64) -> Result<()> {
+        self.tensor_maps.insert(name.to_owned(), map);
+        self.add_address(name, address)
     }
 
     fn add(&mut self, name: &str, bits: u64, size: usize) -> Result<()> {
@@ -59,7 +71,12 @@ impl Names {
         }
         let mut bytes = vec![0; signature.parameter_bytes as usize];
         for (index, (parameter, argument)) in signature.parameters.iter().zip(args).enumerate() {
-            let field = self.field(argument, &at.child(index))?;
+            let field = match argument {
+                Argument::Name { name, offset } if parameter.size != TensorMap::BYTES => {
+                    self.named(name, *offset).map_err(|error| at.child(index).place(error))?
+                }
+                _ => self.field(argument, &at.child(index))?,
+            };
             let value = fit(argument, field, parameter).map_err(|cause| {
                 let ty = parameter_type(parameter);
                 let message = format!("argument {} of {wanted} is `{ty}`, but {cause}", index + 1);
@@ -80,6 +97,11 @@ impl Names {
             Argument::Number(Number::Integer(integer)) => Ok(Field::scalar(integer as u64, 8)),
             Argument::Number(float) => typed(ElementType::F64, float),
             Argument::Typed(ty, number) => typed(ty, number),
+            Argument::Name { ref name, offset: 0 }
+                if let Some(map) = self.tensor_maps.get(name) =>
+            {
+                Ok(Field { bytes: map.0.into(), align: TensorMap::ALIGN as usize })
+            }
             Argument::Name { ref name, offset } => {
                 self.named(name, offset).map_err(|error| at.place(error))
             }

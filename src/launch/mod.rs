@@ -15,6 +15,7 @@ mod setup;
 mod shorthand;
 mod symbols;
 mod syntax;
+mod tensor_maps;
 mod textures;
 
 pub use arguments::{describe_signature, parameter_type};

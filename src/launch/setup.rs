@@ -103,9 +103,10 @@ impl Setup {
         }
         super::pointers::write_all(plan, &mut builder.setup)?;
         builder.add_descriptors()?;
-        if let Some(name) = plan.tensor_maps.keys().next() {
-            let at = plan.origin.entry("tensor_maps").child(name);
-            return Err(at.error("tensor maps cannot run"));
+        for (name, map) in &plan.tensor_maps {
+            (map.install(name, &mut builder.setup))
+                .and_then(|(map, address)| builder.names.add_tensor_map(name, map, address))
+                .map_err(|error| plan.origin.entry("tensor_maps").child(name).place(error))?;
         }
         for (index, launch) in plan.launches.iter().enumerate() {
             builder.add_launch(index, launch)?;

@@ -1,5 +1,6 @@
 //! A resident block: its warps, and what they share.
 
+use super::asynchronous::Spot;
 use super::barrier::Barrier;
 use super::event::{Activity, Observer, Release, Resident, Unfinished};
 use super::grid::GridState;
@@ -136,6 +137,21 @@ impl Block {
         barrier.start_phase();
     }
 
+    /// Returns whether any lanes were [`State::Gated`].
+    pub(super) fn wake_gated(&mut self, launch: &Launch) -> bool {
+        let is_gated = |strand: &Strand| strand.state == State::Gated;
+        let mut has_woken = false;
+        for warp in self.warps.iter_mut().filter(|warp| warp.strands().any(is_gated)) {
+            warp.merge_waiting();
+            warp.strands_mut()
+                .filter(|strand| is_gated(strand))
+                .for_each(|strand| strand.state = State::Ready);
+            warp.settle(&launch.kernel.code, false);
+            has_woken = true;
+        }
+        has_woken
+    }
+
     pub(super) fn unfinished(
         &self,
         launch: &Launch,
@@ -161,6 +177,7 @@ impl Block {
                 let expected = 32 * barrier.expected_warps(self.common.live_warps);
                 Activity::AtBarrier { barrier: id, arrived: 32 * barrier.warps, expected }
             }
+            (State::Gated, _) => Activity::Gated,
             (State::Meeting(named), _) => Activity::AtRendezvous { named },
             (State::Joining | State::Exited, _) => Activity::Diverged,
             (State::Ready, _) if is_held => Activity::Diverged,
@@ -178,7 +195,15 @@ impl Block {
                         .filter(|&pc| body.contains(&launch.kernel, pc))
                         .unwrap_or(branch);
                 }
-                Activity::Spinning { polls: poll.map(|poll| (poll.region, poll.offset)) }
+                let tested =
+                    poll.filter(|poll| launch.kernel.tests_mbarrier(poll.pc)).and_then(|poll| {
+                        let at = Spot { region: poll.region, offset: poll.offset };
+                        let state = grid.clusters.mbarrier(self.common.resident.id, at, launch)?;
+                        Some(Activity::AtMbarrier { at, state })
+                    });
+                tested.unwrap_or(Activity::Spinning {
+                    polls: poll.map(|poll| (poll.region, poll.offset)),
+                })
             }
             (State::Ready, _) => Activity::Running,
         };

@@ -61,6 +61,11 @@ impl Observer for Both<'_> {
         self.1.fence(by, fence);
     }
 
+    fn asynchronous(&mut self, by: &Actor, event: &super::asynchronous::Event) {
+        self.0.asynchronous(by, event);
+        self.1.asynchronous(by, event);
+    }
+
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
         self.0.barrier_arrived(by, arrival);
         self.1.barrier_arrived(by, arrival);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::memory::{AllocationId, Contents, Memory};
 use super::undefined::{Undefined, Use};
-use super::{CallStack, Common, Launch, Status, Warp};
+use super::{CallStack, Common, Launch, Status, Warp, asynchronous};
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Registers, Row};
 use crate::program::{AccessKind, Fence, Pc, Semantics, VariableId};
@@ -33,6 +33,7 @@ pub trait Observer {
     /// Before the access of such an atomic.
     fn deferrable(&mut self, update: &super::Update) {}
     fn fence(&mut self, by: &Actor, fence: Fence) {}
+    fn asynchronous(&mut self, by: &Actor, event: &asynchronous::Event) {}
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {}
     fn barrier_released(&mut self, block: Resident, release: &Release) {}
     /// `by` is the last group of lanes to arrive.
@@ -291,6 +292,13 @@ pub enum Activity {
         arrived: u32,
         expected: u32,
     },
+    /// Spinning on a test of an mbarrier.
+    AtMbarrier {
+        at: asynchronous::Spot,
+        state: asynchronous::Mbarrier,
+    },
+    /// Waiting for the rest of the cluster, or of the warpgroup.
+    Gated,
     AtRendezvous {
         named: LaneMask,
     },

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::asynchronous::{Clusters, Landing, Peers};
 use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
 use super::exec::Executor;
 use super::memory::{LocalMemory, Paged};
@@ -44,6 +45,7 @@ pub(super) struct GridState {
     pub stored: [Row; 8],
     /// The accesses of the latest turn, under a schedule that has a clock.
     pub touched: Vec<Touch>,
+    pub clusters: Clusters,
 }
 
 /// Where the lanes of one access went, as far as that decides how long it takes.
@@ -140,6 +142,7 @@ impl Grid {
             loaded: Default::default(),
             stored: Default::default(),
             touched: Vec::new(),
+            clusters: Clusters::new(&launch),
         });
         Ok(Self {
             launch,
@@ -173,6 +176,9 @@ impl Grid {
         });
         if !self.holds.is_empty() {
             self.apply_holds(seat);
+        }
+        if self.state.clusters.is_used {
+            self.state.clusters.block_started(resident, &self.launch);
         }
         host.observer.block_started(resident);
         seat
@@ -278,25 +284,52 @@ impl Grid {
         budget: u32,
         host: &mut Host,
     ) -> Result<Turn> {
-        let Some(block) = &mut self.seats[seat] else { return Ok(Turn::default()) };
-        let block = triomphe::Arc::make_mut(block);
+        let Some((block, peers)) = Peers::around(&mut self.seats, seat) else {
+            return Ok(Turn::default());
+        };
         let warp = &mut block.warps[warp as usize];
         // Any instruction may bring held lanes to the front.
         let is_holding = !self.holds.is_empty();
         let budget = if is_holding { budget.min(warp.next().is_some().into()) } else { budget };
-        let mut turn = Executor::new(&self.launch, &mut self.state, &mut block.common, warp, host)
-            .run(budget)?;
+        let mut turn =
+            Executor::new(&self.launch, &mut self.state, &mut block.common, warp, peers, host)
+                .run(budget)?;
         turn.opened_barrier =
             block.release_barriers(&self.launch, self.state.divergence, host.observer);
         if block.common.live_warps == 0 {
             host.observer.block_ended(block.common.resident);
+            if self.state.clusters.is_used {
+                self.state.clusters.block_ended(block.common.resident.id, &self.launch);
+            }
             self.spare = self.seats[seat].take();
             self.free_seats.push(seat);
             self.finished += 1;
         } else if is_holding {
             self.holds.apply(block, self.state.divergence);
         }
+        if !self.state.clusters.stirred.is_empty() {
+            turn.opened_barrier |= self.wake_gated(seat);
+        }
         Ok(turn)
+    }
+
+    /// Returns whether it woke any lanes of the block at `own`.
+    #[cold]
+    fn wake_gated(&mut self, own: usize) -> bool {
+        let mut has_woken = false;
+        while let Some(seat) = self.state.clusters.stirred.pop() {
+            if let Some(block) = &mut self.seats[seat] {
+                has_woken |= triomphe::Arc::make_mut(block).wake_gated(&self.launch) && seat == own;
+                if !self.holds.is_empty() {
+                    self.apply_holds(seat);
+                }
+            }
+        }
+        has_woken
+    }
+
+    pub fn choose_landing(&mut self, landing: Landing) {
+        self.state.clusters.landing = landing;
     }
 
     /// Whether no resident thread can ever do anything new. A stuck strand must have been round its

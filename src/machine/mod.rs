@@ -1,6 +1,7 @@
 //! The interpreter: registers, memory, warps and barriers. A schedule says which warp runs next,
 //! and observers hear what it did.
 
+pub mod asynchronous;
 mod barrier;
 mod block;
 mod both;

@@ -47,6 +47,8 @@ pub enum State {
     AtBarrier(u8),
     /// At a `.sync` instruction, waiting for the lanes of this mask.
     Meeting(LaneMask),
+    /// At a cluster barrier or a `wgmma` wait, which it runs again when it is woken.
+    Gated,
     Exited,
 }
 

@@ -49,3 +49,17 @@ impl AddressWidth {
             .find(|&window| address >> shift == self.base(window) >> shift)
     }
 }
+
+/// The top byte of a shared address is 0 for the block's own memory, and else its owner's rank + 1.
+pub const RANK_SHIFT: u32 = 24;
+
+#[inline]
+pub fn rank_of(shared_address: u32) -> Option<u32> {
+    (shared_address >> RANK_SHIFT).checked_sub(1)
+}
+
+/// The same place in the block of this rank, or in the thread's own.
+#[inline]
+pub fn in_block(shared_address: u32, rank: Option<u32>) -> u32 {
+    (shared_address % (1 << RANK_SHIFT)) | rank.map_or(0, |rank| rank.min(254) + 1) << RANK_SHIFT
+}

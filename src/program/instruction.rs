@@ -64,6 +64,7 @@ pub enum Action {
     },
     Mma(Box<Mma>),
     Wgmma(Box<Wgmma>),
+    Asynchronous(Box<super::asynchronous::Asynchronous>),
     /// `isspacep` for the spaces that have no window.
     IsSpace {
         to: Slot,

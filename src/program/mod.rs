@@ -4,6 +4,7 @@
 //! is asked for, so one kernel of a large library costs no more than that kernel.
 
 mod address;
+pub mod asynchronous;
 mod body;
 mod constant;
 mod decode;
@@ -26,7 +27,7 @@ pub mod texture;
 
 use std::sync::Arc;
 
-pub use address::{AddressWidth, SHARED_START, Window};
+pub use address::{AddressWidth, RANK_SHIFT, SHARED_START, Window, in_block, rank_of};
 pub use constant::Constant;
 pub use fusion::Fusion;
 pub use global::{Global, GlobalId};

@@ -11,6 +11,7 @@ use super::Scheduler;
 use super::admission::Admission;
 use crate::error::Result;
 use crate::lanes::LaneMask;
+use crate::machine::asynchronous::Landing;
 use crate::machine::{Grid, Host, State, Status};
 
 /// Splitting further finds little more, and makes the run many times slower.
@@ -18,6 +19,7 @@ const MAX_STRANDS_TO_SPLIT: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Random {
+    seed: u64,
     dice: fastrand::Rng,
     admission: Admission,
     /// The warps that can run.
@@ -79,6 +81,7 @@ impl Random {
         let stretch = 1 << dice.u32(2..=12);
         Self {
             steps_to_change: dice.u32(1..=stretch),
+            seed,
             dice,
             admission: Admission::default(),
             queue: BTreeSet::new(),
@@ -91,6 +94,7 @@ impl Random {
 
     fn admit(&mut self, grid: &mut Grid, host: &mut Host) {
         while let Some(seats) = self.admission.start_cluster(grid, host) {
+            grid.choose_landing(Landing::Random(self.seed));
             self.priorities.resize(grid.seat_count(), Vec::new());
             for seat in seats {
                 // Half the blocks keep their warps together, so that whole blocks overtake too.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::asynchronous::{Ownership, Past};
 use super::cause::{Distance, Scene};
 use super::conflict::Conflict;
 use super::ledger::{Ledger, Pair, Witness};
@@ -18,6 +19,7 @@ use crate::check::finding::{Detail, Finding, Kind, Severity, Site};
 use crate::geometry::BlockId;
 use crate::lanes::LaneMask;
 use crate::machine::Launch;
+use crate::machine::asynchronous::Event;
 use crate::machine::event::{Access, Actor, Region, Rendezvous, RendezvousKind, Resident};
 use crate::program::{Action, Kernel, Scope, Semantics};
 use crate::ptx::Space;
@@ -39,6 +41,8 @@ pub struct Detector {
     /// Those of the present access.
     conflicts: Vec<Conflict>,
     ledger: Ledger,
+    /// `None` where the kernel has no asynchronous instruction.
+    ownership: Option<Box<Ownership>>,
     /// The first access that a stamp had no room for. It and those like it go unchecked.
     overflow: Option<Site>,
 }
@@ -64,6 +68,7 @@ impl Detector {
             signals: FxHashMap::default(),
             conflicts: Vec::new(),
             ledger: Ledger::default(),
+            ownership: launch.kernel.is_asynchronous().then(|| Box::new(Ownership::new(index))),
             overflow: None,
         }
     }
@@ -74,7 +79,8 @@ impl Detector {
 
     pub fn block_started(&mut self, block: Resident) {
         let spare = self.seats.get_mut(block.seat).map(|seat| std::mem::take(&mut seat.journal));
-        let seat = Seat::new(block.id, &self.launch, spare.unwrap_or_default());
+        let seat =
+            Seat::new(block.id, &self.launch, spare.unwrap_or_default(), self.ownership.is_some());
         if block.seat < self.seats.len() {
             self.seats[block.seat] = seat;
         } else {
@@ -85,6 +91,7 @@ impl Detector {
 
     pub fn block_ended(&mut self, block: Resident) {
         self.context.lifetimes.end(block.id);
+        self.ownership.iter_mut().for_each(|ownership| ownership.block_ended(block));
         if let Some(signal) = self.seat(block).last_signal.take()
             && self.signals.len() < MOST_SIGNALS
         {
@@ -98,6 +105,35 @@ impl Detector {
         seat.order.fence(by.warp, by.lanes, semantics, Reach::of(semantics.scope, by.launch));
         if semantics.releases() {
             self.context.lifetimes.note_release(&seat.order);
+        }
+    }
+
+    pub fn proxy_fence(&mut self, by: &Actor) {
+        if let Some(ownership) = &mut self.ownership {
+            ownership.proxy_fence(by, &mut self.seats[by.block.seat].order);
+        }
+    }
+
+    pub fn asynchronous(&mut self, by: &Actor, event: &Event) {
+        let Self { ownership: Some(ownership), context, seats, global, chains, .. } = self else {
+            return;
+        };
+        if let Event::Issued(issue) = event {
+            let shadow = &|region| match region {
+                Region::Allocation(id) => global.get(id.0 as usize),
+                Region::Shared(owner) => Some(&seats[owner.seat].shared),
+                Region::Local => None,
+            };
+            ownership.issue(
+                by,
+                issue,
+                &Past { context, order: &seats[by.block.seat].order, shadow },
+            );
+        }
+        let order = &mut seats[by.block.seat].order;
+        if ownership.synchronise(by, event, order, chains) {
+            order.tick_for_release();
+            context.lifetimes.note_release(order);
         }
     }
 
@@ -127,6 +163,9 @@ impl Detector {
             return;
         }
         let (context, seat) = (&mut self.context, &mut self.seats[by.block.seat]);
+        if let Some(ownership) = &mut self.ownership {
+            ownership.access(by, access, &seat.order);
+        }
         let has_time = seat.order.time <= context.layout.last_time();
         let Some(id) = context.sites.intern(by, access).filter(|_| has_time) else {
             return self.note_overflow(by);
@@ -283,6 +322,7 @@ impl Detector {
     pub fn findings(&self, strict: bool) -> Vec<Finding> {
         let mut findings =
             self.ledger.findings(&self.launch, self.index, &self.context.sites, strict);
+        findings.extend(self.ownership.iter().flat_map(|ownership| ownership.findings()));
         findings.extend(self.overflow.clone().map(|site| Finding {
             severity: Severity::Warning,
             ..Finding::error(

@@ -21,6 +21,7 @@
 //! the next block to [`visit`] it. A cell that needs more gets a [`history`]. Shared memory goes
 //! through a [`journal`] first, which most of it never leaves.
 
+mod asynchronous;
 mod cause;
 mod clock;
 mod conflict;
@@ -41,10 +42,12 @@ mod visit;
 
 use std::sync::Arc;
 
+pub use asynchronous::{Flaw, Hazard, Mode};
 pub use cause::{Cause, Distance, Race};
 use detector::Detector;
 
 use super::finding::Finding;
+use crate::machine::asynchronous::Event;
 use crate::machine::event::{
     Access, Actor, Arrival, Interests, Release, Rendezvous, Resident, Unfinished,
 };
@@ -106,9 +109,15 @@ impl Observer for Races {
     }
 
     fn fence(&mut self, by: &Actor, fence: Fence) {
-        if let Fence::Memory(semantics) = fence {
-            self.detect(|detector| detector.fence(by, semantics));
+        match fence {
+            Fence::Memory(semantics) => self.detect(|detector| detector.fence(by, semantics)),
+            Fence::AsyncProxy => self.detect(|detector| detector.proxy_fence(by)),
+            Fence::OtherProxy => {}
         }
+    }
+
+    fn asynchronous(&mut self, by: &Actor, event: &Event) {
+        self.detect(|detector| detector.asynchronous(by, event));
     }
 
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {

@@ -9,7 +9,7 @@ use super::clock::{Clock, Subject, Times, later_of};
 use super::knowledge::{ByReach, Knowledge, WarpKnowledge};
 use super::site::Reach;
 use super::stamp::{Moment, Time};
-use crate::geometry::BlockId;
+use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::machine::event::{Arrival, Region};
 use crate::program::Semantics;
@@ -128,6 +128,34 @@ impl BlockOrder {
         let mut clock = known.unwrap_or_default();
         self.add_past(warp, LaneMask::only(lane), &mut clock);
         clock
+    }
+
+    /// What `lanes` pass on together. The block's clock must tick before the next access.
+    pub fn past_of_all(&self, warp: u32, lanes: LaneMask) -> Clock {
+        let mut clock = Clock::Empty;
+        lanes
+            .iter()
+            .filter_map(|lane| self.knowledge(warp, lane))
+            .for_each(|own| clock.join(&own.known));
+        self.add_past(warp, lanes, &mut clock);
+        clock
+    }
+
+    /// Whether any lane of `moment` is ordered before what the thread does next.
+    pub fn follows_any(&self, thread: ThreadId, moment: Moment) -> bool {
+        self.unordered(thread.warp(), thread.lane(), moment) != moment.lanes
+    }
+
+    pub fn teach(&mut self, warp: u32, lanes: LaneMask, lesson: &dyn Fn(&mut Knowledge)) {
+        self.uneven = true;
+        let own = &mut self.warps[warp as usize].knowledge;
+        if lanes == LaneMask::ALL && !matches!(own, WarpKnowledge::Each(_)) {
+            let mut common = own.of(0).cloned().unwrap_or_default();
+            lesson(&mut common);
+            own.replace(lanes, &common);
+        } else {
+            lanes.iter().for_each(|lane| lesson(own.of_mut(lane)));
+        }
     }
 
     pub fn fence(&mut self, warp: u32, lanes: LaneMask, semantics: Semantics, reach: Reach) {

@@ -39,9 +39,14 @@ pub struct Seat {
 
 impl Seat {
     /// `journal` is an earlier block's, for its buffers.
-    pub fn new(block: BlockId, launch: &Launch, mut journal: Journal) -> Self {
+    pub fn new(
+        block: BlockId,
+        launch: &Launch,
+        mut journal: Journal,
+        is_asynchronous: bool,
+    ) -> Self {
         journal.clear();
-        let is_closed = launch.cluster.volume() == 1;
+        let is_closed = launch.cluster.volume() == 1 && !is_asynchronous;
         Self {
             order: BlockOrder::new(block, launch.warps_per_block()),
             shared: Shadow::default(),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::history::History;
-use super::stamp::{NO_STAMP, Stamp};
+use super::stamp::{Layout, Moment, NO_STAMP, Stamp};
 
 /// The bytes of memory that one page describes.
 pub const PAGE_BYTES: u32 = 4096;
@@ -43,6 +43,28 @@ impl Shadow {
     pub fn history(&self, offset: u32) -> Option<&History> {
         let page = self.pages.get((offset / PAGE_BYTES) as usize)?.as_ref()?;
         Some(&page.histories[page.history_index(page.cells(offset, 1).start)?])
+    }
+
+    /// All that is remembered of some bytes of one page.
+    pub fn for_each_access(
+        &self,
+        offset: u32,
+        size: u32,
+        layout: Layout,
+        visit: &mut dyn FnMut(Stamp, Moment),
+    ) {
+        let Some(Some(page)) = self.pages.get((offset / PAGE_BYTES) as usize) else { return };
+        for cell in page.cells(offset, 0).start..=page.cells(offset + size - 1, 0).start {
+            if let Some(index) = page.history_index(cell) {
+                let entries = page.histories[index].groups.iter().flat_map(|group| &group.entries);
+                entries.for_each(|entry| visit(entry.stamp, entry.moment(layout)));
+            } else {
+                let stamps = page.reads.iter().chain([&page.writes]).map(|plane| plane[cell]);
+                stamps
+                    .filter(|&stamp| stamp != NO_STAMP)
+                    .for_each(|stamp| visit(stamp, layout.moment(stamp)));
+            }
+        }
     }
 
     pub fn clear(&mut self) {

@@ -6,6 +6,7 @@
 //! who came first: a meeting is judged once it is complete, by who was at it and who had left.
 
 mod barrier;
+mod parity;
 mod paths;
 mod roll;
 mod stall;
@@ -21,7 +22,10 @@ pub use standoff::{Party, Role, Rule, Standoff, Threads};
 
 use super::finding::Finding;
 use super::ledger::Ledger;
-use crate::machine::event::{Actor, Arrival, Fault, Release, Rendezvous, Resident, Unfinished};
+use crate::machine::asynchronous::{Event, Gate, Spot};
+use crate::machine::event::{
+    Actor, Arrival, Fault, Region, Release, Rendezvous, Resident, Unfinished,
+};
 use crate::machine::{Launch, Memory, Observer, Status};
 use crate::program::Pc;
 
@@ -39,6 +43,7 @@ struct Judge {
     started_blocks: u32,
     /// By seat.
     rolls: Vec<Roll>,
+    parities: Vec<parity::Parities>,
     paths: Paths,
     ledger: Ledger<Rule>,
     stall: Option<Arc<Finding>>,
@@ -100,6 +105,7 @@ impl Observer for Synchronisation {
             latest_trap: None,
             started_blocks: 0,
             rolls: Vec::new(),
+            parities: Vec::new(),
             paths: Paths::new(launch.kernel.clone()),
             ledger,
             stall: None,
@@ -117,12 +123,26 @@ impl Observer for Synchronisation {
             judge.started_blocks += 1;
             judge.rolls.resize_with(judge.rolls.len().max(block.seat + 1), Roll::default);
             judge.rolls[block.seat].clear();
+            if let Some(parities) = judge.parities.get_mut(block.seat) {
+                *parities = Default::default();
+            }
         }
     }
 
     #[inline]
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
         self.judge(by, |judge| judge.arrived(by.block, arrival));
+    }
+
+    fn asynchronous(&mut self, by: &Actor, event: &Event) {
+        use Event::*;
+        if let Initialised(gate) | Arrived(gate, _) | Passed(gate, _) | PhaseEnded(gate) = *event
+            && let Gate::Mbarrier(Spot { region: Region::Shared(owner), .. }) = gate
+            && let Some(judge) = &mut self.0
+        {
+            judge.parities.resize_with(judge.rolls.len(), Default::default);
+            judge.parities[owner.seat].hear(by, event);
+        }
     }
 
     fn barrier_released(&mut self, block: Resident, release: &Release) {

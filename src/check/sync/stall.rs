@@ -10,10 +10,23 @@ use super::paths::parting;
 use super::{Group, Judge, Role, Rule, standoff};
 use crate::check::finding::{Element, Finding};
 use crate::geometry::BlockId;
+use crate::machine::asynchronous::Mbarrier;
 use crate::machine::event::{Activity, Region, Unfinished};
 use crate::machine::{Memory, Status};
 use crate::program::Action;
+use crate::program::asynchronous::Asynchronous;
 use crate::ptx::{Space, Type};
+
+/// One whose bytes or arrivals are miscounted is more likely the cause than one that nobody came to.
+fn likeliest_mbarrier(unfinished: &[Unfinished]) -> Option<(&Unfinished, Mbarrier)> {
+    let waiting = unfinished.iter().filter_map(|lanes| match lanes.activity {
+        Activity::AtMbarrier { state, .. } => Some((lanes, state)),
+        _ => None,
+    });
+    waiting.min_by_key(|(lanes, state)| {
+        (state.bytes == 0, state.pending == state.expected, lanes.block.id)
+    })
+}
 
 impl Judge {
     pub(super) fn stalled(
@@ -27,8 +40,19 @@ impl Judge {
             return None;
         }
         let mut groups = self.groups(unfinished);
-        let rule =
-            if status == Status::Limit { Rule::Limit } else { self.reason(&groups, unfinished) };
+        let mbarrier = likeliest_mbarrier(unfinished).filter(|_| status != Status::Limit);
+        let rule = match mbarrier {
+            Some((lanes, state)) => {
+                let spot = Group::new(Role::Spins, lanes.block.id, &lanes.at);
+                let site = spot.site(&self.launch);
+                groups.sort_by_cached_key(|group| group.site(&self.launch).line() != site.line());
+                let stale = self.parities.get(lanes.block.seat).and_then(|own| own.stale.clone());
+                groups.splice(1..1, stale);
+                Rule::StuckMbarrier(state)
+            }
+            None if status == Status::Limit => Rule::Limit,
+            None => self.reason(&groups, unfinished),
+        };
         match rule {
             Rule::MissingLanes => {
                 groups.sort_by_key(|g| !matches!(g.party.role, Role::Syncs { .. }))
@@ -40,7 +64,8 @@ impl Judge {
         let first = &groups[0];
         let is_first =
             |lanes: &&Unfinished| lanes.block.id == first.block && lanes.at.pc == first.spot.0;
-        let polled = unfinished.iter().find(is_first).and_then(|lanes| self.polled(lanes, memory));
+        let first = mbarrier.map(|(lanes, _)| lanes).or_else(|| unfinished.iter().find(is_first));
+        let polled = first.and_then(|lanes| self.polled(lanes, memory));
         let (space, element) = polled.unzip();
         Some(Finding { space, element, ..finding })
     }
@@ -48,7 +73,13 @@ impl Judge {
     fn role(&self, lanes: &Unfinished) -> Role {
         match lanes.activity {
             Activity::Running => Role::Runs,
-            Activity::Spinning { .. } => Role::Spins,
+            Activity::Spinning { .. } | Activity::AtMbarrier { .. } => Role::Spins,
+            Activity::Gated => match self.launch.kernel.inner_action(lanes.at.pc) {
+                Action::Asynchronous(wait) if matches!(**wait, Asynchronous::ClusterWait) => {
+                    Role::WaitsForCluster
+                }
+                _ => Role::WaitsForWarpgroup,
+            },
             Activity::AtBarrier { barrier, arrived, expected } => {
                 match &self.launch.kernel.code[lanes.at.pc.index()].action {
                     Action::Barrier(instruction) if instruction.thread_count.is_none() => {
@@ -132,8 +163,10 @@ impl Judge {
     }
 
     fn polled(&self, lanes: &Unfinished, memory: &Memory) -> Option<(Space, Element)> {
-        let Activity::Spinning { polls: Some((region, offset)) } = lanes.activity else {
-            return None;
+        let (region, offset) = match lanes.activity {
+            Activity::Spinning { polls } => polls?,
+            Activity::AtMbarrier { at, .. } => (at.region, at.offset),
+            _ => return None,
         };
         let space = match region {
             Region::Allocation(id) => memory[id].space(),

@@ -4,6 +4,7 @@ use crate::check::finding::{Detail, Finding, Kind, Severity, Site};
 use crate::check::ledger::Spot;
 use crate::geometry::{BlockId, Dim3, ThreadId};
 use crate::lanes::LaneMask;
+use crate::machine::asynchronous::Mbarrier;
 use crate::machine::event::Standing;
 use crate::machine::{CallStack, Launch};
 use crate::program::Pc;
@@ -50,6 +51,8 @@ pub enum Rule {
     /// Fewer threads come to a barrier than its count.
     ShortOfCount,
     EndlessSpin,
+    /// Threads wait for a phase that cannot end.
+    StuckMbarrier(Mbarrier),
     /// Spinning lanes hold back the rest of their lockstep warp.
     LockstepSpin,
     /// Spinning blocks leave no room for this many others to start.
@@ -86,6 +89,10 @@ pub enum Role {
         barrier: u8,
         count: Option<u32>,
     },
+    WaitsForCluster,
+    WaitsForWarpgroup,
+    /// Passed a phase of an mbarrier that it had passed before.
+    PassesAgain,
     /// Waits for something other than the first party does.
     Elsewhere,
     /// Stands until other lanes of its warp move.
@@ -122,9 +129,12 @@ impl Rule {
             | DifferentNumbers => Kind::BarrierDivergence,
             NotInOwnMask | MasksDisagree | MissingLanes | SkippedSync | UnconvergedSync
             | PartialWarp => Kind::WarpSync,
-            ShortOfCount | EndlessSpin | LockstepSpin | SpinWithBlocksUnstarted(_) | Stuck => {
-                Kind::Deadlock
-            }
+            ShortOfCount
+            | EndlessSpin
+            | StuckMbarrier(_)
+            | LockstepSpin
+            | SpinWithBlocksUnstarted(_)
+            | Stuck => Kind::Deadlock,
             Limit => Kind::Limit,
         }
     }

@@ -23,6 +23,8 @@ pub enum ThreadState {
     AtBarrier(u8),
     /// At a `.sync` instruction, waiting for other lanes.
     AtWarpSync,
+    /// At a cluster barrier or a `wgmma` wait.
+    Gated,
     Frozen,
     Exited,
 }
@@ -102,6 +104,7 @@ fn state_of(warp: &Warp, strand: &Strand, lanes: LaneMask) -> ThreadState {
     match strand.state {
         _ if warp.held.overlaps(lanes) => ThreadState::Frozen,
         State::AtBarrier(id) => ThreadState::AtBarrier(id),
+        State::Gated => ThreadState::Gated,
         State::Meeting(_) => ThreadState::AtWarpSync,
         State::Exited => ThreadState::Exited,
         State::Ready if warp.next().is_some_and(|next| next.lanes == strand.lanes) => {

@@ -17,6 +17,7 @@ impl ThreadState {
             Self::Diverged => "diverged".into(),
             Self::AtBarrier(id) => format!("at barrier {id}"),
             Self::AtWarpSync => "waiting for other lanes".into(),
+            Self::Gated => "waiting for other warps".into(),
             Self::Frozen => "frozen".into(),
             Self::Exited => "exited".into(),
         }

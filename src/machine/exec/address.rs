@@ -6,7 +6,8 @@ use crate::lanes::{LaneMask, Row, Slot, Spread, spread};
 use crate::machine::event::{BadAccess, Fault, Object, Pattern, Region, Within};
 use crate::machine::memory::{Footprint, LocalMemory};
 use crate::program::{
-    AccessKind, Action, Address, Origin, SHARED_START, STACK_POINTER, VariableId, Window,
+    AccessKind, Action, Address, Origin, SHARED_START, STACK_POINTER, VariableId, Window, in_block,
+    rank_of,
 };
 use crate::ptx::Space;
 
@@ -242,6 +243,14 @@ impl Executor<'_> {
             space => return self.allocation_bounds(address).ok_or(space.unwrap_or(Space::Global)),
         };
         let bounds = match window {
+            Window::Shared
+                if let Some(rank) = rank_of(address.wrapping_sub(base) as u32)
+                    && self.is_peer(rank) =>
+            {
+                return self
+                    .remote_bounds(origin, address.wrapping_sub(base) as u32, rank, base)
+                    .ok_or(Space::Shared);
+            }
             Window::Shared => self
                 .shared_bounds(origin, address.wrapping_sub(base) as u32)
                 .ok_or(Space::Shared)?,
@@ -272,6 +281,26 @@ impl Executor<'_> {
         let (start, size) = (self.launch.kernel.variable(id).offset, self.launch.variable_size(id));
         let bounds = Bounds::new(Region::Shared(self.block.resident), Space::Shared, start, size);
         Some(Bounds { object: Some(Object::Variable(id)), ..bounds })
+    }
+
+    #[cold]
+    fn is_peer(&self, rank: u32) -> bool {
+        let size = self.launch.cluster.volume();
+        size > 1 && u64::from(rank) < size
+    }
+
+    /// Of an address in the shared memory of the block of this rank.
+    #[cold]
+    fn remote_bounds(&self, origin: Origin, address: u32, rank: u32, base: u64) -> Option<Bounds> {
+        let own = self.shared_bounds(origin, in_block(address, None))?;
+        let id = self
+            .launch
+            .blocks_of(self.launch.cluster_of(self.block.resident.id))
+            .nth(rank as usize)?;
+        let owner = self.grid.clusters.residents.get(&id);
+        let region = owner.map_or(own.region, |&owner| Region::Shared(owner));
+        let start = base + u64::from(in_block(own.offset, Some(rank)));
+        Some(Bounds { region, start, is_freed: owner.is_none(), ..own })
     }
 
     #[inline(never)]

@@ -94,7 +94,7 @@ impl Executor<'_> {
                 }
                 &mut self.device.memory[allocation].bytes
             }
-            Region::Shared(_) => &mut self.block.shared,
+            Region::Shared(owner) => &mut self.peers.common_mut(self.block, owner).shared,
             Region::Local => return Err(self.error("an atomic cannot work on local memory")),
         };
         let mut turns = Turns {

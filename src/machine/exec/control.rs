@@ -99,6 +99,9 @@ impl Executor<'_> {
         self.warp.exit();
         self.block.live_warps -= u32::from(self.warp.live.is_empty());
         self.recount_barriers();
+        if self.grid.clusters.is_used {
+            self.leave_gates();
+        }
         if !self.warp.parked.is_empty() {
             self.complete_meetings();
         }

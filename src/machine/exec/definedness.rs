@@ -35,7 +35,11 @@ impl Executor<'_> {
                 Region::Allocation(id) => {
                     self.device.memory[id].bytes.any_undefined(target.footprint(size))
                 }
-                Region::Shared(_) => self.block.shared.any_undefined(target.footprint(size)),
+                Region::Shared(owner) => self
+                    .peers
+                    .common(self.block, owner)
+                    .shared
+                    .any_undefined(target.footprint(size)),
                 Region::Local => self.warp.local.any_undefined(target.footprint(size)),
             }
     }
@@ -43,7 +47,9 @@ impl Executor<'_> {
     fn undefined_bytes(&self, region: Region, lane: usize, offset: u32, size: u32) -> u32 {
         match region {
             Region::Allocation(id) => self.device.memory[id].bytes.undefined_bytes(offset, size),
-            Region::Shared(_) => self.block.shared.undefined_bytes(offset, size),
+            Region::Shared(owner) => {
+                self.peers.common(self.block, owner).shared.undefined_bytes(offset, size)
+            }
             Region::Local => self.warp.local.undefined_bytes(lane, offset, size),
         }
     }
@@ -51,7 +57,7 @@ impl Executor<'_> {
     fn trails(&mut self, region: Region) -> Option<&mut Trails> {
         match region {
             Region::Allocation(_) => None,
-            Region::Shared(_) => Some(&mut self.block.trails),
+            Region::Shared(owner) => Some(&mut self.peers.common_mut(self.block, owner).trails),
             Region::Local => Some(&mut self.warp.local.trails),
         }
     }
@@ -165,7 +171,9 @@ impl Executor<'_> {
             let offset = target.offsets[lane] + within;
             match target.region {
                 Region::Allocation(_) => return,
-                Region::Shared(_) => self.block.shared.undefine(offset, size),
+                Region::Shared(owner) => {
+                    self.peers.common_mut(self.block, owner).shared.undefine(offset, size)
+                }
                 Region::Local => self.warp.local.undefine(lane, offset, size),
             }
             let words =

@@ -8,12 +8,10 @@ use super::address::Target;
 use super::matrix::{ROW_WORDS, ROWS};
 use crate::alu::matrix::mma::Mma;
 use crate::alu::matrix::transposed;
-use crate::alu::matrix::wgmma::{CHUNK_BYTES, Chunk, Issued, Wgmma};
-use crate::lanes::{LaneMask, Row, Slot, WARP_SIZE};
-use crate::machine::event::{Pattern, Region};
+use crate::alu::matrix::wgmma::{Chunk, Issued, Wgmma};
+use crate::lanes::{LaneMask, Row, Slot};
 use crate::machine::undefined::{Mark, Trail};
 use crate::program::MatrixTransfer;
-use crate::ptx::Space;
 
 /// For each word of a row, the lanes whose rows have it undefined.
 pub(super) type RowMarks = [Option<Mark>; ROW_WORDS];
@@ -97,48 +95,22 @@ impl Executor<'_> {
         }
     }
 
-    /// When a `wgmma` completes.
-    pub(super) fn mark_wgmma(&mut self, wgmma: &Wgmma, issued: &Issued) {
-        if !self.grid.interests.definedness {
-            return;
-        }
-        let mut in_memory = None;
-        let a = self.undefined_chunks(&issued.a_addresses, &mut in_memory);
-        let b = self.undefined_chunks(&issued.b_addresses, &mut in_memory);
+    /// When a `wgmma` completes. `undefined` is as in its `Product`.
+    pub(super) fn mark_wgmma(
+        &mut self,
+        wgmma: &Wgmma,
+        issued: &Issued,
+        undefined: Option<(Vec<Chunk>, Mark)>,
+    ) {
+        let (chunks, in_memory) = undefined.unzip();
         let slots = wgmma.a_slots().iter().chain(wgmma.accumulator_slots()).copied();
         let in_registers = self.warp.marks.any_of(slots, LaneMask::ALL);
         let Some(Mark { trail, .. }) = in_memory.or(in_registers) else { return };
-        for (to, lanes) in wgmma.undefined_sums(issued, &a, &b, &|slot| self.warp.marks.lanes(slot))
-        {
+        let count = issued.a_addresses.len() + issued.b_addresses.len();
+        let chunks = chunks.unwrap_or_else(|| vec![Chunk::default(); count]);
+        let (a, b) = chunks.split_at(issued.a_addresses.len());
+        for (to, lanes) in wgmma.undefined_sums(issued, a, b, &|slot| self.warp.marks.lanes(slot)) {
             self.warp.marks.set(to, LaneMask::ALL, mark_of(lanes, &trail));
         }
-    }
-
-    /// All ones in each undefined word. `found` gets the mark of one of them.
-    fn undefined_chunks(&mut self, addresses: &[u32], found: &mut Option<Mark>) -> Vec<Chunk> {
-        let mut chunks = vec![Chunk::default(); addresses.len()];
-        let (region, end) = (Region::Shared(self.block.resident), self.launch.shared_end());
-        for (addresses, chunks) in addresses.chunks(WARP_SIZE).zip(chunks.chunks_mut(WARP_SIZE)) {
-            let offsets = Row::from_fn(|lane| addresses.get(lane).copied().unwrap_or(end));
-            let lanes = offsets.lanes_where(|offset| offset + CHUNK_BYTES <= end);
-            let target = Target {
-                region,
-                space: Space::Shared,
-                lanes,
-                offsets,
-                pattern: Pattern::Scattered,
-            };
-            if lanes.is_empty() || !self.may_be_undefined(&target, CHUNK_BYTES) {
-                continue;
-            }
-            let mut marks = RowMarks::default();
-            self.add_row_marks(&target, &mut marks);
-            for (word, mark) in marks.into_iter().enumerate() {
-                let Some(mark) = mark else { continue };
-                mark.lanes.iter().for_each(|lane| chunks[lane][word] = u32::MAX);
-                found.get_or_insert(mark);
-            }
-        }
-        chunks
     }
 }

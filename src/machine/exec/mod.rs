@@ -1,6 +1,7 @@
 //! Runs one warp's instructions, with a file for each family.
 
 mod address;
+mod asynchronous;
 mod atomic;
 mod barrier;
 mod builtin;
@@ -15,12 +16,12 @@ mod propagation;
 mod surface;
 mod texture;
 mod transfer;
-mod wgmma;
 
 use std::cell::RefCell;
 
 pub use atomic::Update;
 
+use super::asynchronous::Peers;
 use super::block::Common;
 use super::event::{Actor, Fault, Observer};
 use super::grid::GridState;
@@ -40,6 +41,7 @@ pub(super) struct Executor<'a> {
     grid: &'a mut GridState,
     block: &'a mut Common,
     warp: &'a mut Warp,
+    peers: Peers<'a>,
     device: &'a mut Device,
     log: &'a mut Log,
     /// In a cell, so that an event can borrow from the rest.
@@ -68,6 +70,7 @@ impl<'a> Executor<'a> {
         grid: &'a mut GridState,
         block: &'a mut Common,
         warp: &'a mut Warp,
+        peers: Peers<'a>,
         host: &'a mut Host,
     ) -> Self {
         Self {
@@ -77,6 +80,7 @@ impl<'a> Executor<'a> {
             grid,
             block,
             warp,
+            peers,
             device: host.device,
             first_step: host.log.steps,
             log: host.log,
@@ -103,6 +107,9 @@ impl<'a> Executor<'a> {
                 self.compute(straight.min(end - self.log.steps) as u32);
             } else if self.step()? == Next::EndTurn {
                 self.turn.ended = true;
+                if self.grid.clusters.is_used {
+                    self.land_after_turn();
+                }
                 break;
             }
         }
@@ -205,6 +212,7 @@ impl<'a> Executor<'a> {
             Action::Sleep { nanoseconds } => return Ok(self.sleep(*nanoseconds, active)),
 
             Action::Collective(collective) => return Ok(self.collective(collective, active)),
+            Action::Asynchronous(instruction) => return self.asynchronous(instruction, active),
             Action::Aligned(inner) => return self.aligned(inner, active),
             Action::Unsupported(error) => return Err(error.clone()),
         }
@@ -289,7 +297,7 @@ impl<'a> Executor<'a> {
         let cycles = self.cycle.unwrap_or(self.grid.start_time + self.elapsed());
         self.grid.latest_time = self.grid.latest_time.max(cycles);
         // Time passing can end a loop, so a thread that watches it is not stuck.
-        self.grid.changes += 1;
+        self.grid.changes += u64::from(!self.is_backing_off());
         let value = match read.counter {
             Counter::Cycles => cycles,
             Counter::Nanoseconds => cycles / CYCLES_PER_NANOSECOND,

@@ -8,6 +8,7 @@ use crate::lanes::ops::Register;
 use crate::lanes::{LaneMask, Row, Slot};
 use crate::machine::event::Fault;
 use crate::machine::undefined::{Cause, Mark, Trail, Undefined, Use};
+use crate::program::asynchronous::Asynchronous;
 use crate::program::{
     Action, Callee, CollectiveOperation, Dependence, FieldStep, Info, Instruction, Rows,
     ShuffleMode, Tally,
@@ -60,6 +61,9 @@ impl Executor<'_> {
             }
             Action::Barrier(_) => {
                 self.require_defined(info.reads.iter().copied(), active, Use::Branch)
+            }
+            Action::Asynchronous(inner) if !matches!(**inner, Asynchronous::Store { .. }) => {
+                self.require_defined(info.reads.iter().copied(), active, Use::Address)
             }
             Action::Builtin(_) => {
                 self.require_defined(info.reads.iter().copied(), active, Use::Address)

@@ -83,7 +83,9 @@ impl Executor<'_> {
         let (footprint, into) = (target.footprint(size), &mut self.grid.loaded[..word_count(size)]);
         match target.region {
             Region::Allocation(id) => self.device.memory[id].bytes.load(footprint, into),
-            Region::Shared(_) => self.block.shared.load(footprint, into),
+            Region::Shared(owner) => {
+                self.peers.common(self.block, owner).shared.load(footprint, into)
+            }
             Region::Local => self.warp.local.load(footprint, into),
         }
         self.tell_access(target, size, AccessKind::Read, semantics, LaneMask::NONE);
@@ -141,7 +143,9 @@ impl Executor<'_> {
         let (footprint, data) = (target.footprint(size), &self.grid.stored[..word_count(size)]);
         let changed = match target.region {
             Region::Allocation(id) => self.device.memory[id].bytes.store(footprint, data),
-            Region::Shared(_) => self.block.shared.store(footprint, data),
+            Region::Shared(owner) => {
+                self.peers.common_mut(self.block, owner).shared.store(footprint, data)
+            }
             Region::Local => return self.warp.local.store(footprint, data),
         };
         self.grid.changes += u64::from(changed);
@@ -194,7 +198,7 @@ impl Executor<'_> {
     pub(super) fn contents(&self, region: Region, lane: usize) -> Contents<'_> {
         match region {
             Region::Allocation(id) => Contents::Paged(&self.device.memory[id].bytes),
-            Region::Shared(_) => Contents::Paged(&self.block.shared),
+            Region::Shared(owner) => Contents::Paged(&self.peers.common(self.block, owner).shared),
             Region::Local => Contents::Local(&self.warp.local, lane),
         }
     }

@@ -153,10 +153,15 @@ impl Decoder<'_> {
     }
 
     pub(super) fn isspacep(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
+        let spans_cluster = modifiers.has("shared::cluster");
         self.unit = Unit::Integer;
         let space = space_of(modifiers).ok_or_else(|| Error::new("it needs a state space"))?;
         let (to, operand) = (self.word_destination(0, Type::Pred)?, self.operand(1)?);
-        Ok(Action::IsSpace { to, address: self.pointer(operand)?.base, space })
+        let address = self.pointer(operand)?.base;
+        if space == Space::Shared && !spans_cluster && address.wide && self.target() >= 90 {
+            return Ok(self.is_own_shared(to, address.slot));
+        }
+        Ok(Action::IsSpace { to, address, space })
     }
 
     pub(super) fn dependence(&mut self) -> Dependence {

@@ -30,7 +30,10 @@ fn mark_joins(function: &Function, code: &mut [Instruction]) {
                 // Lanes wait after a call for those still inside, and likewise for guarded waits.
                 let waits = matches!(
                     action,
-                    Action::Barrier(_) | Action::Collective(_) | Action::Aligned(_)
+                    Action::Barrier(_)
+                        | Action::Collective(_)
+                        | Action::Aligned(_)
+                        | Action::Asynchronous(_)
                 );
                 code[at + 1].is_join |= matches!(action, Action::Call(_)) || waits && is_guarded;
                 false

@@ -56,7 +56,7 @@ pub fn semantics_of(modifiers: &mut Modifiers, default: Order) -> Semantics {
 }
 
 /// The element type, and how many elements there are.
-fn shape_of(modifiers: &mut Modifiers) -> Result<(Type, usize)> {
+pub fn shape_of(modifiers: &mut Modifiers) -> Result<(Type, usize)> {
     let length = modifiers.choice(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
     let ty = modifiers.ty()?;
     if ty == Type::Pred || ty.bytes() as usize * length > 32 {
@@ -107,7 +107,7 @@ impl<'a> Decoder<'a> {
         Ok(Address { space, base: pointer.base, offset: pointer.offset, origin: pointer.origin })
     }
 
-    fn data(
+    pub(super) fn data(
         &mut self,
         index: usize,
         (ty, length): (Type, usize),

@@ -1,12 +1,15 @@
 //! Builds a [`Kernel`]: finds the functions that it calls, lays out their storage, and decodes
 //! each instruction with the file for its family.
 
+mod cluster;
 mod control;
+mod copies;
 mod data;
 mod fused;
 mod joins;
 mod layout;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod operands;
 mod parameters;
@@ -237,6 +240,13 @@ impl Decoder<'_> {
             "cvta" => self.cvta(modifiers),
             "isspacep" => self.isspacep(modifiers),
             "ld" | "ldu" => self.load(modifiers),
+            "st" | "red" if modifiers.has("async") => self.store_async(opcode == "red", modifiers),
+            "cp" => self.cp(modifiers),
+            "mbarrier" => self.mbarrier(modifiers),
+            "tensormap" => self.tensormap(modifiers),
+            "mapa" => self.mapa(modifiers),
+            "getctarank" => self.getctarank(modifiers),
+            "barrier" if modifiers.has("cluster") => self.cluster_barrier(modifiers),
             "st" => self.store(modifiers),
             "atom" | "red" => self.atomic(opcode == "atom", modifiers),
             "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent" | "brkpt" => {

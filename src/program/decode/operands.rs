@@ -190,7 +190,7 @@ impl<'a> Decoder<'a> {
         Some(self.constant(constant))
     }
 
-    fn special(&mut self, special: Special) -> Slot {
+    pub fn special(&mut self, special: Special) -> Slot {
         match special {
             Special::Fixed(bits) => self.constant(Constant::Bits(bits)),
             Special::Launch(value) => self.constant(Constant::Special(value)),

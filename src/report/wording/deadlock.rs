@@ -29,6 +29,7 @@ pub fn explain(finding: &Finding, standoff: &Standoff) -> Wording {
             &["check who should write it and that they get there; take locks in one order, and \
                hold none across a barrier"],
         ),
+        Rule::StuckMbarrier(state) => super::asynchronous::stuck_mbarrier(&on, state),
         Rule::LockstepSpin => words(
             format!("lanes spin for ever{on} while the rest of their warp waits for them"),
             "up to sm_6x a warp has one program counter, so the held lanes cannot release anything \

@@ -1,6 +1,7 @@
 //! Findings in words, a file per kind. Text, JSON and the debugger all say the same things.
 
 mod assertion;
+mod asynchronous;
 mod barrier;
 mod deadlock;
 mod memory;
@@ -41,6 +42,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Mismatch(first) => mismatch::explain(finding, first),
         Detail::Trap => assertion::trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
+        Detail::Hazard(hazard) => asynchronous::hazard(finding, hazard),
         Detail::RacesUnchecked => race::unchecked(finding),
     }
 }

@@ -70,6 +70,8 @@ pub enum Role {
     /// Work that goes on until an [`Self::Await`].
     Background,
     Await,
+    /// The machine says for how long, since it knows which copies the wait covers.
+    AwaitCopies,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,7 +86,6 @@ pub struct MemoryOp {
     /// Whether an earlier access is to the bytes just below, so that one vector could do for both.
     pub may_join_vector: bool,
     pub skips_level_one: bool,
-    pub is_background: bool,
 }
 
 /// How shared memory does an atomic.
@@ -100,7 +101,7 @@ pub enum Update {
 impl MemoryOp {
     #[inline]
     pub fn is_global_load(self) -> bool {
-        self.kind == AccessKind::Read && !self.is_shared && !self.is_background
+        self.kind == AccessKind::Read && !self.is_shared
     }
 
     fn new(kind: AccessKind, space: Option<Space>, semantics: Semantics) -> Self {
@@ -112,7 +113,6 @@ impl MemoryOp {
             passes_stores: false,
             may_join_vector: false,
             skips_level_one: !semantics.is_weak() && semantics.scope != Scope::Cta,
-            is_background: false,
         }
     }
 }
@@ -271,16 +271,17 @@ fn classify_by_name(
     let write = |space| MemoryOp::new(AccessKind::Write, Some(space), Semantics::WEAK);
     let memory = |op| (units.access, Role::Memory(op));
     match name.opcode() {
-        _ if name.has_any(&["wait_group", "wait_all"]) => (Cost::plain(0), Role::Await),
+        "cp" if name.has_any(&["wait_group", "wait_all"]) => (Cost::plain(0), Role::AwaitCopies),
+        "wgmma" if name.has("wait_group") => (Cost::plain(0), Role::Await),
         "wgmma" if name.has("mma_async") => (computation, Role::Background),
         "tex" | "tld4" | "suld" => (units.texture, Role::Memory(read(Space::Global))),
         "sust" | "sured" => (units.texture, Role::Memory(write(Space::Global))),
-        "cp" => memory(MemoryOp { is_background: true, ..read(Space::Global) }),
+        "cp" | "barrier" => (Cost { latency: 1, ..units.access }, Role::Serial),
         "ldmatrix" => memory(read(Space::Shared)),
         "stmatrix" => memory(write(Space::Shared)),
         "wmma" if name.has("load") => memory(read(Space::Shared)),
         "wmma" if name.has("store") => memory(write(Space::Shared)),
-        "mbarrier" => memory(MemoryOp { is_ordered: true, ..write(Space::Shared) }),
+        "mbarrier" => (Cost { latency: units.shuffle.latency, ..units.access }, Role::Serial),
         // These call a routine for the hard cases, and nothing is moved across a call.
         _ if matches!(unit, Unit::SingleDivide | Unit::DoubleDivide) => (computation, Role::Serial),
         _ => (computation, Role::Compute),

@@ -25,6 +25,7 @@ pub use profile::{Counts, LaunchProfile, Stall};
 
 use super::Scheduler;
 use crate::error::Result;
+use crate::machine::asynchronous::Landing;
 use crate::machine::{Grid, Host, Launch, Status};
 use cache::LevelTwo;
 use lower::Lowered;
@@ -34,6 +35,8 @@ use parameters::Parameters;
 /// The state of this many warps fits the host's cache, so they can afford to keep close in time.
 const FEW_WARPS: u64 = 512;
 const DEADLOCK_CHECK_CYCLES: u64 = 4096;
+/// By one bulk copy. An estimate, from the width of a multiprocessor's link to L2.
+const COPIED_BYTES_PER_CYCLE: u32 = 64;
 
 #[derive(Clone)]
 pub struct Timed {
@@ -162,6 +165,9 @@ impl Timed {
 impl Scheduler for Timed {
     fn advance(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<Option<Status>> {
         if self.started_clusters == 0 {
+            let memory = &self.model.parameters.memory;
+            let (cycles, bytes_per_cycle) = (memory.dram_latency, COPIED_BYTES_PER_CYCLE);
+            grid.choose_landing(Landing::After { cycles, bytes_per_cycle });
             self.start_clusters(self.horizon, grid, host);
         }
         loop {

@@ -312,13 +312,19 @@ impl WarpClock {
             Role::Serial => self.pause(latency, Stall::Arithmetic, shared),
             Role::Background => self.background_done = self.background_done.max(issue + latency),
             Role::Await => self.hold(Bound::new(self.background_done, Stall::GlobalMemory), shared),
+            Role::AwaitCopies => {}
             Role::Fence => {
                 let done = self.stores_done.max(issue + latency);
                 self.hold(Bound::new(done, Stall::GlobalMemory), shared);
             }
         }
         if outcome.slept > 0 {
-            self.pause(u64::from(outcome.slept) * CYCLES_PER_NANOSECOND, Stall::Sleep, shared);
+            let why = if matches!(op.role, Role::AwaitCopies) {
+                Stall::GlobalMemory
+            } else {
+                Stall::Sleep
+            };
+            self.pause(u64::from(outcome.slept) * CYCLES_PER_NANOSECOND, why, shared);
         }
         if other_lanes.is_some() && !op.is_predicated {
             self.pause(control.divergence.into(), Stall::Divergence, shared);
@@ -364,9 +370,7 @@ impl WarpClock {
             self.arrivals[self.global_loads % LOADS_IN_FLIGHT] = done;
             self.global_loads += 1;
         }
-        if memory.is_background {
-            self.background_done = self.background_done.max(done.cycle());
-        } else if memory.kind == AccessKind::Read {
+        if memory.kind == AccessKind::Read {
             self.loads[side] = self.loads[side].max(cycle);
         } else {
             self.stores[side] = self.stores[side].max(cycle);

@@ -34,7 +34,7 @@ fn glyph(state: ThreadState) -> (&'static str, Style) {
         ThreadState::Running => ("●", theme::RUNNING),
         ThreadState::Diverged => ("○", theme::OTHER),
         ThreadState::AtBarrier(_) => ("■", theme::WAITING),
-        ThreadState::AtWarpSync => ("□", theme::WAITING),
+        ThreadState::AtWarpSync | ThreadState::Gated => ("□", theme::WAITING),
         ThreadState::Frozen => ("*", theme::ACTIVE),
         ThreadState::Exited => ("×", theme::FAINT),
         ThreadState::NotStarted => ("·", theme::FAINT),

@@ -1,0 +1,138 @@
+//! Which operations have used each byte since it was last written.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::hazard::{Mode, Party};
+use crate::geometry::{BlockId, ThreadId};
+use crate::lanes::Row;
+use crate::machine::CallStack;
+use crate::machine::asynchronous::{Issue, Operation, OperationId, Piece, Spot};
+use crate::machine::event::{Actor, Region, Resident};
+use crate::program::Pc;
+
+const GRANULE: u32 = Piece::MAX_BYTES;
+
+#[derive(Debug)]
+pub struct Owner {
+    pub id: OperationId,
+    pub operation: Operation,
+    pub groups: Row,
+    block: BlockId,
+    warp: u32,
+    pc: Pc,
+    stack: CallStack,
+    step: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub owner: Arc<Owner>,
+    pub mode: Mode,
+    lane: u8,
+    /// A bit for each byte of the granule.
+    bytes: u16,
+}
+
+type Granules = FxHashMap<u32, SmallVec<[Claim; 1]>>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Claims {
+    regions: FxHashMap<Region, Arc<Granules>>,
+    /// The running blocks whose claims may outlive them.
+    claiming_elsewhere: FxHashSet<BlockId>,
+}
+
+/// Each granule that the bytes touch, and which bytes of it.
+fn granules(offset: u32, size: u32) -> impl Iterator<Item = (u32, u16)> {
+    let bits = ((1u64 << size) - 1) << (offset % GRANULE);
+    let count = (offset % GRANULE + size).div_ceil(GRANULE);
+    (0..count).map(move |at| (offset / GRANULE + at, (bits >> (at * GRANULE)) as u16))
+}
+
+impl Owner {
+    pub fn new(by: &Actor, issue: &Issue) -> Self {
+        let (Actor { warp, pc, step, .. }, Issue { id, operation, .. }) = (*by, issue);
+        let (block, stack) = (by.block.id, by.stack.clone());
+        Self { id: *id, operation: *operation, groups: *issue.groups, block, warp, pc, stack, step }
+    }
+}
+
+impl Claim {
+    pub fn new(owner: &Arc<Owner>, lane: usize, mode: Mode, at: Spot, size: u32) -> Self {
+        let bytes = granules(at.offset, size).next().map_or(0, |(_, bytes)| bytes);
+        Self { owner: owner.clone(), mode, lane: lane as u8, bytes }
+    }
+
+    pub fn thread(&self) -> ThreadId {
+        ThreadId::new(self.owner.block, self.owner.warp, self.lane.into())
+    }
+
+    pub fn party(&self) -> Party<'_> {
+        let Owner { pc, ref stack, step, operation, .. } = *self.owner;
+        Party {
+            thread: self.thread(),
+            pc,
+            stack,
+            step: Some(step),
+            operation: Some(operation),
+            mode: self.mode,
+        }
+    }
+
+    /// A thread's later operation of the same kind is waited for no sooner.
+    fn supersedes(&self, earlier: &Self) -> bool {
+        self.mode == Mode::Write
+            || (self.mode, self.owner.operation, self.thread())
+                == (earlier.mode, earlier.owner.operation, earlier.thread())
+    }
+}
+
+impl Claims {
+    pub fn on(&self, at: Spot, size: u32) -> impl Iterator<Item = &Claim> {
+        self.regions.get(&at.region).into_iter().flat_map(move |region| {
+            granules(at.offset, size).flat_map(move |(granule, bytes)| {
+                region
+                    .get(&granule)
+                    .into_iter()
+                    .flatten()
+                    .filter(move |claim| claim.bytes & bytes != 0)
+            })
+        })
+    }
+
+    pub fn add(&mut self, at: Spot, claim: Claim) {
+        if !matches!(at.region, Region::Shared(owner) if owner.id == claim.owner.block) {
+            self.claiming_elsewhere.insert(claim.owner.block);
+        }
+        let region = Arc::make_mut(self.regions.entry(at.region).or_default());
+        let claims = region.entry(at.offset / GRANULE).or_default();
+        claims.retain(|earlier| {
+            if claim.supersedes(earlier) {
+                earlier.bytes &= !claim.bytes;
+            }
+            earlier.bytes != 0
+        });
+        claims.push(claim);
+    }
+
+    pub fn overwrite(&mut self, at: Spot, size: u32) {
+        let Some(region) = self.regions.get_mut(&at.region).map(Arc::make_mut) else { return };
+        for (granule, bytes) in granules(at.offset, size) {
+            if let Some(claims) = region.get_mut(&granule) {
+                claims.retain(|claim| {
+                    claim.bytes &= !bytes;
+                    claim.bytes != 0
+                });
+            }
+        }
+    }
+
+    /// Returns whether the block may have claims left.
+    pub fn block_ended(&mut self, block: Resident) -> bool {
+        self.regions.remove(&Region::Shared(block));
+        self.claiming_elsewhere.remove(&block.id)
+    }
+}

@@ -1,0 +1,214 @@
+//! Races with asynchronous operations, and the order that mbarriers and cluster barriers give.
+//!
+//! **The rule.** An operation owns its source and destination from its issue until a wait that
+//! covers it. So a conflicting access must be ordered before the issue, or after such a wait, whenever
+//! the data happened to land. An ordinary write that a bulk copy or `wgmma` reads also needs a
+//! `fence.proxy.async` between the two.
+//!
+//! Three things depart from the manual, because trusted libraries rely on them: `cp.async` may feed
+//! `wgmma` with no proxy fence, one warp's `wgmma` wait covers its warpgroup, and the scopes of
+//! mbarrier operations do not matter.
+//!
+//! **What it cannot see.** A proxy fence that is missing between two blocks or names the wrong
+//! space, and races on a tensor map or on an mbarrier's own bytes.
+//!
+//! **How.** An operation leaves [`claims`] on its bytes, and [`waits`] says whether one has lapsed
+//! for a thread. Ordinary accesses are looked up in the detector's shadow.
+
+mod claims;
+mod hazard;
+mod waits;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use claims::{Claim, Claims, Owner};
+pub use hazard::{Flaw, Hazard, Mode};
+use hazard::{Hazards, Party};
+use waits::Waits;
+
+use super::clock::Clock;
+use super::order::BlockOrder;
+use super::shadow::Shadow;
+use super::stamp::Moment;
+use super::visit::Context;
+use crate::check::finding::Finding;
+use crate::geometry::{BlockId, ThreadId};
+use crate::lanes::LaneMask;
+use crate::machine::asynchronous::{Event, Issue, Operation, Spot};
+use crate::machine::event::{Access, Actor, Region, Resident};
+
+#[derive(Clone, Debug)]
+pub struct Ownership {
+    claims: Claims,
+    waits: Waits,
+    /// Oldest first.
+    proxy_fences: FxHashMap<BlockId, Vec<ProxyFence>>,
+    hazards: Hazards,
+}
+
+#[derive(Clone, Debug)]
+struct ProxyFence {
+    moment: Moment,
+    past: Clock,
+}
+
+/// What the detector knows of ordinary accesses.
+pub struct Past<'a> {
+    pub context: &'a Context,
+    /// That of the actor's block.
+    pub order: &'a BlockOrder,
+    pub shadow: &'a dyn Fn(Region) -> Option<&'a Shadow>,
+}
+
+/// One lane's access, or one end of one piece of an operation.
+struct Touch<'a> {
+    party: Party<'a>,
+    at: Spot,
+    size: u32,
+}
+
+impl Ownership {
+    /// `index` says which launch of the run it is.
+    pub fn new(index: usize) -> Self {
+        let (claims, waits, proxy_fences) = Default::default();
+        Self { claims, waits, proxy_fences, hazards: Hazards::new(index) }
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+        self.hazards.findings()
+    }
+
+    pub fn block_ended(&mut self, block: Resident) {
+        self.proxy_fences.remove(&block.id);
+        let has_claims_left = self.claims.block_ended(block);
+        self.waits.block_ended(block, has_claims_left);
+    }
+
+    pub fn proxy_fence(&mut self, by: &Actor, order: &mut BlockOrder) {
+        let moment = Moment { block: order.id, warp: by.warp, lanes: by.lanes, time: order.time };
+        let past = order.past_of_all(by.warp, by.lanes);
+        self.proxy_fences.entry(order.id).or_default().push(ProxyFence { moment, past });
+        order.tick();
+    }
+
+    /// Returns whether the actor released its past. `chains` counts the clocks' chains.
+    pub fn synchronise(
+        &mut self,
+        by: &Actor,
+        event: &Event,
+        order: &mut BlockOrder,
+        chains: &mut u32,
+    ) -> bool {
+        self.waits.hear(by, event, order, chains)
+    }
+
+    /// An ordinary access.
+    pub fn access(&mut self, by: &Actor, access: &Access, order: &BlockOrder) {
+        let mode = Mode::of(access.kind);
+        for lane in by.lanes.iter() {
+            let party = Party {
+                thread: by.thread(lane),
+                pc: by.pc,
+                stack: by.stack,
+                step: Some(by.step),
+                operation: None,
+                mode,
+            };
+            let at = Spot { region: access.region, offset: access.offsets[lane] };
+            self.check_claims(by, &Touch { party, at, size: access.size }, None, order);
+            if mode == Mode::Write {
+                self.claims.overwrite(at, access.size);
+            }
+        }
+    }
+
+    pub fn issue(&mut self, by: &Actor, issue: &Issue, past: &Past) {
+        let owner = Arc::new(Owner::new(by, issue));
+        let writing = if issue.reduces { Mode::Update } else { Mode::Write };
+        for piece in issue.pieces {
+            for (at, mode) in [(piece.from, Mode::Read), (piece.to, writing)] {
+                let is_watched = |at: &Spot| !matches!(at.region, Region::Allocation(id) if !by.launch.may_write(id));
+                let Some(at) = at.filter(is_watched) else { continue };
+                let claim = Claim::new(&owner, piece.lane, mode, at, piece.size);
+                let touch = Touch { party: claim.party(), at, size: piece.size };
+                self.check_claims(by, &touch, Some(&owner), past.order);
+                self.check_earlier_accesses(by, &touch, past);
+                self.claims.add(at, claim);
+            }
+        }
+    }
+
+    fn check_claims(
+        &mut self,
+        by: &Actor,
+        touch: &Touch,
+        own: Option<&Arc<Owner>>,
+        order: &BlockOrder,
+    ) {
+        for claim in self.claims.on(touch.at, touch.size) {
+            if claim.mode.conflicts_with(touch.party.mode)
+                && own.is_none_or(|own| own.id != claim.owner.id)
+                && let Some(flaw) = self.waits.flaw(claim, touch.party.thread, order)
+            {
+                self.hazards.record(by, flaw, [&claim.party(), &touch.party], touch.at);
+            }
+        }
+    }
+
+    fn check_earlier_accesses(&mut self, by: &Actor, touch: &Touch, past: &Past) {
+        let Some(shadow) = (past.shadow)(touch.at.region) else { return };
+        let (Context { layout, sites, .. }, party) = (past.context, &touch.party);
+        shadow.for_each_access(touch.at.offset, touch.size, *layout, &mut |stamp, moment| {
+            let site = &sites[layout.site(stamp)];
+            let mode = Mode::of(site.manner.kind);
+            if !mode.conflicts_with(party.mode) {
+                return;
+            }
+            // A `wgmma` is issued by all of its warp.
+            let is_own = party.operation == Some(Operation::Wgmma)
+                && (moment.block, moment.warp) == (by.block.id, by.warp);
+            let unordered = if is_own {
+                LaneMask::NONE
+            } else {
+                past.order.unordered(by.warp, party.thread.lane(), moment)
+            };
+            let (flaw, lanes) = match unordered.is_empty() {
+                false => (Flaw::IssuedEarly, unordered),
+                true if self.lacks_proxy_fence(moment, touch, past.order) => {
+                    (Flaw::NoProxyFence, moment.lanes)
+                }
+                true => return,
+            };
+            let thread = ThreadId::new(moment.block, moment.warp, lanes.first());
+            let earlier = Party {
+                thread,
+                pc: site.pc,
+                stack: &site.stack,
+                step: None,
+                operation: None,
+                mode,
+            };
+            self.hazards.record(by, flaw, [party, &earlier], touch.at);
+        });
+    }
+
+    fn lacks_proxy_fence(&self, write: Moment, touch: &Touch, order: &BlockOrder) -> bool {
+        let Party { thread, operation, mode, .. } = touch.party;
+        let is_replaced =
+            || self.claims.on(touch.at, touch.size).any(|claim| claim.mode == Mode::Write);
+        if mode != Mode::Read
+            || !operation.is_some_and(Operation::uses_async_proxy)
+            || write.block != order.id
+            || is_replaced()
+        {
+            return false;
+        }
+        let fences = self.proxy_fences.get(&order.id).map_or(&[][..], Vec::as_slice);
+        let later = &fences[fences.partition_point(|fence| fence.moment.time < write.time)..];
+        !later
+            .iter()
+            .any(|fence| fence.past.knows(write) && order.follows_any(thread, fence.moment))
+    }
+}

@@ -1,0 +1,193 @@
+//! Which waits cover which operations, and what passes through a gate.
+//!
+//! A wait for a group is a moment of its thread. The end of a gate's phase belongs to no thread, so
+//! each gate has a chain in the clocks, on which those who pass it learn how many phases have ended.
+
+use rustc_hash::FxHashMap;
+
+use super::claims::Claim;
+use super::hazard::{Flaw, Mode};
+use crate::check::race::clock::{Clock, Subject};
+use crate::check::race::order::BlockOrder;
+use crate::check::race::site::Reach;
+use crate::check::race::stamp::{Moment, Time};
+use crate::geometry::{BlockId, ThreadId};
+use crate::lanes::LaneMask;
+use crate::machine::asynchronous::{Event, Gate, Operation, OperationId, WARPS_PER_GROUP};
+use crate::machine::event::{Actor, Region, Resident};
+use crate::program::Order;
+use crate::program::asynchronous::Queue;
+
+#[derive(Clone, Debug, Default)]
+pub struct Waits {
+    gates: FxHashMap<Gate, GateOrder>,
+    blocks: FxHashMap<BlockId, BlockWaits>,
+    /// The block that issued each operation that will signal an mbarrier, and what it then releases.
+    unlanded: FxHashMap<OperationId, (BlockId, Clock)>,
+}
+
+#[derive(Clone, Debug)]
+struct GateOrder {
+    present: Phase,
+    /// What all arrivals so far have released, and what those of the phases that are over did.
+    gathered: Clock,
+    released: Clock,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Phase {
+    chain: u32,
+    number: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+struct BlockWaits {
+    /// By thread, queue and whether only sources were waited for: rising numbers of groups, and when.
+    groups: FxHashMap<(u32, Queue, bool), Vec<(u32, Time)>>,
+    signals: FxHashMap<OperationId, Phase>,
+    /// By thread: each phase that waits for the `cp.async` before an operation.
+    copy_signals: FxHashMap<u32, Vec<(OperationId, Phase)>>,
+}
+
+impl Waits {
+    pub fn block_ended(&mut self, block: Resident, has_claims_left: bool) {
+        self.gates.retain(
+            |gate, _| !matches!(gate, Gate::Mbarrier(at) if at.region == Region::Shared(block)),
+        );
+        if !has_claims_left {
+            self.blocks.remove(&block.id);
+        }
+    }
+
+    fn gate(&mut self, gate: Gate, chains: &mut u32) -> &mut GateOrder {
+        self.gates.entry(gate).or_insert_with(|| {
+            *chains = chains.wrapping_add(1).max(1);
+            let present = Phase { chain: *chains, number: 0 };
+            GateOrder { present, gathered: Clock::Empty, released: Clock::Empty }
+        })
+    }
+
+    /// Returns whether the actor released its past, so that its block's clock must tick.
+    pub fn hear(
+        &mut self,
+        by: &Actor,
+        event: &Event,
+        order: &mut BlockOrder,
+        chains: &mut u32,
+    ) -> bool {
+        match *event {
+            Event::Issued(ref issue) if issue.operation.queue().is_none() => {
+                self.unlanded.insert(issue.id, (order.id, order.past_of_all(by.warp, by.lanes)));
+                return true;
+            }
+            Event::Issued(_) => {}
+            Event::Waited { queue, groups, only_reads } => {
+                let block = self.blocks.entry(order.id).or_default();
+                for lane in by.lanes.iter() {
+                    let waits =
+                        block.groups.entry((by.thread(lane).index, queue, only_reads)).or_default();
+                    if waits.last().map_or(0, |&(covered, _)| covered) < groups[lane] {
+                        waits.push((groups[lane], order.time));
+                    }
+                }
+            }
+            Event::Initialised(gate) => drop(self.gates.remove(&gate)),
+            Event::Arrived(gate, Order::Relaxed) => {
+                let gathered = &mut self.gate(gate, chains).gathered;
+                let fenced = by.lanes.iter().filter_map(|lane| order.knowledge(by.warp, lane));
+                fenced.for_each(|knowledge| gathered.join(knowledge.fenced.at(Reach::Block)));
+            }
+            Event::Arrived(gate, _) => {
+                self.gate(gate, chains).gathered.join(&order.past_of_all(by.warp, by.lanes));
+                return true;
+            }
+            Event::Passed(gate, how) => {
+                let released = &self.gate(gate, chains).released;
+                order.teach(by.warp, by.lanes, &|knowledge| match how {
+                    Order::Relaxed => knowledge.pending.join_up_to(Reach::Block, released),
+                    _ => knowledge.known.join(released),
+                });
+            }
+            Event::Landed(id, gate) => {
+                let Some((block, past)) = self.unlanded.remove(&id) else { return false };
+                let gate = self.gate(gate, chains);
+                gate.gathered.join(&past);
+                let phase = gate.present;
+                self.blocks.entry(block).or_default().signals.insert(id, phase);
+            }
+            Event::CopiesLanded { block, warp, lanes, before, gate } => {
+                let phase = self.gate(gate, chains).present;
+                let signals = &mut self.blocks.entry(block).or_default().copy_signals;
+                for lane in lanes.iter() {
+                    signals
+                        .entry(ThreadId::new(block, warp, lane).index)
+                        .or_default()
+                        .push((before, phase));
+                }
+            }
+            Event::PhaseEnded(gate) => {
+                let gate = self.gate(gate, chains);
+                gate.present.number += 1;
+                gate.gathered.raise(Subject::Chain(gate.present.chain), gate.present.number);
+                gate.released = gate.gathered.clone();
+            }
+        }
+        false
+    }
+
+    /// What is wrong if `thread` uses the claim's bytes now. `order` is that of its block.
+    pub fn flaw(&self, claim: &Claim, thread: ThreadId, order: &BlockOrder) -> Option<Flaw> {
+        let Some(block) = self.blocks.get(&claim.thread().block) else {
+            return Some(Flaw::NotWaitedFor);
+        };
+        let known = order.knowledge(thread.warp(), thread.lane()).map(|knowledge| &knowledge.known);
+        let has_passed = |phase: &Phase| {
+            known.is_some_and(|known| known.time(Subject::Chain(phase.chain)) > phase.number)
+        };
+        if block.covering_waits(claim).any(|wait| order.follows_any(thread, wait))
+            || block.covering_phases(claim).any(has_passed)
+        {
+            return None;
+        }
+        Some(if block.covering_waits(claim).next().is_some() {
+            Flaw::WaitedElsewhere
+        } else {
+            Flaw::NotWaitedFor
+        })
+    }
+}
+
+impl BlockWaits {
+    /// The first of each thread and kind that can cover the claim.
+    fn covering_waits(&self, claim: &Claim) -> impl Iterator<Item = Moment> {
+        let (issuer, operation) = (claim.thread(), claim.owner.operation);
+        let (block, lane, group) = (issuer.block, issuer.lane(), claim.owner.groups[issuer.lane()]);
+        let (count, lanes) = match operation {
+            Operation::Wgmma => (WARPS_PER_GROUP, LaneMask::ALL),
+            _ => (1, LaneMask::only(lane)),
+        };
+        let first = issuer.warp() / count * count;
+        let is_source = operation == Operation::BulkStore && claim.mode == Mode::Read;
+        let kinds = if is_source { &[false, true][..] } else { &[false] };
+        let waiters = (first..first + count)
+            .flat_map(move |warp| kinds.iter().map(move |&kind| (warp, kind)));
+        waiters.filter_map(move |(warp, only_reads)| {
+            let waits = self.groups.get(&(
+                ThreadId::new(block, warp, lane).index,
+                operation.queue()?,
+                only_reads,
+            ))?;
+            let &(_, time) = waits.get(waits.partition_point(|&(covered, _)| covered <= group))?;
+            Some(Moment { block, warp, lanes, time })
+        })
+    }
+
+    fn covering_phases(&self, claim: &Claim) -> impl Iterator<Item = &Phase> {
+        let (id, is_copy) = (claim.owner.id, claim.owner.operation == Operation::Copy);
+        let signals = self.copy_signals.get(&claim.thread().index).filter(|_| is_copy);
+        let later = signals
+            .into_iter()
+            .flat_map(move |signals| signals.iter().rev().filter(move |(before, _)| id < *before));
+        self.signals.get(&id).into_iter().chain(later.map(|(_, phase)| phase))
+    }
+}

@@ -1,0 +1,139 @@
+//! Races with asynchronous operations, and mbarriers that hang, in words.
+
+use super::standoff::words;
+use super::{Wording, phrases};
+use crate::check::finding::Finding;
+use crate::check::race::{Flaw, Hazard, Mode};
+use crate::machine::asynchronous::{Mbarrier, Operation};
+
+fn noun(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Copy => "copy",
+        Operation::BulkLoad | Operation::BulkStore => "bulk copy",
+        Operation::Store => "asynchronous store",
+        Operation::Wgmma => "`wgmma`",
+    }
+}
+
+/// As in "it reads" and "it is read".
+fn verbs(mode: Mode) -> (&'static str, &'static str) {
+    match mode {
+        Mode::Read => ("reads", "read"),
+        Mode::Write => ("writes", "written"),
+        Mode::Update => ("updates", "updated"),
+    }
+}
+
+/// The wait that covers it, and the advice where there is none.
+fn wait(hazard: &Hazard) -> (&'static str, &'static str) {
+    match hazard.operation {
+        Operation::Copy => (
+            "`cp.async.wait_group`",
+            "commit the copy and wait before this access; `wait_group N` leaves the newest N groups in flight",
+        ),
+        Operation::BulkStore if hazard.mode == Mode::Read => (
+            "`cp.async.bulk.wait_group.read`",
+            "commit the copy and wait in the thread that issued it, then pass a barrier before the buffer is reused",
+        ),
+        Operation::BulkStore => (
+            "`cp.async.bulk.wait_group`",
+            "commit the copy and wait without `.read`, which frees only its source",
+        ),
+        Operation::BulkLoad | Operation::Store => (
+            "a wait on its mbarrier",
+            "wait on that mbarrier first; the parity must flip with each use, since a stale one passes at once, \
+             and `expect_tx` must count every byte",
+        ),
+        Operation::Wgmma => (
+            "`wgmma.wait_group`",
+            "commit and wait before the barrier that frees the operands; `wait_group N` leaves the newest N groups running",
+        ),
+    }
+}
+
+pub fn hazard(finding: &Finding, hazard: &Hazard) -> Wording {
+    let place = finding.element.as_ref().map_or("memory".to_owned(), phrases::element);
+    let (name, line) = (noun(hazard.operation), finding.sites[0].line().1);
+    let ((does, _), (_, done), (wait, advice)) =
+        (verbs(hazard.mode), verbs(hazard.other_mode), wait(hazard));
+    let mut wording = match hazard.flaw {
+        Flaw::NotWaitedFor => words(
+            format!("{place} is {done} before {wait} covers the {name} from line {line}"),
+            format!(
+                "the {name} {does} it at any time until that wait, and no barrier completes it"
+            ),
+            &[advice],
+        ),
+        Flaw::WaitedElsewhere => words(
+            format!(
+                "{place} is {done} with nothing to order that after the wait for the {name} from line {line}"
+            ),
+            format!("{wait} tells only the threads that run it that the {name} is done"),
+            &["wait first, and put a barrier between that wait and this access"],
+        ),
+        Flaw::IssuedEarly if hazard.other_mode == Mode::Read => words(
+            format!(
+                "{place} is refilled by the {name} from line {line} while it may still be read"
+            ),
+            format!(
+                "the {name} may land as soon as it is issued, and nothing orders the read before that"
+            ),
+            &[
+                "pass a barrier, or wait on the stage's empty mbarrier with the right parity, before refilling it",
+            ],
+        ),
+        Flaw::IssuedEarly => words(
+            format!("the {name} from line {line} {does} {place} while it may still be {done}"),
+            format!(
+                "the {name} may start as soon as it is issued, and nothing orders the write before that"
+            ),
+            &["put a barrier between the write and the thread that issues it"],
+        ),
+        Flaw::NoProxyFence => words(
+            format!(
+                "{place} is {done} and then read by the {name} from line {line}, with no proxy fence between"
+            ),
+            format!(
+                "the {name} reads through the async proxy, which a barrier alone does not order after ordinary writes"
+            ),
+            &["run `fence.proxy.async` after the writes and before the barrier"],
+        ),
+    };
+    let sides = [(Some(hazard.operation), hazard.mode), (hazard.other, hazard.other_mode)];
+    for (site, (operation, mode)) in finding.sites.iter().zip(sides) {
+        let (thread, does) = (phrases::thread(finding, site), verbs(mode).0);
+        wording.labels.push(match operation {
+            Some(operation) => format!("{thread} issues the {} that {does} it", noun(operation)),
+            None => format!("{thread} {does} it"),
+        });
+    }
+    wording
+}
+
+/// `on` names the mbarrier.
+pub fn stuck_mbarrier(on: &str, Mbarrier { phase, expected, pending, bytes }: Mbarrier) -> Wording {
+    let amount = phrases::amount(bytes.unsigned_abs().into(), "byte");
+    let data = match bytes {
+        0 => "no bytes missing".to_owned(),
+        1.. => format!("{amount} missing"),
+        _ => format!("{amount} more than `expect_tx` announced"),
+    };
+    let help: &[&str] = match (pending, bytes) {
+        (..0, _) => &["more threads arrive than the count given to `mbarrier.init`"],
+        (_, 0) => &[
+            "make the count given to `mbarrier.init` that of the threads that arrive in each phase",
+            "check the parity of every wait: it starts at 0 and flips each time that its barrier is reused",
+        ],
+        _ => &[
+            "make `expect_tx` equal the bytes that the copies bring; a tensor copy always brings its whole box",
+        ],
+    };
+    let parity = phase % 2;
+    words(
+        format!("threads wait for ever{on}, an mbarrier whose phase cannot end"),
+        format!(
+            "it is in phase {phase} (parity {parity}), with {pending} of {expected} arrivals pending and {data}"
+        ),
+        help,
+    )
+}
