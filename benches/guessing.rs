@@ -62,7 +62,8 @@ impl Tally {
     fn correct(&mut self, group: &str, build: &Path) {
         let outcomes = run_each(build);
         let ends = outcomes.iter().map(|run| run.as_ref().map(|outcome| &outcome.status));
-        let failure = ends.filter(|end| !matches!(end, Ok(Ok(Status::Completed)))).last();
+        let failure =
+            ends.filter(|end| !matches!(end, Ok(Ok(Status::Completed)))).reduce(|_, later| later);
         let alarm = serious(&outcomes).next();
         if let Some(end) = &failure {
             let end =
