@@ -157,3 +157,13 @@ fn no_answer_is_an_error() {
     let missing = ptxray(&["explain", CHECKPOINTS, "--observed", "missing.txt"]);
     assert!(missing.code == Some(2) && missing.stderr.contains("missing.txt"));
 }
+
+#[test]
+fn the_fault_is_named_for_a_count_that_it_gives_only_other_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("seen.txt");
+    fs::write(&file, "thread 0 counts 63.0\n").unwrap();
+    let told = ptxray(&["explain", ROLL_CALL, "--observed", file.to_str().unwrap()]).transcript();
+    let told = told.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(told.contains("The reconvergence fault gives such a number"), "{told}");
+}

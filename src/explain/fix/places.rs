@@ -174,7 +174,7 @@ impl<'a> Places<'a> {
     }
 
     /// For lines that read what other threads store on the same line: a place before each such
-    /// store, and then the same with one after each line.
+    /// store, then the same with one after each such line, and then with one after each racing line.
     pub fn splits(&self) -> Vec<Vec<Place>> {
         let mut stores = IndexMap::<Line, Pc>::new();
         for race in self.races.iter().filter(|race| race.lines().len() == 1) {
@@ -194,8 +194,13 @@ impl<'a> Places<'a> {
         let split =
             |(line, &pc): (&Line, &Pc)| self.place(line, Edge::BeforeStore, vec![self.start(pc)]);
         let within: Vec<Place> = stores.iter().filter_map(split).collect();
-        let after = stores.keys().filter_map(|line| self.after(line));
-        vec![within.clone(), within.into_iter().chain(after).collect()]
+        let mut after = stores.keys().filter_map(|line| self.after(line));
+        let mut after_all = IndexSet::<&Line>::from_iter(&self.racing)
+            .into_iter()
+            .filter_map(|line| self.after(line));
+        let with =
+            |more: &mut dyn Iterator<Item = Place>| within.iter().cloned().chain(more).collect();
+        vec![within.clone(), with(&mut after), with(&mut after_all)]
     }
 
     fn statement(&self, line: &Line) -> Option<Statement> {

@@ -58,6 +58,17 @@ impl Line {
         Self { text: text.trim().to_owned(), content: Content { shape, numbers } }
     }
 
+    /// Whether this has the numbers of `seen` wherever those differ from the ones of `usual`.
+    pub fn is_wrong_like(&self, seen: &Self, usual: &Self) -> bool {
+        let [own, wrong, right] = [self, seen, usual].map(|line| &line.content.numbers);
+        self.content.shape == seen.content.shape
+            && own
+                .iter()
+                .zip(wrong)
+                .zip(right)
+                .all(|((own, wrong), right)| wrong == right || own == wrong)
+    }
+
     /// Whether a GPU might print `seen` for this line, rounding otherwise or with other addresses.
     pub fn is_near(&self, seen: &Self) -> bool {
         let is_near = |(own, seen): (&String, &String)| {

@@ -55,7 +55,7 @@ pub enum Ruling {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Likeness {
-    /// Other lines overtake a barrier.
+    /// Other lines overtake a barrier, or have the same wrong number.
     SameKind,
     /// A line, or an order of two, that no correct machine gives.
     SameSymptom,
@@ -203,7 +203,14 @@ impl Case<'_> {
             match contradiction {
                 _ if self.is_given_by(trial, &log) => Some(Likeness::Exact),
                 Some(Contradiction::Text(lines)) => {
-                    lines.iter().any(|(seen, _)| log.has(seen)).then_some(Likeness::SameSymptom)
+                    let is_echoed = |(seen, usual): &(Line, Line)| {
+                        log.lines.iter().any(|own| own.is_wrong_like(seen, usual))
+                    };
+                    let same = lines
+                        .iter()
+                        .any(|(seen, _)| log.has(seen))
+                        .then_some(Likeness::SameSymptom);
+                    same.or_else(|| lines.iter().any(is_echoed).then_some(Likeness::SameKind))
                 }
                 Some(Contradiction::Order(Overtaking { early, overtaken, .. })) => {
                     let witness = self.prover.witnesses.first()?;

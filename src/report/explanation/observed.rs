@@ -138,6 +138,7 @@ fn bearings(explanation: &Explanation, seen: &Judgement) -> String {
 pub fn hypothesis(seen: &Judgement, likeness: Likeness) -> String {
     let what = match (likeness, seen.ruling.contradiction()) {
         (Likeness::Exact, _) => "just this output",
+        (Likeness::SameKind, Some(Contradiction::Text(_))) => "such a number, in other lines",
         (Likeness::SameKind, _) => "that kind of order",
         (_, Some(Contradiction::Order(_))) => "that kind of order, with these very lines",
         (Likeness::SameSymptom, _) => "such lines",
