@@ -167,3 +167,15 @@ fn the_fault_is_named_for_a_count_that_it_gives_only_other_threads() {
     let told = told.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(told.contains("The reconvergence fault gives such a number"), "{told}");
 }
+
+#[test]
+fn an_unrolled_warp_sum_gets_checked_warp_barriers() {
+    let fix = answer(&["tests/explain/unrolled_warp_sum"])["fixes"][0].take();
+    assert_eq!(fix["verified"], true);
+    let added = fix["insertions"].as_array().unwrap();
+    assert!(added.iter().all(|insertion| insertion["statement"] == "__syncwarp();"));
+    // Line 8 races only with the next line, and still needs a barrier after it.
+    assert!(
+        added.iter().any(|insertion| insertion["position"] == "after" && insertion["line"] == 8)
+    );
+}

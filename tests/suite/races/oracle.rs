@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use ptxray::geometry::{BlockId, ThreadId};
 use ptxray::lanes::LaneMask;
+use ptxray::machine::asynchronous::{Event as GateEvent, Gate};
 use ptxray::machine::event::{
     Access, Actor, Arrival, Interests, Region, Release, Rendezvous, RendezvousKind, Resident,
 };
 use ptxray::machine::{Launch, Memory, Observer};
-use ptxray::program::{AccessKind, Fence, Scope, Semantics};
+use ptxray::program::{AccessKind, Fence, Order, Scope, Semantics};
 use rustc_hash::FxHashMap as HashMap;
 
 /// Two PTX lines, the lower first.
@@ -102,6 +103,13 @@ struct Location {
     heard_by: HashMap<ThreadId, Releases>,
 }
 
+/// What the arrivals at an mbarrier or a cluster's barrier have released.
+#[derive(Default)]
+struct Phases {
+    so_far: Mind,
+    completed: Mind,
+}
+
 #[derive(Default)]
 pub struct Oracle {
     pub races: BTreeSet<Race>,
@@ -112,6 +120,7 @@ pub struct Oracle {
     locations: HashMap<Byte, Location>,
     releases: Vec<Released>,
     deposits: Vec<(BlockId, Arrival, Mind)>,
+    gates: HashMap<Gate, Phases>,
 }
 
 impl Oracle {
@@ -324,6 +333,27 @@ impl Observer for Oracle {
                 let release = self.release(thread, semantics.scope);
                 self.mind(thread).fences.insert(release);
             }
+        }
+    }
+
+    /// Only threads' own accesses are followed, not those of asynchronous operations.
+    fn asynchronous(&mut self, by: &Actor, event: &GateEvent) {
+        let threads = threads_of(by.block.id, by.warp, by.lanes);
+        match *event {
+            GateEvent::Initialised(gate) => drop(self.gates.remove(&gate)),
+            GateEvent::Arrived(gate, order) if order != Order::Relaxed => {
+                let deposit = self.pool(&threads);
+                self.gates.entry(gate).or_default().so_far.join(&deposit);
+            }
+            GateEvent::PhaseEnded(gate) => {
+                let phases = self.gates.entry(gate).or_default();
+                phases.completed = phases.so_far.clone();
+            }
+            GateEvent::Passed(gate, order) if order != Order::Relaxed => {
+                let completed = self.gates.entry(gate).or_default().completed.clone();
+                threads.into_iter().for_each(|thread| self.mind(thread).join(&completed));
+            }
+            _ => {}
         }
     }
 
