@@ -3,13 +3,14 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use super::distance_of;
 use super::places::Point;
 use super::{Insertion, Remedy};
 use crate::check::finding::{Finding, Kind};
 use crate::check::{self, Checkers};
 use crate::error::Result;
 use crate::explain::problems::{has_read, is_serious};
-use crate::explain::{Config, Survey, Target, members, race_of, results};
+use crate::explain::{Config, Survey, Target, members, results};
 use crate::geometry::ThreadId;
 use crate::launch::Setup;
 use crate::machine::event::{Actor, Arrival, Rendezvous};
@@ -67,7 +68,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn has_races(&self) -> bool {
-        self.known.iter().any(|finding| race_of(finding).is_some())
+        self.known.iter().any(|finding| distance_of(finding).is_some())
     }
 
     /// The problems' races as this build has them.
@@ -75,7 +76,12 @@ impl<'a> Bench<'a> {
         let is_its = |race: &&Finding| {
             problems.iter().flat_map(members).any(|member| is_same_matter(member, race))
         };
-        self.known.iter().copied().filter(|known| race_of(known).is_some()).filter(is_its).collect()
+        self.known
+            .iter()
+            .copied()
+            .filter(|known| distance_of(known).is_some())
+            .filter(is_its)
+            .collect()
     }
 
     pub fn has_mended(&self, races: &[&Finding]) -> bool {

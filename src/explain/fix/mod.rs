@@ -17,8 +17,8 @@ pub use self::bench::SCHEDULES;
 pub use self::places::{Edge, Line, Place};
 use self::places::{Level, Places};
 use super::{Survey, race_of};
-use crate::check::finding::Finding;
-use crate::check::race::{Cause, Distance, Race};
+use crate::check::finding::{Detail, Finding};
+use crate::check::race::{Cause, Distance, Flaw, Hazard, Race};
 use crate::diff::Side;
 use crate::launch::Setup;
 use crate::report::Sources;
@@ -82,8 +82,8 @@ impl Remedy {
     }
 
     /// Those that could order the races, the cheapest first.
-    fn for_races<'a>(mut races: impl Iterator<Item = &'a Race> + Clone) -> Vec<Self> {
-        let mut remedies = match races.clone().map(|race| race.distance).max() {
+    fn for_races(races: &[&Finding]) -> Vec<Self> {
+        let mut remedies = match races.iter().filter_map(|race| distance_of(race)).max() {
             Some(Distance::Lanes) => vec![Self::WarpBarrier, Self::BlockBarrier],
             Some(Distance::Warps) => vec![Self::BlockBarrier],
             Some(Distance::Blocks) | None => Vec::new(),
@@ -91,8 +91,22 @@ impl Remedy {
         let has_flag = |race: &Race| {
             matches!(race.cause, Cause::NoRelease | Cause::NoAcquire | Cause::FenceScopeTooNarrow)
         };
-        remedies.extend(races.any(has_flag).then_some(Self::Fence));
+        remedies.extend(
+            races.iter().filter_map(|race| race_of(race)).any(has_flag).then_some(Self::Fence),
+        );
         remedies
+    }
+}
+
+/// How far apart the threads of a race are, unless it is one that no barrier or fence could mend.
+fn distance_of(finding: &Finding) -> Option<Distance> {
+    match &finding.detail {
+        Detail::Race(race) => Some(race.distance),
+        // The whole block uses what an asynchronous copy fills.
+        Detail::Hazard(Hazard { flaw: Flaw::IssuedEarly | Flaw::WaitedElsewhere, .. }) => {
+            Some(Distance::Warps)
+        }
+        _ => None,
     }
 }
 
@@ -103,7 +117,7 @@ impl Repairs {
         let mut bench = benches.find(Bench::has_races);
         let mut each = Vec::new();
         for (at, problem) in problems.iter().enumerate() {
-            each.push(match (&mut bench, race_of(problem)) {
+            each.push(match (&mut bench, distance_of(problem)) {
                 (Some(bench), Some(_)) => repair(bench, &problems[at..], sources),
                 _ => Repair::NotTried,
             });
@@ -128,8 +142,7 @@ fn repair(bench: &mut Bench, problems: &[Finding], sources: &Sources) -> Repair 
     let most = if is_scratch { 2 } else { MOST_INSERTIONS };
     // The optimiser's lines may be too muddled to name a place by. Between lanes, though, it has
     // often built the race into the code, which a barrier in the PTX would only silence.
-    let is_between_warps =
-        race_of(&problems[0]).is_some_and(|race| race.distance > Distance::Lanes);
+    let is_between_warps = distance_of(&problems[0]) > Some(Distance::Lanes);
     let tries_ptx = bench.target.build == Side::Optimised && is_between_warps && !is_scratch;
     let goals = [
         (all.len() > races.len()).then_some((&all, Level::Source, 1)),
@@ -143,7 +156,7 @@ fn repair(bench: &mut Bench, problems: &[Finding], sources: &Sources) -> Repair 
         let mut nearest = places.nearest_first();
         nearest.truncate(MOST_PLACES);
         let splits = if most == MOST_INSERTIONS { places.splits() } else { Vec::new() };
-        for remedy in Remedy::for_races(races.iter().filter_map(|race| race_of(race))) {
+        for remedy in Remedy::for_races(races) {
             let search = Search { bench, races, remedy };
             if let ControlFlow::Break(insertions) = search.run(&nearest, &splits, most) {
                 bench.keep(&insertions, races);
