@@ -7,6 +7,7 @@ pub mod arch;
 pub mod batch;
 pub mod check;
 pub mod cli;
+pub mod cuda;
 pub mod debug;
 pub mod diff;
 pub mod error;

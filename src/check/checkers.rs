@@ -6,6 +6,7 @@ use super::causes;
 use super::faults::Faults;
 use super::finding::{Finding, Kind};
 use super::race::Races;
+use super::streams::Recorder;
 use super::suppress::Suppressions;
 use super::sync::Synchronisation;
 use super::undefined::UndefinedValues;
@@ -30,6 +31,7 @@ pub struct Checkers {
     synchronisation: Synchronisation,
     races: Races,
     undefined: UndefinedValues,
+    recorder: Option<Recorder>,
 }
 
 impl Options {
@@ -45,8 +47,14 @@ impl Checkers {
             synchronisation: Synchronisation::default(),
             races: Races::new(options.strict),
             undefined: UndefinedValues::default(),
+            recorder: None,
             options,
         }
+    }
+
+    /// Also takes down the launch's footprint, for races between streams.
+    pub fn recording(self, recorder: Recorder) -> Self {
+        Self { recorder: self.options.wants(Kind::DataRace).then_some(recorder), ..self }
     }
 
     /// What has been found so far: causes, each with its consequences inside.
@@ -78,7 +86,8 @@ impl Observer for Checkers {
             (Kind::WarpSync, self.undefined.interests()),
         ];
         let wanted = needs.into_iter().filter(|&(kind, _)| self.options.wants(kind));
-        wanted.fold(Interests::default(), |all, (_, needed)| all.union(needed))
+        let recorded = self.recorder.as_ref().map(Recorder::interests).unwrap_or_default();
+        wanted.fold(recorded, |all, (_, needed)| all.union(needed))
     }
 
     fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
@@ -93,6 +102,7 @@ impl Observer for Checkers {
     fn launch_ended(&mut self, status: Status, unfinished: &[Unfinished], memory: &Memory) {
         self.synchronisation.launch_ended(status, unfinished, memory);
         self.races.launch_ended(status, unfinished, memory);
+        self.recorder.iter_mut().for_each(|own| own.launch_ended(status, unfinished, memory));
     }
 
     fn block_started(&mut self, block: Resident) {
@@ -106,15 +116,18 @@ impl Observer for Checkers {
 
     fn access(&mut self, by: &Actor, access: &Access) {
         self.races.access(by, access);
+        self.recorder.iter_mut().for_each(|own| own.access(by, access));
     }
 
     fn fence(&mut self, by: &Actor, fence: Fence) {
         self.races.fence(by, fence);
+        self.recorder.iter_mut().for_each(|own| own.fence(by, fence));
     }
 
     fn asynchronous(&mut self, by: &Actor, event: &asynchronous::Event) {
         self.synchronisation.asynchronous(by, event);
         self.races.asynchronous(by, event);
+        self.recorder.iter_mut().for_each(|own| own.asynchronous(by, event));
     }
 
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {

@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
+use super::host::{HostCall, Misuse};
 use super::race::{Hazard, Race};
 use super::sync::Standoff;
 use super::undefined::UndefinedValue;
@@ -28,6 +29,8 @@ pub enum Kind {
     UseAfterFree,
     Assertion,
     WrongResult,
+    Leak,
+    RefusedCall,
     /// No bug: a note of where the threads were when `--max-steps` ended the run.
     #[value(skip)]
     Limit,
@@ -48,13 +51,15 @@ pub struct Finding {
     pub kind: Kind,
     pub severity: Severity,
     pub space: Option<Space>,
-    /// As the PTX spells it.
+    /// As the PTX spells it. Empty where no kernel has a part in it.
     pub kernel: String,
     /// Which launch of the run, from 0.
     pub launch: usize,
     pub element: Option<Element>,
     /// What each one is depends on `detail`.
     pub sites: Vec<Site>,
+    /// The host's part, where a whole program runs.
+    pub calls: Vec<HostCall>,
     pub count: u64,
     pub detail: Detail,
     /// Findings that mending this one is likely to remove.
@@ -78,6 +83,7 @@ pub enum Detail {
     RacesUnchecked,
     /// It has no site.
     Mismatch(Mismatch),
+    Misuse(Misuse),
 }
 
 /// The first element of a buffer that is not as the launch file expects.
@@ -138,6 +144,8 @@ impl Kind {
             Self::UseAfterFree => "use-after-free",
             Self::Assertion => "assertion",
             Self::WrongResult => "wrong-result",
+            Self::Leak => "leak",
+            Self::RefusedCall => "refused-call",
             Self::Limit => "limit",
         }
     }
@@ -160,6 +168,7 @@ impl Finding {
             launch: index,
             element: None,
             sites,
+            calls: Vec::new(),
             count: 1,
             detail,
             consequences: Vec::new(),

@@ -148,12 +148,13 @@ pub fn append<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> R
 
 impl Entry {
     fn of(finding: &Finding) -> Self {
-        let (file, line) = finding.lines().first().copied().unzip();
+        let (file, line) = finding.lines().into_iter().chain(call_lines(finding)).next().unzip();
         // A name with spaces describes the memory, as for a `malloc`, and differs from run to run.
         let variable = finding.element.as_ref().filter(|element| !element.variable.contains(' '));
         Self {
             kind: Some(finding.kind),
-            kernel: Glob::literal(&names::qualified_name(&finding.kernel)),
+            kernel: Glob::literal(&names::qualified_name(&finding.kernel))
+                .filter(|_| !finding.kernel.is_empty()),
             variable: variable.and_then(|element| Glob::literal(&element.variable)),
             file: file.and_then(|file| file.rsplit(['/', '\\']).next()).and_then(Glob::literal),
             line,
@@ -176,7 +177,10 @@ impl Entry {
         let is_kernel =
             |glob: &Glob| spellings.iter().any(|spell| glob.0.matches(&spell(&finding.kernel)));
         let is_variable = |glob: &Glob| finding.element.iter().any(|e| glob.0.matches(&e.variable));
-        let is_place = |glob: &Glob| finding.sites.iter().any(|site| self.covers(glob, site));
+        let is_place = |glob: &Glob| {
+            finding.sites.iter().any(|site| self.covers(glob, site))
+                || call_lines(finding).any(|line| self.is_at(glob, line))
+        };
         self.kind.is_none_or(|kind| kind == finding.kind)
             && self.variable.as_ref().is_none_or(is_variable)
             && self.kernel.as_ref().is_none_or(is_kernel)
@@ -188,6 +192,14 @@ impl Entry {
     fn covers(&self, file: &Glob, site: &Site) -> bool {
         let headers = site.place.frames.iter().take_while(|frame| frame.is_library());
         let mut lines = headers.map(|frame| (&*frame.file, frame.line)).chain([site.line()]);
-        lines.any(|(path, line)| self.line.is_none_or(|own| own == line) && file.matches_path(path))
+        lines.any(|line| self.is_at(file, line))
     }
+
+    fn is_at(&self, file: &Glob, (path, line): (&str, u32)) -> bool {
+        self.line.is_none_or(|own| own == line) && file.matches_path(path)
+    }
+}
+
+fn call_lines(finding: &Finding) -> impl Iterator<Item = (&str, u32)> {
+    finding.culprits().flat_map(|call| &call.frame).map(|frame| (&*frame.file, frame.line))
 }

@@ -6,7 +6,7 @@ use super::texture::{Descriptor, Descriptors, Sampler};
 use super::{AllocationId, Description, Memory, Purpose};
 use crate::arch::Arch;
 use crate::error::Result;
-use crate::program::{AddressWidth, Program};
+use crate::program::{AddressWidth, Global, Program};
 use crate::ptx::{Space, Type};
 
 /// The driver's default for `malloc` in kernels.
@@ -47,6 +47,15 @@ impl Device {
 
     /// Allocates and initialises the program's variables.
     pub fn load(&mut self, program: &Program) -> Result<Arc<Image>> {
+        self.load_placed(program, &|_| None)
+    }
+
+    /// As [`Self::load`], with the host's address for each variable that it shares.
+    pub fn load_placed(
+        &mut self,
+        program: &Program,
+        place: &dyn Fn(&Global) -> Option<u64>,
+    ) -> Result<Arc<Image>> {
         let mut globals = Vec::new();
         for global in program.globals() {
             let purpose =
@@ -54,7 +63,10 @@ impl Device {
             // Compilers declare every array as bytes, which says nothing of its elements.
             let element = Some(global.ty).filter(|&ty| ty != Type::B8);
             let description = Description { name: global.name.clone(), purpose, element };
-            globals.push(self.memory.allocate(description, global.size.into())?);
+            globals.push(match place(global) {
+                Some(base) => self.memory.allocate_at(description, global.size.into(), base)?,
+                None => self.memory.allocate(description, global.size.into())?,
+            });
         }
         let addresses: Vec<u64> = globals.iter().map(|&id| self.memory[id].base).collect();
         for (global, &id) in program.globals().iter().zip(&globals) {

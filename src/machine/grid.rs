@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::asynchronous::{Clusters, Landing, Peers};
 use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
 use super::exec::Executor;
-use super::memory::{LocalMemory, Paged};
+use super::memory::LocalMemory;
 use super::{Block, Device, Divergence, Holds, Launch, State, Status, Warp};
 use crate::error::Result;
 use crate::geometry::{BlockId, Dim3, ThreadId};
@@ -124,10 +124,7 @@ impl Grid {
                 .kernel
                 .error_at(Pc(0), "a thread has at most 512 KiB of local memory"));
         }
-        let parameters = &mut host.device.memory[launch.parameter_space];
-        parameters.size = launch.parameters.len() as u32;
-        parameters.bytes = Paged::new(parameters.size);
-        parameters.write(0, &launch.parameters);
+        launch.pass_parameters(&mut host.device.memory);
         if let Some(workspace) = launch.workspace {
             host.device.memory[workspace].bytes.zero();
         }
@@ -209,6 +206,12 @@ impl Grid {
     /// Grows whenever anything changes that a waiting thread could notice.
     pub fn changes(&self) -> u64 {
         self.state.changes
+    }
+
+    /// Other work has had the device, and may have changed what threads wait for.
+    pub fn stir(&mut self, device: &mut Device) {
+        self.launch.pass_parameters(&mut device.memory);
+        self.state.changes += 1;
     }
 
     /// The latest time that a thread has seen, under a schedule that has no clock.

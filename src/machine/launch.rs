@@ -37,7 +37,7 @@ pub struct Launch {
     pub constants: Vec<Row>,
     pub(super) parameter_space: AllocationId,
     /// Where a cooperative grid's barrier counts arrivals.
-    pub(super) workspace: Option<AllocationId>,
+    pub workspace: Option<AllocationId>,
     /// Whether the kernel asks for the shared memory below its variables.
     pub(super) uses_reserved_shared: bool,
     explicit_cluster: bool,
@@ -101,6 +101,14 @@ impl Launch {
         Ok(launch)
     }
 
+    /// Makes the device's parameter memory this launch's.
+    pub(super) fn pass_parameters(&self, memory: &mut Memory) {
+        let parameters = &mut memory[self.parameter_space];
+        parameters.size = self.parameters.len() as u32;
+        parameters.bytes = super::memory::Paged::new(parameters.size);
+        parameters.write(0, &self.parameters);
+    }
+
     fn check_shape(&self) -> Result<(), String> {
         let Self { grid, block, cluster, arch, .. } = *self;
         let signature = &self.kernel.signature;
@@ -150,6 +158,12 @@ impl Launch {
                 self.max_resident_blocks()
             )
         })
+    }
+
+    pub fn configuration(&self) -> Configuration {
+        let Self { grid, block, dynamic_shared, cooperative, .. } = *self;
+        let cluster = self.explicit_cluster.then_some(self.cluster);
+        Configuration { grid, block, cluster, dynamic_shared, cooperative }
     }
 
     pub fn block_count(&self) -> u32 {

@@ -104,7 +104,10 @@ impl Program {
 impl Kernel {
     /// The same steps, constants and variables, so that it can take this one's place in a launch.
     pub fn with_fusion(&self, fusion: Fusion) -> Result<Arc<Self>> {
-        let options = DecodeOptions { fusion, ..DecodeOptions::default() };
+        self.decode_again(DecodeOptions { fusion, ..DecodeOptions::default() })
+    }
+
+    pub fn decode_again(&self, options: DecodeOptions) -> Result<Arc<Self>> {
         decode::kernel(&self.linked, self.entry, options).map(Arc::new)
     }
 }

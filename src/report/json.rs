@@ -69,6 +69,17 @@ pub struct FindingEntry<'a> {
     inferred: bool,
     consequence_of: Option<usize>,
     sites: Vec<SiteEntry<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<CallEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct CallEntry<'a> {
+    name: &'static str,
+    label: String,
+    function: Option<&'a str>,
+    file: Option<&'a str>,
+    line: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -192,6 +203,14 @@ impl<'a> FindingEntry<'a> {
         let words = wording::explain(finding);
         let mut labels = words.labels.into_iter();
         let element = finding.element.as_ref();
+        let calls = finding.calls.iter().zip(wording::call_labels(finding));
+        let calls = calls.map(|(call, label)| CallEntry {
+            name: call.name,
+            label,
+            function: call.function.as_deref(),
+            file: call.frame.as_ref().map(|frame| &*frame.file),
+            line: call.frame.as_ref().map(|frame| frame.line),
+        });
         Self {
             kind: finding.kind,
             severity: finding.severity,
@@ -208,6 +227,7 @@ impl<'a> FindingEntry<'a> {
             inferred: finding.inferred,
             consequence_of,
             sites: finding.sites.iter().map(|site| SiteEntry::new(site, labels.next())).collect(),
+            calls: calls.collect(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Chooses the line that stands for a place, and the part of it to mark.
 
 use std::ops::Range;
+use std::path::Path;
 use std::rc::Rc;
 
 use annotate_snippets::{Annotation, Snippet};
@@ -17,16 +18,18 @@ pub enum Quote {
 impl Quote {
     /// The innermost line that the user wrote and that can be read, else the instruction.
     pub fn of(place: &Place, sources: &Sources) -> Self {
-        let quote = |frame: &Frame| {
-            let file = sources.find(place.folder.as_deref(), &frame.file)?;
-            let marked = statement_at(&file.text, frame.line, frame.column)?;
-            Some(Self::Source { file, marked })
-        };
+        let quote = |frame| Self::of_frame(frame, place.folder.as_deref(), sources);
         own_frames(place).into_iter().find_map(quote).unwrap_or_else(|| Self::Ptx {
             module: escape::one_line(&place.module),
             line: place.ptx_line,
             text: escape::one_line(place.ptx_text.trim()),
         })
+    }
+
+    pub fn of_frame(frame: &Frame, folder: Option<&Path>, sources: &Sources) -> Option<Self> {
+        let file = sources.find(folder, &frame.file)?;
+        let marked = statement_at(&file.text, frame.line, frame.column)?;
+        Some(Self::Source { file, marked })
     }
 
     pub fn marked(&self) -> Range<usize> {

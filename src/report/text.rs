@@ -7,6 +7,7 @@ use super::quote::{Quote, own_frames};
 use super::sources::Sources;
 use super::wording::{self, phrases};
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
+use crate::check::host::HostCall;
 use crate::error::Error;
 use crate::launch::guess::Guesses;
 use crate::launch::npy::Array;
@@ -71,18 +72,29 @@ pub fn guesses(guesses: &Guesses) -> String {
 }
 
 pub fn finding(finding: &Finding, sources: &Sources) -> String {
-    let words = wording::explain(finding);
+    let mut words = wording::explain(finding);
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
     let title = level.primary_title(escape::one_line(&words.headline)).id(finding.kind.name());
-    let quotes: Vec<Quote> = finding.sites.iter().map(|s| Quote::of(&s.place, sources)).collect();
+    let mut quotes: Vec<Quote> =
+        finding.sites.iter().map(|s| Quote::of(&s.place, sources)).collect();
 
     let mut notes = vec![prose(Level::NOTE, &words.why)];
+    for (call, label) in finding.calls.iter().zip(wording::call_labels(finding)) {
+        match call.frame.as_ref().and_then(|frame| Quote::of_frame(frame, None, sources)) {
+            Some(quote) => {
+                words.labels.resize(quotes.len(), String::new());
+                words.labels.push(label);
+                quotes.push(quote);
+            }
+            None => notes.push(prose(Level::NOTE, &format!("{} {label}", caller(call)))),
+        }
+    }
     notes.extend(call_stacks(finding).map(|stack| Level::NOTE.message(stack)));
-    notes.push(prose(Level::NOTE, &occurrence(finding)));
+    notes.extend(occurrence(finding).map(|text| prose(Level::NOTE, &text)));
     notes.extend(finding.inferred.then(|| prose(Level::NOTE, inference(finding))));
     notes.extend(consequences(finding).map(|list| Level::NOTE.message(list)));
     let help = words.help.iter().cloned().chain(source_hint(&finding.sites, &quotes));
@@ -194,17 +206,29 @@ fn file_and_line(frame: &Frame) -> String {
     format!("{}:{}", frame.file.rsplit(['/', '\\']).next().unwrap_or_default(), frame.line)
 }
 
-fn occurrence(finding: &Finding) -> String {
+fn caller(call: &HostCall) -> String {
+    match (&call.frame, &call.function) {
+        (Some(frame), _) => format!("`{}` at {}", call.name, file_and_line(frame)),
+        (None, Some(function)) => format!("`{}` in `{function}`", call.name),
+        (None, None) => format!("`{}`", call.name),
+    }
+}
+
+fn occurrence(finding: &Finding) -> Option<String> {
+    if finding.kernel.is_empty() {
+        let is_repeated = finding.count > 1 && finding.kind != Kind::Leak;
+        return is_repeated.then(|| format!("seen {}", phrases::amount(finding.count, "time")));
+    }
     let kernel = names::plain_name(&finding.kernel);
     let launch = match finding.launch {
         0 => String::new(),
         index => format!(" (launch {})", index + 1),
     };
-    match finding.count {
+    Some(match finding.count {
         _ if finding.kind == Kind::WrongResult => format!("checked after `{kernel}`{launch}"),
         ..=1 => format!("seen once, in `{kernel}`{launch}"),
         count => format!("seen {} in `{kernel}`{launch}", phrases::amount(count, "time")),
-    }
+    })
 }
 
 fn inference(finding: &Finding) -> &'static str {

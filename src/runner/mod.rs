@@ -20,7 +20,7 @@ use crate::check::{self, Checkers};
 use crate::error::Result;
 use crate::launch::Setup;
 use crate::launch::guess::Guesses;
-use crate::machine::{Memory, Observer, Printed, Status};
+use crate::machine::{Device, Launch, Memory, Observer, Printed, Status};
 use crate::schedule::timed::LaunchProfile;
 use crate::schedule::{self, Crew, Run, Schedule, Stats, Witness};
 
@@ -87,10 +87,14 @@ impl Default for Options {
 impl Options {
     /// A run at its first step, for those who drive it themselves.
     pub fn start(&self, setup: &Setup) -> Run {
+        let max_steps = self.max_steps.or(setup.guesses.step_limit);
+        Self { max_steps, ..self.clone() }.start_on(setup.device.clone(), setup.launches.clone())
+    }
+
+    pub(crate) fn start_on(&self, device: Device, launches: Vec<Arc<Launch>>) -> Run {
         let Self { schedule, seed, max_steps, reconvergence_fault, .. } = *self;
-        let max_steps = max_steps.or(setup.guesses.step_limit);
         let options = schedule::Options { schedule, seed, max_steps, reconvergence_fault };
-        let run = Run::new(setup.device.clone(), setup.launches.clone(), options);
+        let run = Run::new(device, launches, options);
         if self.profile { run.profiled() } else { run }
     }
 }

@@ -8,6 +8,7 @@ use super::parallel::{Attempt, Crew, Progress};
 use super::timed::{LaunchProfile, is_measured};
 use super::{Options, Schedule, Scheduler};
 use crate::error::Result;
+use crate::machine::event::{Activity, Region};
 use crate::machine::{Device, Grid, Holds, Host, Launch, Log, Observer, Printed, Status};
 
 use crate::program::Kernel;
@@ -24,6 +25,7 @@ pub struct Run {
     current: Option<(Grid, Box<dyn Scheduler>)>,
     status: Option<Status>,
     is_held_up: bool,
+    is_patient: bool,
     profiles: Option<Vec<LaunchProfile>>,
     /// What the workers of a parallel attempt have done so far: blocks and thread instructions.
     tentative: (u32, u64),
@@ -52,6 +54,7 @@ impl Run {
             current: None,
             status: None,
             is_held_up: false,
+            is_patient: false,
             profiles: None,
             tentative: (0, 0),
             entangled: Vec::new(),
@@ -108,7 +111,8 @@ impl Run {
                 }
             };
             let ending = scheduler.advance(grid, &mut host, until)?;
-            self.is_held_up = ending.is_some() && grid.is_holding();
+            self.is_held_up = ending.is_some() && grid.is_holding()
+                || self.is_patient && ending == Some(Status::Deadlock) && polls_global_memory(grid);
             if self.is_held_up {
                 break;
             }
@@ -195,7 +199,31 @@ impl Run {
         }
     }
 
-    /// Whether nothing more can happen until the holds change.
+    /// A patient run is held up, and not deadlocked, where a write from outside could release it.
+    pub fn set_patient(&mut self, is_patient: bool) {
+        self.is_patient = is_patient;
+    }
+
+    /// Other work has had the device, and may have changed what threads wait for.
+    pub fn stir(&mut self) {
+        if let Some((grid, scheduler)) = &mut self.current {
+            grid.stir(&mut self.device);
+            scheduler.reconsider(grid);
+            self.is_held_up = false;
+        }
+    }
+
+    /// The cycle at which the clocks stand between launches.
+    pub fn time(&self) -> u64 {
+        self.log.time
+    }
+
+    /// For a run that follows others on its device.
+    pub fn set_time(&mut self, time: u64) {
+        self.log.time = time;
+    }
+
+    /// Whether nothing more can happen until the holds change, or until [`Self::stir`].
     pub fn is_held_up(&self) -> bool {
         self.is_held_up
     }
@@ -237,4 +265,10 @@ impl Run {
         let current = self.grid().map_or(self.tentative.0, Grid::finished_count);
         (blocks(&self.launches[..self.ended]) + u64::from(current), blocks(&self.launches))
     }
+}
+
+fn polls_global_memory(grid: &Grid) -> bool {
+    grid.unfinished().iter().any(|lanes| {
+        matches!(lanes.activity, Activity::Spinning { polls: Some((Region::Allocation(_), _)) })
+    })
 }

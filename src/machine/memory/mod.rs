@@ -2,7 +2,8 @@
 //!
 //! Allocations lie 64 GiB apart, so look-up is a shift and no wild index reaches a neighbour. No
 //! address is used twice, so a dangling pointer stays dangling. What needs a short address
-//! (constants, parameters, all of a 32-bit program) lies in the low 4 GiB, with gaps between.
+//! (constants, parameters, all of a 32-bit program) lies in the low 4 GiB, with gaps between. What
+//! a host program shares with its kernels lies where the program has it.
 
 mod local;
 mod paged;
@@ -125,6 +126,34 @@ impl Memory {
 
     /// The bytes start uninitialised, and take no room until they are written.
     pub fn allocate(&mut self, description: Description, size: u64) -> Result<AllocationId> {
+        let id = self.next_id(&description, size)?;
+        let is_short = self.width == AddressWidth::Narrow
+            || matches!(description.purpose, Purpose::Constant | Purpose::Parameters);
+        let base =
+            if is_short { self.place_short(id, &description, size)? } else { spaced_base(id) };
+        self.push(description, base, size);
+        Ok(id)
+    }
+
+    /// For memory that keeps the address that the host has it at. It hides what lay there before.
+    pub fn allocate_at(
+        &mut self,
+        description: Description,
+        size: u64,
+        base: u64,
+    ) -> Result<AllocationId> {
+        let id = self.next_id(&description, size)?;
+        let end = base.saturating_add(size);
+        if end >> SPACING_BITS >= FIRST_POSITION || self.width.window_of(base).is_some() {
+            return Err(Error::new(format!("a kernel cannot reach the address {base:#x}")));
+        }
+        self.placed.extract_if(base..end, |_, _| true).for_each(drop);
+        self.placed.insert(base, id);
+        self.push(description, base, size);
+        Ok(id)
+    }
+
+    fn next_id(&self, description: &Description, size: u64) -> Result<AllocationId> {
         if size > MAX_ALLOCATION_BYTES {
             let name = &description.name;
             return Err(Error::new(format!(
@@ -136,11 +165,10 @@ impl Memory {
                 "a run can make at most {MAX_ALLOCATIONS} allocations"
             )));
         }
-        let id = AllocationId(self.allocations.len() as u32);
-        let is_short = self.width == AddressWidth::Narrow
-            || matches!(description.purpose, Purpose::Constant | Purpose::Parameters);
-        let base =
-            if is_short { self.place_short(id, &description, size)? } else { spaced_base(id) };
+        Ok(AllocationId(self.allocations.len() as u32))
+    }
+
+    fn push(&mut self, description: Description, base: u64, size: u64) {
         let (description, size) = (Arc::new(description), size as u32);
         self.allocations.push(Allocation {
             description,
@@ -149,7 +177,6 @@ impl Memory {
             freed: None,
             bytes: Paged::new(size),
         });
-        Ok(id)
     }
 
     fn place_short(

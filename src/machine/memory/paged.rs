@@ -192,6 +192,12 @@ impl Paged {
         self.pages.iter().flatten().map(|page| (page.as_ptr().addr(), size_of_val(&*page.words)))
     }
 
+    /// Whether a page is still the very one that a copy of these bytes has.
+    pub fn shares_page(&self, page: u32, with: &Self) -> bool {
+        let address = |paged: &Self| paged.pages[page as usize].as_ref().map(Arc::as_ptr);
+        address(self) == address(with)
+    }
+
     /// Takes one whole page from a copy of these bytes.
     pub fn share_page(&mut self, page: u32, from: &Self) {
         self.pages[page as usize].clone_from(&from.pages[page as usize]);

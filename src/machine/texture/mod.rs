@@ -65,12 +65,23 @@ impl Descriptors {
         self.by_handle.remove(&handle)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &Descriptor)> {
+        self.by_handle.iter().map(|(&handle, descriptor)| (handle, descriptor))
+    }
+
     pub fn get(&self, handle: u64) -> Option<&Descriptor> {
         self.by_handle.get(&handle)
     }
 }
 
 impl Descriptor {
+    pub fn layout(&self) -> Option<&Layout> {
+        match self {
+            Self::Texture(Texture { layout, .. }) | Self::Surface(layout) => Some(layout),
+            Self::Sampler(_) => None,
+        }
+    }
+
     /// The type of a reference to it.
     pub fn ty(&self) -> Type {
         match self {

@@ -4,6 +4,7 @@ mod assertion;
 mod asynchronous;
 mod barrier;
 mod deadlock;
+mod host;
 mod memory;
 mod mismatch;
 pub mod phrases;
@@ -11,6 +12,8 @@ mod race;
 mod standoff;
 mod undefined;
 mod warp_sync;
+
+pub use host::call_labels;
 
 use crate::check::finding::{Detail, Finding};
 
@@ -40,6 +43,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Undefined(value) => undefined::explain(finding, value),
         Detail::Standoff(parties) => standoff::explain(finding, parties),
         Detail::Mismatch(first) => mismatch::explain(finding, first),
+        Detail::Misuse(misuse) => host::explain(finding, misuse),
         Detail::Trap => assertion::trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::Hazard(hazard) => asynchronous::hazard(finding, hazard),

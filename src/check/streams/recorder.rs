@@ -1,0 +1,238 @@
+//! Takes down a kernel's [`Footprint`] as it runs.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::footprint::{Area, Footprint, Touch, Trail};
+use crate::machine::asynchronous::{Event, Spot};
+use crate::machine::event::{Access, Actor, Interests, Pattern, Region, Unfinished};
+use crate::machine::{AllocationId, Memory, Observer, Status};
+use crate::program::{AccessKind, Action, Constant, Fence, Kernel, Order, Pc, Scope, Semantics};
+use crate::ptx::Space;
+
+const PAGE_BYTES: u32 = 1 << 14;
+/// For one allocation and one kind of touch. Past it, a race is reported without its thread.
+const MOST_TRAILS: usize = 1 << 20;
+
+/// A bit for each byte.
+type Page = [u64; PAGE_BYTES as usize / 64];
+
+/// Where the recorders of one launch leave their parts, since its blocks may run on many threads.
+#[derive(Clone, Debug, Default)]
+pub struct Recordings(Arc<Mutex<Footprint>>);
+
+#[derive(Clone, Debug)]
+pub struct Recorder {
+    recordings: Recordings,
+    reads_constants: bool,
+    /// A kernel uses few allocations, and mostly those that it used last.
+    tables: Vec<Table>,
+    releases: bool,
+    /// Whether each volatile load stands in a loop.
+    loops: FxHashMap<Pc, bool>,
+}
+
+#[derive(Clone, Debug)]
+struct Table {
+    key: (AllocationId, Touch),
+    pages: Vec<Option<Box<Page>>>,
+    trails: Vec<Trail>,
+}
+
+impl Recordings {
+    pub fn take(&self) -> Footprint {
+        let mut footprint = std::mem::take(&mut *self.lock());
+        footprint.areas.values_mut().for_each(Area::tidy);
+        footprint
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Footprint> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Table {
+    /// The bytes lie in one page. Returns whether any is new.
+    #[inline]
+    fn mark(&mut self, bytes: Range<u32>) -> bool {
+        let number = (bytes.start / PAGE_BYTES) as usize;
+        if number >= self.pages.len() {
+            self.pages.resize(number + 1, None);
+        }
+        let page = self.pages[number].get_or_insert_with(|| Box::new([0; _]));
+        let (mut at, mut new) = (bytes.start, 0);
+        while at < bytes.end {
+            let length = (64 - at % 64).min(bytes.end - at);
+            let bits = u64::MAX >> (64 - length) << (at % 64);
+            let word = &mut page[(at % PAGE_BYTES / 64) as usize];
+            new |= bits & !*word;
+            *word |= bits;
+            at += length;
+        }
+        new != 0
+    }
+
+    /// From `lane` on, each lane touches `step` of the bytes.
+    #[inline]
+    fn touch(&mut self, by: &Actor, lane: usize, bytes: Range<u32>, step: u32) {
+        let border = (bytes.start | (PAGE_BYTES - 1)).saturating_add(1);
+        let is_new = match border < bytes.end {
+            true => self.mark(bytes.start..border) | self.mark(border..bytes.end),
+            false => self.mark(bytes.clone()),
+        };
+        if is_new {
+            self.leave_trail(by, lane, bytes, step);
+        }
+    }
+
+    fn leave_trail(&mut self, by: &Actor, lane: usize, bytes: Range<u32>, step: u32) {
+        let first = by.thread(lane);
+        let goes_on = |trail: &&mut Trail| {
+            let next = trail.first.index + trail.bytes.len() as u32 / trail.step;
+            (trail.bytes.end, trail.pc, trail.first.block, next)
+                == (bytes.start, by.pc, first.block, first.index)
+                && trail.stack == *by.stack
+        };
+        if let Some(trail) = self.trails.last_mut().filter(goes_on) {
+            trail.bytes.end = bytes.end;
+        } else if self.trails.len() < MOST_TRAILS {
+            self.trails.push(Trail { bytes, step, first, pc: by.pc, stack: by.stack.clone() });
+        }
+    }
+
+    fn add_to(self, area: &mut Area) {
+        let pages = (0..).step_by(PAGE_BYTES as usize).zip(&self.pages);
+        for (start, page) in pages.filter_map(|(start, page)| Some((start, page.as_ref()?))) {
+            for (base, &word) in (0..).step_by(64).zip(page.iter()).filter(|(_, word)| **word != 0)
+            {
+                add_runs(&mut area.stretches, start + base, word);
+            }
+        }
+        area.trails.extend(self.trails);
+    }
+}
+
+/// Adds a stretch for each run of ones in `word`, whose lowest bit stands for `base`.
+fn add_runs(stretches: &mut Vec<Range<u32>>, base: u32, mut word: u64) {
+    while word != 0 {
+        let skipped = word.trailing_zeros();
+        let (start, end) = (base + skipped, base + skipped + (word >> skipped).trailing_ones());
+        match stretches.last_mut() {
+            Some(last) if last.end == start => last.end = end,
+            _ => stretches.push(start..end),
+        }
+        word &= word.wrapping_add(1 << skipped);
+    }
+}
+
+impl Recorder {
+    pub fn new(kernel: &Kernel, recordings: Recordings) -> Self {
+        let is_constant = |constant: &Constant| matches!(*constant, Constant::Global(id, _) if kernel.global(id).space == Space::Const);
+        Self {
+            recordings,
+            reads_constants: kernel.constants.iter().any(is_constant),
+            tables: Vec::new(),
+            releases: false,
+            loops: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    fn table(&mut self, key: (AllocationId, Touch)) -> &mut Table {
+        const NEAR: usize = 8;
+        let at = self.tables.iter().rposition(|table| table.key == key).unwrap_or_else(|| {
+            self.tables.push(Table { key, pages: Vec::new(), trails: Vec::new() });
+            self.tables.len() - 1
+        });
+        let last = self.tables.len() - 1;
+        if last - at < NEAR {
+            return &mut self.tables[at];
+        }
+        self.tables[at..].rotate_left(1);
+        &mut self.tables[last]
+    }
+
+    fn touch_of(&mut self, by: &Actor, access: &Access) -> Touch {
+        let (kernel, Semantics { order, scope }) = (&by.launch.kernel, access.semantics);
+        let is_plain = order == Order::Weak || scope < Scope::Gpu;
+        self.releases |= !is_plain && access.semantics.releases();
+        match access.kind {
+            AccessKind::Read if is_plain => Touch::Read,
+            _ if is_plain => Touch::Write,
+            AccessKind::Read if order == Order::Volatile => {
+                let in_loop = || kernel.reaches(by.pc.next(), by.pc) || by.stack.depth() > 0;
+                if *self.loops.entry(by.pc).or_insert_with(in_loop) {
+                    Touch::Poll
+                } else {
+                    Touch::Read
+                }
+            }
+            AccessKind::Read => Touch::Poll,
+            AccessKind::Write => Touch::Signal,
+            _ => match &kernel.code[by.pc.index()].action {
+                Action::Atomic(atomic) if atomic.result.is_some() && !atomic.is_result_unused => {
+                    Touch::Exchange
+                }
+                _ => Touch::Tally,
+            },
+        }
+    }
+}
+
+impl Observer for Recorder {
+    fn interests(&self) -> Interests {
+        Interests { accesses: true, private_accesses: self.reads_constants, ..Interests::default() }
+    }
+
+    #[inline]
+    fn access(&mut self, by: &Actor, access: &Access) {
+        let Region::Allocation(id) = access.region else { return };
+        // Each launch has parameters of its own.
+        if by.memory[id].space() == Space::Param {
+            return;
+        }
+        let touch = self.touch_of(by, access);
+        let (table, Access { offsets, size, .. }) = (self.table((id, touch)), access);
+        let (first, last) = (by.lanes.first(), by.lanes.last());
+        if access.pattern != Pattern::Scattered {
+            return table.touch(by, first, offsets[first]..offsets[last] + size, *size);
+        }
+        let mut previous = None;
+        for lane in by.lanes.iter() {
+            if previous.replace(offsets[lane]) != Some(offsets[lane]) {
+                table.touch(by, lane, offsets[lane]..offsets[lane] + size, *size);
+            }
+        }
+    }
+
+    fn fence(&mut self, _: &Actor, fence: Fence) {
+        self.releases |=
+            matches!(fence, Fence::Memory(fence) if fence.releases() && fence.scope >= Scope::Gpu);
+    }
+
+    fn asynchronous(&mut self, by: &Actor, event: &Event) {
+        let Event::Issued(issue) = event else { return };
+        let write = if issue.reduces { Touch::Tally } else { Touch::Write };
+        for piece in issue.pieces {
+            for (spot, touch) in [(piece.from, Touch::Read), (piece.to, write)] {
+                if let Some(Spot { region: Region::Allocation(id), offset }) = spot
+                    && piece.size > 0
+                {
+                    let bytes = offset..offset + piece.size;
+                    self.table((id, touch)).touch(by, piece.lane, bytes, piece.size);
+                }
+            }
+        }
+    }
+
+    fn launch_ended(&mut self, _: Status, _: &[Unfinished], _: &Memory) {
+        let mut footprint = self.recordings.lock();
+        footprint.releases |= self.releases;
+        for table in self.tables.drain(..) {
+            let area = footprint.areas.entry(table.key).or_default();
+            table.add_to(area);
+        }
+    }
+}

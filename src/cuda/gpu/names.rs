@@ -1,0 +1,37 @@
+//! Names a buffer as the kernel that is given it does, so that a finding speaks of `values[17]`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::input::cuda;
+use crate::machine::{Launch, Memory, Purpose};
+use crate::program::{Kernel, Pc, names};
+
+/// From the kernel's source where it can be read, else `arg0`, `arg1` and so on.
+pub(super) fn of_parameters(kernel: &Kernel) -> Vec<String> {
+    let count = kernel.signature.parameters.len();
+    let own = &kernel.functions[0];
+    let frame = (own.start.0..own.end.0)
+        .find_map(|pc| kernel.place(Pc(pc), std::iter::empty()).frames.pop())
+        .filter(|frame| !frame.is_library() && Path::new(&frame.file).is_file());
+    let plain = names::plain_name(&kernel.signature.name);
+    let written = frame.and_then(|frame| cuda::parameter_names(Path::new(&frame.file), &plain));
+    let numbered = || (0..count).map(|index| format!("arg{index}")).collect();
+    written.filter(|names| names.len() == count).unwrap_or_else(numbered)
+}
+
+/// Only a pointer to its start names a buffer, since indexes count from there.
+pub(super) fn give(launch: &Launch, names: &[String], memory: &mut Memory) {
+    // Backwards, so that a buffer that is passed twice ends up with its first name.
+    for (parameter, name) in launch.kernel.signature.parameters.iter().zip(names).rev() {
+        let bytes = &launch.parameters[parameter.offset as usize..][..parameter.size as usize];
+        if let Ok(address) = bytes.try_into().map(u64::from_le_bytes)
+            && let Some(id) = memory.find(address)
+            && memory[id].base == address
+            && memory[id].description.purpose == Purpose::Buffer
+            && memory[id].description.name != *name
+        {
+            Arc::make_mut(&mut memory[id].description).name.clone_from(name);
+        }
+    }
+}

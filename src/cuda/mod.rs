@@ -1,0 +1,3 @@
+//! The CUDA runtime and driver APIs over the machine.
+
+pub mod gpu;
