@@ -49,6 +49,22 @@ pub fn fatbin_length(header: &[u8]) -> Option<usize> {
     header_length(header)?.checked_add(number(header, (8, 8))?)
 }
 
+/// A fatbin that holds this PTX as it is.
+pub fn fatbin_of(ptx: &[u8]) -> Vec<u8> {
+    let mut bytes = vec![0; FATBIN_HEADER_BYTES + SHORTEST_ENTRY_HEADER];
+    let put = |header: &mut [u8], (offset, width): (usize, usize), value: usize| {
+        header[offset..][..width].copy_from_slice(&(value as u64).to_le_bytes()[..width]);
+    };
+    let (header, entry) = bytes.split_at_mut(FATBIN_HEADER_BYTES);
+    header[..MAGIC.len()].copy_from_slice(&MAGIC);
+    put(header, (6, 2), FATBIN_HEADER_BYTES);
+    put(header, (8, 8), SHORTEST_ENTRY_HEADER + ptx.len());
+    put(entry, field::KIND, KIND_PTX);
+    put(entry, field::HEADER_BYTES, SHORTEST_ENTRY_HEADER);
+    put(entry, field::PAYLOAD_BYTES, ptx.len());
+    [&bytes, ptx].concat()
+}
+
 fn header_length(header: &[u8]) -> Option<usize> {
     number(header, (6, 2))
         .filter(|&bytes| header.starts_with(&MAGIC) && bytes >= FATBIN_HEADER_BYTES)

@@ -20,7 +20,7 @@ mod walk;
 
 use std::path::{Path, PathBuf};
 
-pub use self::fatbin::{FATBIN_HEADER_BYTES, fatbin_length};
+pub use self::fatbin::{FATBIN_HEADER_BYTES, fatbin_length, fatbin_of};
 use self::group::Group;
 pub use self::triton::{ArgumentHint, ArgumentType, Hints};
 pub use self::walk::{Walk, launch_file_beside, walk};

@@ -64,7 +64,7 @@ pub(super) struct Allocations {
 }
 
 impl MemoryKind {
-    fn release(self) -> Option<Release> {
+    pub fn release(self) -> Option<Release> {
         match self {
             Self::Device | Self::Pooled | Self::Managed => Some(Release::Device),
             Self::Array => Some(Release::Array),
@@ -74,7 +74,7 @@ impl MemoryKind {
         }
     }
 
-    pub(super) fn is_page_locked(self) -> bool {
+    pub fn is_page_locked(self) -> bool {
         matches!(self, Self::Pinned | Self::Registered)
     }
 }

@@ -1,0 +1,165 @@
+//! Starts a program over the stand-in libraries, and serves its threads until it ends.
+
+mod libraries;
+mod link;
+mod memory;
+
+use std::collections::HashSet;
+use std::io;
+use std::net::Shutdown;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::Duration;
+
+use self::libraries::Libraries;
+pub use self::link::{Answer, Link};
+pub use self::memory::ProgramMemory;
+use super::api::{self, State, Thread};
+use super::gpu::{Gpu, Session};
+use super::protocol::Greeting;
+use crate::error::{Error, Result};
+
+/// How long a new thread may wait for its first answer, and a kernel that was set aside to go on.
+pub const TICK: Duration = Duration::from_millis(1);
+/// Kernels are decoded and run on these threads.
+const STACK_BYTES: usize = 64 << 20;
+
+/// A process that has called CUDA. Each has a GPU to itself.
+pub struct Process {
+    greeting: Greeting,
+    pub memory: ProgramMemory,
+    pub state: Mutex<State>,
+}
+
+pub struct Server {
+    pub session: Arc<Session>,
+    processes: Mutex<Vec<Arc<Process>>>,
+    complaints: Mutex<HashSet<String>>,
+}
+
+struct Connection<'scope> {
+    socket: UnixStream,
+    thread: ScopedJoinHandle<'scope, ()>,
+}
+
+/// A thread that panics is reported when it is joined, so the others may finish.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn serve(mut command: Command, session: &Arc<Session>) -> Result<ExitStatus> {
+    let libraries = Libraries::install()?;
+    let listener = libraries.listen()?;
+    libraries.preload(&mut command);
+    let program = command.get_program().display().to_string();
+    let mut child =
+        command.spawn().map_err(|cause| Error::new(format!("cannot run `{program}`: {cause}")))?;
+    drop(command);
+    let server = Server {
+        session: session.clone(),
+        processes: Mutex::default(),
+        complaints: Mutex::default(),
+    };
+    let status = thread::scope(|scope| {
+        let mut connections = Vec::new();
+        let supervised = server.supervise(&mut child, &listener, scope, &mut connections);
+        let status = child.kill().and(child.wait());
+        for connection in connections {
+            // It fails only where the program has hung up already.
+            let _ = connection.socket.shutdown(Shutdown::Both);
+        }
+        supervised.and(status)
+    });
+    lock(&server.processes).drain(..).for_each(finish);
+    status.map_err(|cause| Error::new(format!("cannot serve `{program}`: {cause}")))
+}
+
+fn finish(process: Arc<Process>) {
+    if let Some(process) = Arc::into_inner(process) {
+        process.state.into_inner().unwrap_or_else(PoisonError::into_inner).finish();
+    }
+}
+
+impl Server {
+    /// Says on standard error, once in a run, what the program asked for in vain.
+    pub fn refuse(&self, what: &str, explanation: &str) {
+        if lock(&self.complaints).insert(what.to_owned()) {
+            self.session.unsupported_call(what);
+            eprintln!("ptxray: {explanation}");
+        }
+    }
+
+    /// Returns when the program has ended, or must be ended.
+    fn supervise<'scope>(
+        &'scope self,
+        child: &mut Child,
+        listener: &UnixListener,
+        scope: &'scope Scope<'scope, '_>,
+        connections: &mut Vec<Connection<'scope>>,
+    ) -> io::Result<()> {
+        while child.try_wait()?.is_none() && !self.session.has_stopped() {
+            match listener.accept() {
+                Ok((socket, _)) => {
+                    let link = Link::new(socket.try_clone()?);
+                    let thread = thread::Builder::new().stack_size(STACK_BYTES);
+                    let thread = thread.spawn_scoped(scope, || self.serve_thread(link))?;
+                    connections.push(Connection { socket, thread });
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => thread::sleep(TICK),
+                Err(cause) => return Err(cause),
+            }
+            connections.retain(|each| !each.thread.is_finished() || self.session.has_stopped());
+            self.tend_processes();
+        }
+        Ok(())
+    }
+
+    fn tend_processes(&self) {
+        let mut processes = lock(&self.processes);
+        let has_ended = |process: &mut Arc<Process>| {
+            Arc::strong_count(process) == 1 && !process.memory.is_alive()
+        };
+        processes.extract_if(.., has_ended).for_each(finish);
+        for mut state in processes.iter().filter_map(|process| process.state.try_lock().ok()) {
+            if state.gpu.is_busy() {
+                state.gpu.progress();
+            }
+        }
+    }
+
+    /// A broken connection only means that the thread has ended.
+    fn serve_thread(&self, mut link: Link) {
+        let Ok(greeting) = link.greeting() else { return };
+        let process = match self.process(greeting) {
+            Ok(process) => process,
+            Err(cause) => {
+                let message = format!("cannot open the memory of process {}: {cause}", greeting[0]);
+                return self.refuse("access to the program's memory", &message);
+            }
+        };
+        let mut thread = Thread::new();
+        while let Ok(message) = link.receive() {
+            let value = api::answer(self, &process, &mut thread, &mut link, &message);
+            if self.session.has_stopped() || link.finish_call(value).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn process(&self, greeting @ [id, lineage]: Greeting) -> io::Result<Arc<Process>> {
+        let mut processes = lock(&self.processes);
+        if let Some(known) = processes.iter().find(|process| process.greeting == greeting) {
+            return Ok(known.clone());
+        }
+        let memory = ProgramMemory::open(id as u32)?;
+        let mut state = State::new(Gpu::new(self.session.clone(), Box::new(memory.clone())));
+        if let Some(ancestor) = processes.iter().find(|process| process.greeting[1] == lineage) {
+            state.inherit(&lock(&ancestor.state));
+        }
+        let process = Arc::new(Process { greeting, memory, state: Mutex::new(state) });
+        processes.push(process.clone());
+        Ok(process)
+    }
+}
