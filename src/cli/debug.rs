@@ -1,28 +1,43 @@
 //! `ptxray debug`.
 
+use std::ffi::OsString;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 
 use super::flags::{CheckFlags, LaunchFlags, MachineFlags};
+use super::post::{self, Post};
+use super::program;
 use super::progress::was_interrupted;
 use super::terminal::{self, Reader};
 use crate::check::finding::Severity;
+use crate::cuda::gpu::{self, Selection};
+use crate::cuda::inspectors::{Keeper, Wanted};
 use crate::debug::{Session, Tandem};
 use crate::diff::Sides;
 use crate::error::{Error, Excerpt, Result};
 use crate::files;
 use crate::launch::Setup;
+use crate::program::names;
 use crate::report::{Sources, escape, text};
-use crate::runner::Verdict;
+use crate::runner::{Options, Verdict};
+use crate::schedule::Schedule;
 
 /// Step through a kernel, forwards and backwards
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("schedule", |flag| flag.default_value("timed")))]
 pub struct Debug {
     /// PTX files to link, a launch file, or a folder that holds both
-    #[arg(value_name = "INPUT", required_unless_present = "launch")]
+    #[arg(value_name = "INPUT", required_unless_present_any = ["launch", "program"])]
     inputs: Vec<PathBuf>,
+    /// A whole program, which runs up to its first finding, to --at-launch or to --kernel
+    #[arg(value_name = "PROGRAM", last = true, conflicts_with_all = ["inputs", "launch", "against"])]
+    program: Vec<OsString>,
+    /// Open this launch of the program, counted from 1; with --kernel, among that kernel's
+    #[arg(long, value_name = "N", requires = "program")]
+    at_launch: Option<NonZeroU64>,
     /// Run this file's commands and print the answers, with no screen
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
@@ -44,22 +59,75 @@ const EXAMPLES: &str = "\
 Examples:
   ptxray debug ptx-samples/forum_result_read_then_reset
   ptxray debug release.ptx --against debug.ptx
-  ptxray debug kernel.ptx --launch launch.toml --script commands.txt";
+  ptxray debug kernel.ptx --launch launch.toml --script commands.txt
+  ptxray debug --at-launch 3 -- ./app";
 
 impl Debug {
     pub fn execute(&self) -> Result<Verdict> {
         if let Some(debug) = &self.against {
             return self.compare(debug);
         }
+        if self.program.is_empty() { self.interact(self.session()?) } else { self.enter_program() }
+    }
+
+    fn interact(&self, mut session: Session) -> Result<Verdict> {
         match &self.script {
-            Some(script) => run_script(script, &mut self.session()?),
-            None => Ok(verdict(&crate::tui::run(self.session()?)?)),
+            Some(script) => run_script(script, &mut session),
+            None => Ok(verdict(&crate::tui::run(session)?)),
         }
+    }
+
+    fn enter_program(&self) -> Result<Verdict> {
+        let is_chosen = self.at_launch.is_some() || self.launch.kernel.is_some();
+        let keeper =
+            Arc::new(Keeper::new(if is_chosen { Wanted::First } else { Wanted::FirstFaulty }));
+        let options = self.machine.options(self.checks.options()?);
+        let selection = Selection {
+            kernels: self.launch.kernel.iter().map(|name| name.parse()).collect::<Result<_>>()?,
+            skip: self.at_launch.map_or(0, |number| number.get() - 1),
+            ..Selection::default()
+        };
+        // The launches on the way need not be timed.
+        let on_the_way = Options {
+            schedule: if options.schedule == Schedule::Timed {
+                Schedule::Fast
+            } else {
+                options.schedule
+            },
+            ..options.clone()
+        };
+        let usual = program::options(self.machine.arch, on_the_way);
+        let hunt = gpu::Options { selection, inspector: Some(keeper.clone()), ..usual };
+        let finished = program::run(program::command(&self.program), hunt)?;
+        let sources = Sources::new(self.source_dirs.clone());
+        let Some(snapshot) = keeper.take().pop() else {
+            terminal::report(&finished.text(&self.machine, &sources));
+            return Err(match is_chosen {
+                true => Error::new("the program made no such launch"),
+                false => Error::new("no kernel has a finding of its own to open the debugger at")
+                    .with_help("choose a launch with `--at-launch N` or `--kernel NAME`"),
+            });
+        };
+        let kernel = names::plain_name(&snapshot.launch.kernel.signature.name);
+        terminal::report(&text::note(&format!(
+            "this is launch {}, of `{kernel}`",
+            snapshot.index + 1
+        )));
+        let mut session = Session::new(snapshot.for_debugging()?, &options, sources)?;
+        if !is_chosen {
+            terminal::print(&session.execute("continue", &mut |_| !was_interrupted())?.text)?;
+        }
+        self.interact(session)
+    }
+
+    fn launch(&self) -> Result<LaunchFlags> {
+        post::settle(Post::build(&self.inputs, &self.launch, self.machine.arch)?, &self.launch)
     }
 
     fn compare(&self, debug: &[PathBuf]) -> Result<Verdict> {
         let options = self.machine.options(self.checks.options()?);
-        let builds = self.launch.load_builds(&[&self.inputs, debug].concat(), self.machine.arch)?;
+        let builds =
+            self.launch()?.load_builds(&[&self.inputs, debug].concat(), self.machine.arch)?;
         terminal::report(&crate::report::text::preamble(&builds.job));
         let setups = builds.setups(self.machine.arch, Setup::for_debugging)?;
         let sources = Sides::from_fn(|_| Sources::new(self.source_dirs.clone()));
@@ -69,7 +137,7 @@ impl Debug {
 
     fn session(&self) -> Result<Session> {
         let options = self.machine.options(self.checks.options()?);
-        let job = self.launch.load(&self.inputs, self.machine.arch)?;
+        let job = self.launch()?.load(&self.inputs, self.machine.arch)?;
         terminal::report(&text::preamble(&job));
         let setup = Setup::for_debugging(&job.program, &job.plan, self.machine.arch)?;
         Session::new(setup, &options, Sources::new(self.source_dirs.clone()))

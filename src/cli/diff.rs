@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags};
+use super::post::{self, Post};
 use super::terminal;
 use crate::arch::Arch;
 use crate::diff::{self, Comparison};
@@ -60,8 +61,19 @@ impl Diff {
 
     fn compare(&self) -> Result<(Comparison, Arch)> {
         self.machine.host.start_threads()?;
+        match Post::build(&self.inputs, &self.launch, self.machine.arch)? {
+            Some(post) => post::study(
+                post.examples(&self.launch)?,
+                |launch| self.compare_under(launch),
+                |(comparison, _)| comparison.outputs.differ(),
+            ),
+            None => self.compare_under(&self.launch),
+        }
+    }
+
+    fn compare_under(&self, launch: &LaunchFlags) -> Result<(Comparison, Arch)> {
         let options = self.machine.options(self.checks.options()?);
-        let builds = self.launch.load_builds(&self.inputs, self.machine.arch)?;
+        let builds = launch.load_builds(&self.inputs, self.machine.arch)?;
         terminal::report(&text::preamble(&builds.job));
         let setups = builds.setups(self.machine.arch, Setup::new)?;
         Ok((diff::compare(setups.as_ref(), &options)?, setups.optimised.arch))

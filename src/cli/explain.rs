@@ -6,13 +6,18 @@ use clap::parser::ValueSource;
 use clap::{Args, Command, ValueEnum};
 
 use super::flags::{HostFlags, LaunchFlags};
+use super::post::{self, Post};
+use super::program::Finished;
 use super::terminal;
 use crate::arch::Arch;
+use crate::check::finding::{Finding, Severity};
+use crate::cuda::gpu::DEFAULT_ARCH;
 use crate::error::Result;
 use crate::explain::observed::Observation;
 use crate::explain::{self, Explanation, Request, Targets};
 use crate::report::explanation::{self, ExplanationReport};
 use crate::report::json::RunReport;
+use crate::report::program::{self, ProgramReport};
 use crate::report::{Sources, text};
 use crate::runner::Verdict;
 
@@ -54,6 +59,11 @@ enum Format {
     Json,
 }
 
+enum Answer {
+    Kernel(Box<Explanation>),
+    Program(Box<Finished>),
+}
+
 const EXAMPLES: &str = "\
 Examples:
   ptxray explain ptx-samples/max_reduce_hoisted
@@ -63,12 +73,16 @@ Examples:
 impl Explain {
     pub fn execute(&self) -> Result<Verdict> {
         let sources = Sources::new(self.source_dirs.clone());
-        let answer = self.explain(&sources).or_else(|error| {
+        let answer = self.answer(&sources).or_else(|error| {
             if self.format == Format::Json {
                 terminal::print_json(&RunReport::refused(&error))?;
             }
             Err(error)
         })?;
+        let answer = match answer {
+            Answer::Kernel(explanation) => explanation,
+            Answer::Program(finished) => return self.write_program(&finished, &sources),
+        };
         match self.format {
             Format::Text => terminal::print_styled(&explanation::text(&answer, &sources)),
             Format::Markdown => terminal::print(&explanation::markdown(&answer, &sources)),
@@ -77,14 +91,46 @@ impl Explain {
         Ok(Verdict::Clean)
     }
 
-    fn explain(&self, sources: &Sources) -> Result<Explanation> {
+    fn answer(&self, sources: &Sources) -> Result<Answer> {
         self.host.start_threads()?;
+        let explain = |launch: &LaunchFlags| self.explain(launch, sources).map(Box::new);
+        let Some(post) = Post::build(&self.inputs, &self.launch, self.arch)? else {
+            return explain(&self.launch).map(Answer::Kernel);
+        };
+        let (finished, examples) = post.examples(&self.launch)?;
+        // The host's own mistakes come first, and no launch by itself shows them.
+        let is_in_host = |finding: &Finding| {
+            finding.severity > Severity::Note && finding.culprits().next().is_some()
+        };
+        let has_no_launch = examples.is_empty() && finished.record.errors.is_empty();
+        if has_no_launch || finished.record.findings.iter().any(is_in_host) {
+            return Ok(Answer::Program(Box::new(finished)));
+        }
+        let is_telling = |answer: &Box<Explanation>| answer.verdict() != explain::Verdict::Clean;
+        post::study((finished, examples), explain, is_telling).map(Answer::Kernel)
+    }
+
+    fn write_program(&self, finished: &Finished, sources: &Sources) -> Result<Verdict> {
+        let Finished { record, exit } = finished;
+        let text =
+            program::text(record, *exit, sources, &self.arch.unwrap_or(DEFAULT_ARCH).to_string());
+        match self.format {
+            Format::Text => terminal::print_styled(&text),
+            Format::Markdown => terminal::print(&explanation::markdown_quote(&text)),
+            Format::Json => {
+                terminal::print_json(&ProgramReport::new(record, *exit, None).answering(record))
+            }
+        }?;
+        Ok(Verdict::Clean)
+    }
+
+    fn explain(&self, launch: &LaunchFlags, sources: &Sources) -> Result<Explanation> {
         let observation = self.observed.as_deref().map(Observation::read).transpose()?;
         let Targets { job, all, left_out } = Targets::load(&Request {
             inputs: self.inputs.clone(),
-            launch: self.launch.launch.clone(),
-            overrides: self.launch.overrides(),
-            cuda: self.launch.cuda.settings(self.arch),
+            launch: launch.launch.clone(),
+            overrides: launch.overrides(),
+            cuda: launch.cuda.settings(self.arch),
             flags: launch_flags(),
         })?;
         terminal::report(&text::preamble(&job));

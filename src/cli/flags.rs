@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
@@ -18,7 +19,7 @@ use crate::report::{Sources, text};
 use crate::runner::{self, Job};
 use crate::schedule::{Schedule, timed};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Launch")]
 pub struct LaunchFlags {
     /// The launch file [default: NAME.toml or launch.toml beside NAME.ptx]
@@ -26,7 +27,7 @@ pub struct LaunchFlags {
     pub launch: Option<PathBuf>,
     /// The kernel, by its plain or mangled name [default: the only one]
     #[arg(long, value_name = "NAME")]
-    kernel: Option<String>,
+    pub kernel: Option<String>,
     /// Blocks in the grid [default: guessed]
     #[arg(long, value_name = "X[,Y[,Z]]")]
     grid: Option<Extent>,
@@ -44,7 +45,7 @@ pub struct LaunchFlags {
     cooperative: bool,
     /// Fuse multiplications into the additions that use them, as ptxas does without -G
     #[arg(long)]
-    fmad: bool,
+    pub fmad: bool,
     /// The next argument: 32, 0.5, i8:3, 'f32[32]=iota', 'out=f32[32]', x.npy, 'out+16', or _ to guess it
     ///
     /// A buffer is [NAME=]TYPE[LEN][=FILL] or [NAME=]FILE.npy; with no name it is called arg0,
@@ -63,7 +64,7 @@ pub struct LaunchFlags {
     pub cuda: CudaFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Compiling a .cu")]
 pub struct CudaFlags {
     /// Build with -G in place of -O3 -lineinfo
@@ -156,7 +157,7 @@ pub struct ReportFlags {
     pub format: Format,
     /// Look here for source files that have moved since the build
     #[arg(long = "source-dir", value_name = "DIR")]
-    source_dirs: Vec<PathBuf>,
+    pub source_dirs: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -165,7 +166,27 @@ pub enum Format {
     Json,
 }
 
+pub fn seconds(text: &str) -> Result<Duration> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or_else(|| Error::new("give a number above 0"))
+}
+
 impl LaunchFlags {
+    /// Whether any flag says what to launch, or how.
+    pub fn describe_anything(&self) -> bool {
+        let Self { launch, kernel, grid, block, cluster, shared, cooperative, .. } = self;
+        launch.is_some()
+            || kernel.is_some()
+            || grid.or(*block).or(*cluster).is_some()
+            || shared.is_some()
+            || *cooperative
+            || !(self.args.is_empty() && self.buffers.is_empty() && self.globals.is_empty())
+    }
+
+    pub fn with_launch(&self, file: PathBuf) -> Self {
+        Self { launch: Some(file), ..self.clone() }
+    }
+
     pub fn load(&self, inputs: &[PathBuf], arch: Option<Arch>) -> Result<Job> {
         Job::load_with(inputs, self.launch.as_deref(), &self.overrides(), &self.cuda.settings(arch))
     }
@@ -236,9 +257,18 @@ impl MachineFlags {
 impl HostFlags {
     /// Call it once, before any parallel work.
     pub fn start_threads(&self) -> Result<()> {
+        self.start(rayon::ThreadPoolBuilder::new().use_current_thread())
+    }
+
+    /// The same, where this thread will be busy with a program.
+    pub fn start_workers(&self) -> Result<()> {
+        self.start(rayon::ThreadPoolBuilder::new())
+    }
+
+    fn start(&self, pool: rayon::ThreadPoolBuilder) -> Result<()> {
         let Some(jobs) = self.jobs else { return Ok(()) };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread();
-        pool.build_global()
+        pool.num_threads(jobs.get())
+            .build_global()
             .map_err(|error| Error::new(format!("cannot start {jobs} threads: {error}")))
     }
 }

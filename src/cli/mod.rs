@@ -3,12 +3,15 @@
 mod command_line;
 mod debug;
 mod diff;
+mod exec;
 mod explain;
 mod flags;
 mod init;
 mod inspect;
 mod merge;
 mod outputs;
+mod post;
+mod program;
 mod progress;
 mod recorded;
 mod replay;
@@ -44,6 +47,7 @@ Exit status:
 enum Command {
     Explain(Box<explain::Explain>),
     Run(Box<run::Run>),
+    Exec(Box<exec::Exec>),
     Debug(Box<debug::Debug>),
     Diff(Box<diff::Diff>),
     Replay(Box<replay::Replay>),
@@ -69,6 +73,10 @@ pub fn main() -> ExitCode {
     let verdict = match CommandLine::parse_from(words).command {
         Command::Explain(command) => command.execute(),
         Command::Run(command) => command.execute(),
+        Command::Exec(command) => match command.execute() {
+            Ok(status) => return status.into(),
+            Err(error) => Err(error),
+        },
         Command::Debug(command) => command.execute(),
         Command::Diff(command) => command.execute(),
         Command::Replay(command) => command.execute(),

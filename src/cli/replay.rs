@@ -8,7 +8,7 @@ use clap::Args;
 use glob::Pattern;
 use indicatif::ProgressBar;
 
-use super::flags::{CheckFlags, CudaFlags, MachineFlags};
+use super::flags::{CheckFlags, CudaFlags, MachineFlags, seconds};
 use super::outputs::OutputFlags;
 use super::progress::{counting_bar, was_interrupted};
 use crate::allowance::Allowance;
@@ -122,11 +122,6 @@ fn progress_bar(batch: &Arc<Batch>) -> ProgressBar {
         std::thread::spawn(move || bar.set_length(batch.count()));
     }
     bar
-}
-
-fn seconds(text: &str) -> Result<Duration> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or_else(|| Error::new("give a number above 0"))
 }
 
 fn bytes(text: &str) -> Result<u64> {

@@ -7,6 +7,8 @@ use clap::Args;
 
 use super::command_line::repeating;
 use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags, SuppressionFlags};
+use super::post::{self, Post};
+use super::program::Finished;
 use super::progress::{Watcher, counting_bar};
 use super::terminal;
 use crate::error::{Error, Result};
@@ -14,6 +16,7 @@ use crate::files;
 use crate::launch::{Buffer, Setup};
 use crate::report::exploration::{self, ExplorationEntry};
 use crate::report::json::RunReport;
+use crate::report::program::ProgramReport;
 use crate::report::{print_order, profile, text, wording};
 use crate::runner::{self, Options, Outcome, Verdict, bundle};
 use crate::schedule::Schedule;
@@ -65,12 +68,55 @@ Examples:
 
 impl Run {
     pub fn execute(&self) -> Result<Verdict> {
-        let (setup, options, shown) = self.prepare().or_else(|error| {
+        let refuse = |error| {
             if self.report.format == Format::Json {
                 terminal::print_json(&RunReport::refused(&error))?;
             }
             Err(error)
-        })?;
+        };
+        let prepared = match Post::build(&self.inputs, &self.launch, self.machine.arch) {
+            Ok(Some(post)) if !self.is_about_one_launch() => {
+                return self.run_whole(&post).or_else(refuse);
+            }
+            built => built.and_then(|post| self.prepare(&post::settle(post, &self.launch)?)),
+        };
+        match prepared {
+            Ok((setup, options, shown)) => self.run_kernels(setup, options, shown),
+            Err(error) => refuse(error),
+        }
+    }
+
+    fn is_about_one_launch(&self) -> bool {
+        let wants_buffers = !self.print.is_empty() || self.save.is_some() || self.bundle.is_some();
+        wants_buffers
+            || self.explore.is_some()
+            || self.printf_order
+            || self.profile
+            || self.launch.fmad
+    }
+
+    fn run_whole(&self, post: &Post) -> Result<Verdict> {
+        self.machine.host.start_workers()?;
+        let options = self.machine.options(self.checks.options()?);
+        let (finished, stdout) = match self.report.format {
+            Format::Text => (post.run(options.clone())?, None),
+            Format::Json => {
+                post.run_quietly(options.clone()).map(|(end, text)| (end, Some(text)))?
+            }
+        };
+        let Finished { record, exit } = &finished;
+        self.suppression.conclude(&options, &record.findings, &record.suppressed)?;
+        match stdout {
+            None => terminal::report(&finished.text(&self.machine, &self.report.sources())),
+            Some(text) => {
+                terminal::print_json(&ProgramReport::new(record, *exit, Some(&text)))?;
+            }
+        }
+        let has_crashed = exit.code().is_none() && finished.verdict() == Verdict::Clean;
+        Ok(if has_crashed { Verdict::CouldNotRun } else { finished.verdict() })
+    }
+
+    fn run_kernels(&self, setup: Setup, options: Options, shown: Vec<Buffer>) -> Result<Verdict> {
         let is_text = self.report.format == Format::Text;
         let (outcome, exploration, watched) = match self.explore {
             Some(runs) => {
@@ -95,7 +141,7 @@ impl Run {
         saved.and(concluded).and(watched).map(|()| outcome.verdict())
     }
 
-    fn prepare(&self) -> Result<(Setup, Options, Vec<Buffer>)> {
+    fn prepare(&self, launch: &LaunchFlags) -> Result<(Setup, Options, Vec<Buffer>)> {
         self.machine.host.start_threads()?;
         let options =
             Options { profile: self.profile, ..self.machine.options(self.checks.options()?) };
@@ -103,7 +149,7 @@ impl Run {
             let message = format!("the {} schedule has no cycles to profile", options.schedule);
             return Err(Error::new(message).with_help("leave out `--schedule`"));
         }
-        let job = self.launch.load(&self.inputs, self.machine.arch)?;
+        let job = launch.load(&self.inputs, self.machine.arch)?;
         terminal::report(&text::preamble(&job));
         let setup = Setup::new(&job.program, &job.plan, self.machine.arch)?;
         if let Some(path) = &self.bundle {

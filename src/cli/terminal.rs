@@ -40,7 +40,11 @@ fn write(out: &mut dyn Write, text: &str) -> Result<Reader> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<Reader> {
+    print(&json(value)?)
+}
+
+pub fn json(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value)
         .map_err(|error| Error::new(format!("cannot write JSON: {error}")))?;
-    print(&(json + "\n"))
+    Ok(json + "\n")
 }

@@ -4,6 +4,7 @@
 #[cfg(stand_ins)]
 pub mod api;
 pub mod gpu;
+pub mod inspectors;
 #[cfg(stand_ins)]
 #[path = "shim/protocol.rs"]
 mod protocol;

@@ -2,6 +2,7 @@
 //! that they describe.
 
 mod arguments;
+mod capture;
 mod expect;
 mod fill;
 pub mod guess;

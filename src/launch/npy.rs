@@ -27,11 +27,13 @@ impl Array {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        files::write_atomically(path, |file| {
-            let ty = type_string(self.ty).parse().map_err(std::io::Error::other)?;
-            let header = npyz::WriteOptions::new_header_only().dtype(DType::Plain(ty));
-            header.shape(&self.shape).writer(file).write_header_only()?.write_all(&self.bytes)
-        })
+        files::write_atomically(path, |file| self.write_to(file))
+    }
+
+    pub(super) fn write_to(&self, file: &mut dyn Write) -> std::io::Result<()> {
+        let ty = type_string(self.ty).parse().map_err(std::io::Error::other)?;
+        let header = npyz::WriteOptions::new_header_only().dtype(DType::Plain(ty));
+        header.shape(&self.shape).writer(file).write_header_only()?.write_all(&self.bytes)
     }
 
     /// The bits of each element.

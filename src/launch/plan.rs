@@ -68,6 +68,11 @@ pub struct BufferPlan {
     pub file: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pointers: Vec<PointerPlan>,
+    /// The first byte of each stretch that counts as never written, and the byte after it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uninitialized: Vec<[u32; 2]>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub freed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -13,6 +13,9 @@ pub struct PointerPlan {
     pub to: String,
     #[serde(default)]
     pub at: u32,
+    /// How far into `to` it points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<i64>,
     /// Repeats the pointer this far apart, to the buffer's end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub every: Option<u32>,
@@ -37,7 +40,8 @@ impl PointerPlan {
     fn write(&self, holder: &str, setup: &mut Setup) -> Result<()> {
         let (id, target) = (setup.buffer(holder)?.allocation, setup.buffer(&self.to)?.allocation);
         let memory = &mut setup.device.memory;
-        let (width, mut address) = (memory.width().bits() / 8, memory[target].base);
+        let width = memory.width().bits() / 8;
+        let mut address = memory[target].base.wrapping_add_signed(self.offset.unwrap_or(0));
         let last = memory[id].size.checked_sub(width).filter(|&last| self.at <= last);
         let last = last.ok_or_else(|| {
             Error::new(format!("`{holder}` has no room for a pointer at byte {}", self.at))

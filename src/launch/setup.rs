@@ -12,6 +12,7 @@ use super::{BufferPlan, ElementType, Expectation, LaunchPlan, Plan};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
+use crate::machine::memory::Freed;
 use crate::machine::{
     AllocationId, Configuration, Description, Device, Image, Launch, Memory, Purpose,
 };
@@ -184,7 +185,7 @@ impl Builder<'_> {
         let element = Some(filling.ty.ptx_type());
         let description = Description { name: name.into(), purpose: Purpose::Buffer, element };
         (self.setup.device.memory.allocate(description, filling.size()))
-            .and_then(|allocation| self.fill(name, allocation, filling))
+            .and_then(|allocation| self.fill(name, allocation, filling, buffer))
             .map_err(|error| at.place(error))
     }
 
@@ -199,10 +200,16 @@ impl Builder<'_> {
             let size = filling.size();
             return Err(at.error(format!("this is {size} bytes, and `{name}` has only {room}")));
         }
-        self.fill(name, allocation, filling).map_err(|error| at.place(error))
+        self.fill(name, allocation, filling, global).map_err(|error| at.place(error))
     }
 
-    fn fill(&mut self, name: &str, allocation: AllocationId, filling: Filling) -> Result<()> {
+    fn fill(
+        &mut self,
+        name: &str,
+        allocation: AllocationId,
+        filling: Filling,
+        plan: &BufferPlan,
+    ) -> Result<()> {
         // The name becomes that of a file, which must stay in the folder that the user chose.
         let has_drive = name.get(1..2) == Some(":") && cfg!(windows);
         if name.is_empty() || name.contains(['/', '\\', '\0']) || has_drive {
@@ -212,6 +219,18 @@ impl Builder<'_> {
         let memory = &mut self.setup.device.memory[allocation];
         self.names.add_address(name, memory.base)?;
         filling.pour(&mut memory.bytes);
+        for &[start, end] in &plan.uninitialized {
+            if start > end || end > memory.size {
+                let size = memory.size;
+                return Err(Error::new(format!(
+                    "[{start}, {end}] is no stretch of its {size} bytes"
+                )));
+            }
+            memory.undefine(start..end);
+        }
+        if plan.freed {
+            self.setup.device.memory.free(allocation, Freed::ByHost);
+        }
         let Filling { ty, shape, .. } = filling;
         self.setup.buffers.push(Buffer { name: name.to_owned(), ty, shape, allocation });
         Ok(())

@@ -18,6 +18,9 @@ use crate::ptx::Type;
 #[serde(deny_unknown_fields, expecting = "a table such as { buffer = \"x\", channels = 4 }")]
 pub struct TexturePlan {
     pub buffer: Option<String>,
+    /// That of a channel, where it is not the buffer's.
+    #[serde(rename = "type")]
+    pub ty: Option<ElementType>,
     pub channels: Option<u32>,
     /// In bytes, as is `pitch`.
     pub offset: Option<u32>,
@@ -35,6 +38,8 @@ pub struct TexturePlan {
     pub level_filter: Option<Filter>,
     pub level_bias: Option<f32>,
     pub level_range: Option<[f32; 2]>,
+    /// The number by which kernels know the object, where their data holds it already.
+    pub handle: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +53,42 @@ pub enum AddressModes {
 }
 
 impl TexturePlan {
+    /// The keys that give this descriptor, whose texels lie at `offset` in `buffer`.
+    pub(super) fn of(descriptor: &Descriptor, buffer: String, offset: u32) -> Self {
+        let mut plan = Self { buffer: Some(buffer), offset: Some(offset), ..Self::default() };
+        if let Some(&Layout { format, size, arrangement, .. }) = descriptor.layout() {
+            plan.ty = ElementType::ALL.into_iter().find(|ty| ty.ptx_type() == format.channel);
+            plan.channels = Some(format.channels);
+            plan.size = Some(size.into_iter().take_while(|&side| side > 0).collect());
+            match arrangement {
+                Arrangement::Linear => plan.size = None,
+                Arrangement::Pitched(pitch) => plan.pitch = Some(pitch),
+                Arrangement::Array { layers, is_cube, levels } => {
+                    (plan.layers, plan.cube, plan.levels) =
+                        (Some(layers), Some(is_cube), Some(levels));
+                }
+            }
+        }
+        let Descriptor::Texture(Texture { layout, sampler, normalized_read }) = *descriptor else {
+            return plan;
+        };
+        let number = |bits| match normalized_read || layout.format.channel.is_float() {
+            true => Number::Float(f32::from_bits(bits).into()),
+            false => Number::Integer((bits as i32).into()),
+        };
+        Self {
+            normalized_read: Some(normalized_read),
+            normalized_coords: Some(sampler.normalized_coords),
+            filter: Some(sampler.filter),
+            address: Some(AddressModes::ByAxis(sampler.address.into())),
+            border: Some(sampler.border.map(number)),
+            level_filter: Some(sampler.level_filter),
+            level_bias: Some(sampler.level_bias),
+            level_range: Some(sampler.level_range),
+            ..plan
+        }
+    }
+
     /// Binds the module's reference of that name and type, or else makes an object. Gives the handle.
     pub(super) fn install(
         &self,
@@ -66,7 +107,7 @@ impl TexturePlan {
         };
         let descriptor = self.descriptor(ty, sampler, setup)?;
         let (descriptors, memory) = (&mut setup.device.descriptors, &setup.device.memory);
-        match reference.map(|(_, &id)| memory[id].base) {
+        match reference.map(|(_, &id)| memory[id].base).or(self.handle) {
             Some(address) => descriptors.bind(address, descriptor, memory).map(|()| address),
             None => descriptors.create(descriptor, memory),
         }
@@ -114,7 +155,8 @@ impl TexturePlan {
         let name = self.buffer.as_ref().ok_or_else(|| Error::new("`buffer` is missing"))?;
         let buffer = setup.buffer(name)?;
         let allocation = &setup.device.memory[buffer.allocation];
-        let format = Format { channel: buffer.ty.ptx_type(), channels: self.channels.unwrap_or(1) };
+        let channel = self.ty.unwrap_or(buffer.ty).ptx_type();
+        let format = Format { channel, channels: self.channels.unwrap_or(1) };
         format.check()?;
         let offset = self.offset.unwrap_or(0);
         let size = match self.size.as_deref() {

@@ -9,6 +9,7 @@ pub mod inspect;
 pub mod json;
 pub mod print_order;
 pub mod profile;
+pub mod program;
 mod quote;
 mod sources;
 pub mod text;

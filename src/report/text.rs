@@ -97,25 +97,18 @@ pub fn finding(finding: &Finding, sources: &Sources) -> String {
     notes.extend(occurrence(finding).map(|text| prose(Level::NOTE, &text)));
     notes.extend(finding.inferred.then(|| prose(Level::NOTE, inference(finding))));
     notes.extend(consequences(finding).map(|list| Level::NOTE.message(list)));
-    let help = words.help.iter().cloned().chain(source_hint(&finding.sites, &quotes));
+    let lacks_line = |call: &HostCall| call.frame.is_none() && call.function.is_some();
+    let host_hint = (finding.severity > Severity::Note && finding.calls.iter().any(lacks_line))
+        .then(|| "build with `-g` to see the lines of the host's calls".to_owned());
+    let hints = source_hint(&finding.sites, &quotes).into_iter().chain(host_hint);
+    let help = words.help.iter().cloned().chain(hints);
     notes.extend(help.map(|help| prose(Level::HELP, &help)));
     render(title.elements(snippets(&quotes, &words.labels)).elements(notes))
 }
 
 /// The closing line. `setting` says how the run was made, such as `sm_80, fast schedule`.
 pub fn summary(outcome: &Outcome, checked: bool, setting: &str) -> String {
-    let count = |severity, noun| {
-        let count = outcome.findings.iter().filter(|f| f.severity == severity).count();
-        (count > 0).then(|| phrases::amount(count as u64, noun))
-    };
-    let kinds =
-        [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
-    let counts: Vec<String> = kinds.into_iter().filter_map(|(s, noun)| count(s, noun)).collect();
-    let found = match (checked, counts.is_empty()) {
-        (false, true) => "nothing was checked".to_owned(),
-        (true, true) => "no findings".to_owned(),
-        (_, false) => phrases::list(&counts),
-    };
+    let found = counts(&outcome.findings, checked);
     let end = match outcome.status {
         Ok(Status::Completed) => "completed",
         Ok(Status::Deadlock) => "ended in a deadlock",
@@ -123,12 +116,29 @@ pub fn summary(outcome: &Outcome, checked: bool, setting: &str) -> String {
         Ok(Status::Limit) => "reached its limit before it finished",
         Err(_) => "stopped before it finished",
     };
-    let level = match outcome.verdict() {
-        runner::Verdict::Clean => Level::NOTE,
-        _ => Level::ERROR,
-    };
-    let title = format!("{found}; the run {end} ({setting})");
+    let is_clean = outcome.verdict() == runner::Verdict::Clean;
+    result(&format!("{found}; the run {end} ({setting})"), is_clean)
+}
+
+pub(super) fn result(title: &str, is_clean: bool) -> String {
+    let level = if is_clean { Level::NOTE } else { Level::ERROR };
     render(Group::with_title(level.with_name("result").primary_title(title)))
+}
+
+/// `1 error and 2 notes`, or that there are none.
+pub(super) fn counts(findings: &[Finding], checked: bool) -> String {
+    let count = |severity, noun| {
+        let count = findings.iter().filter(|f| f.severity == severity).count();
+        (count > 0).then(|| phrases::amount(count as u64, noun))
+    };
+    let kinds =
+        [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")];
+    let counts: Vec<String> = kinds.into_iter().filter_map(|(s, noun)| count(s, noun)).collect();
+    match (checked, counts.is_empty()) {
+        (false, true) => "nothing was checked".to_owned(),
+        (true, true) => "no findings".to_owned(),
+        (_, false) => phrases::list(&counts),
+    }
 }
 
 /// `name = 1 2 3`, on one line for other programs to cut up.

@@ -9,6 +9,7 @@ mod debugger;
 mod diff;
 mod explain;
 mod forms;
+mod gpu;
 mod guesses;
 mod idioms;
 mod linking;

@@ -31,7 +31,7 @@ pub use modules::{Attributes, KernelId, ModuleId};
 pub use order::{StreamId, StreamKind, Wait};
 pub use record::{KernelTally, Record, Stop};
 pub use selection::{KernelFilter, Selection, Unchecked};
-pub use session::{Inspector, Options, Session};
+pub use session::{DEFAULT_ARCH, Inspector, Options, Session};
 pub use snapshot::Snapshot;
 pub use transfer::{Extent, Mode, Strided, Transfer};
 

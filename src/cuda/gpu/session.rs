@@ -12,7 +12,7 @@ use crate::program::Program;
 use crate::runner;
 
 /// An H100's.
-const DEFAULT_ARCH: Arch = Arch(90);
+pub const DEFAULT_ARCH: Arch = Arch(90);
 
 pub struct Options {
     pub arch: Option<Arch>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::launch::Setup;
+use crate::launch::{Plan, Setup};
 use crate::machine::{Device, Launch};
 use crate::program::{DecodeOptions, Program};
 
@@ -17,6 +17,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Needs nothing but the program's code.
+    pub fn plan(&self) -> Result<Plan> {
+        Plan::capture(&self.program, &self.launch, &self.device)
+    }
+
     /// With every address as the program had it, and every register under its name.
     pub fn for_debugging(&self) -> Result<Setup> {
         let options = DecodeOptions { keep_registers: true, ..DecodeOptions::default() };

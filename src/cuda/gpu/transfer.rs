@@ -10,7 +10,6 @@ use super::{Failure, Gpu, MemoryKind, Result, StreamId, Wait};
 use crate::check::host::{Act, Misuse};
 use crate::check::streams::Touch;
 use crate::machine::AllocationId;
-use crate::machine::memory::Paged;
 
 /// What events count for a copy: a fixed cost, and about the speed of PCIe 4.
 const LATENCY: Duration = Duration::from_micros(2);
@@ -287,9 +286,11 @@ impl Gpu {
                 self.process.read(address, &mut cargo.bytes[row])?;
                 continue;
             };
-            let (paged, offset) = (&self.device.memory[id].bytes, (address - base) as u32);
-            find_undefined(paged, offset, row.clone(), &mut cargo.undefined);
-            paged.read(offset, &mut cargo.bytes[row]);
+            let (allocation, offset) = (&self.device.memory[id], (address - base) as u32);
+            let place = |at: u32| row.start + (at - offset) as usize;
+            let gaps = allocation.undefined(offset..offset + row.len() as u32);
+            cargo.undefined.extend(gaps.into_iter().map(|gap| place(gap.start)..place(gap.end)));
+            allocation.read(offset, &mut cargo.bytes[row]);
         }
         Ok(cargo)
     }
@@ -303,39 +304,14 @@ impl Gpu {
             };
             self.mirror
                 .expose(bytes.get(address.wrapping_neg() as usize % 8..).unwrap_or_default());
-            let (paged, offset) = (&mut self.device.memory[id].bytes, (address - base) as u32);
-            paged.write(offset, bytes);
+            let (allocation, offset) = (&mut self.device.memory[id], (address - base) as u32);
+            allocation.write(offset, bytes);
             let first = cargo.undefined.partition_point(|gap| gap.end <= row.start);
             for gap in cargo.undefined[first..].iter().take_while(|gap| gap.start < row.end) {
                 let place = |at: usize| offset + (at.clamp(row.start, row.end) - row.start) as u32;
-                aligned(place(gap.start)..place(gap.end))
-                    .for_each(|piece| paged.undefine(piece.start, piece.len() as u32));
+                allocation.undefine(place(gap.start)..place(gap.end));
             }
         }
         Ok(())
-    }
-}
-
-/// Cuts bytes into pieces that each lie within the widest access.
-fn aligned(bytes: Range<u32>) -> impl Iterator<Item = Range<u32>> {
-    const WIDEST: u32 = 32;
-    let starts = (bytes.start / WIDEST * WIDEST..bytes.end).step_by(WIDEST as usize);
-    starts.map(move |start| start.max(bytes.start)..(start + WIDEST).min(bytes.end))
-}
-
-/// Adds the bytes of `row` that nothing wrote. It lies at `offset` in `paged`.
-fn find_undefined(paged: &Paged, offset: u32, row: Range<usize>, found: &mut Vec<Range<usize>>) {
-    for piece in aligned(offset..offset + row.len() as u32) {
-        let bits = paged.undefined_bytes(piece.start, piece.len() as u32);
-        if bits == 0 {
-            continue;
-        }
-        let start = row.start + (piece.start - offset) as usize;
-        for at in (0..piece.len()).filter(|byte| bits >> byte & 1 == 1).map(|byte| start + byte) {
-            match found.last_mut() {
-                Some(last) if last.end == at => last.end += 1,
-                _ => found.push(at..at + 1),
-            }
-        }
     }
 }

@@ -42,7 +42,7 @@ impl Slot {
         let includes = compiler::include_folders(original, settings);
         let variables = COMPILER_VARIABLES.map(env::var_os);
         let key = digest((name, path, bytes, stub, compiler, tools, settings, includes, variables));
-        Self(folder().map(|folder| folder.join(format!("{key:016x}.json"))))
+        Self(folder().map(|folder| folder.join("builds").join(format!("{key:016x}.json"))))
     }
 
     pub fn read(&self) -> Option<Entry> {
@@ -63,7 +63,16 @@ fn folder() -> Option<PathBuf> {
     let caches = named("XDG_CACHE_HOME")
         .or_else(|| named("LOCALAPPDATA"))
         .or_else(|| Some(named("HOME")?.join(".cache")));
-    Some(caches?.join("ptxray").join("builds"))
+    Some(caches?.join("ptxray"))
+}
+
+/// One for each source, so that a new recording replaces the last.
+pub fn launch_folder(source: &Path) -> Option<PathBuf> {
+    Some(
+        folder()?
+            .join("launches")
+            .join(format!("{:016x}", digest(std::path::absolute(source).ok()?))),
+    )
 }
 
 fn digest_of_file(path: &Path) -> Option<u64> {

@@ -107,7 +107,7 @@ impl<'a> Workshop<'a> {
     }
 
     fn nvcc_arguments(&self, product: Product) -> Vec<String> {
-        let product = if product == Product::Ptx { "-ptx" } else { "-cudart shared" };
+        let product = if product == Product::Ptx { "-ptx" } else { "-cudart shared -g" };
         let build = if self.settings.build == Build::Debug { "-G" } else { "-O3 -lineinfo" };
         let number = self.target.0;
         words(&format!("{product} {build} -arch=compute_{number} --expt-relaxed-constexpr"))

@@ -92,6 +92,13 @@ pub fn build_program(path: &Path, settings: &Settings, output: &Path) -> Result<
     }
 }
 
+/// Where the launches that a whole program made are kept, for the commands that a report suggests.
+pub fn launch_folder(source: &Path) -> Result<PathBuf> {
+    cache::launch_folder(source).ok_or_else(|| {
+        Error::new("there is no folder to record the launch in").with_help("set `XDG_CACHE_HOME`")
+    })
+}
+
 /// What the source calls the parameters of the kernel with this plain name, if it can be told.
 pub fn parameter_names(path: &Path, kernel: &str) -> Option<Vec<String>> {
     let text = characters::repair(&fs::read(path).ok()?).text;

@@ -16,6 +16,7 @@ mod steps;
 mod trial;
 mod values;
 
+pub(super) use self::roles::pointee;
 use std::fmt;
 use std::path::Path;
 

@@ -234,6 +234,14 @@ fn element_type(ty: Type) -> ElementType {
     }
 }
 
+/// What parameter `index` points to, where the kernel's mangled name tells.
+pub(in crate::launch) fn pointee(symbol: &str, index: usize) -> Option<ElementType> {
+    cpp_types(symbol)
+        .get(index)
+        .filter(|ty| ty.matches('*').count() == 1)
+        .and_then(|ty| cpp_element(ty))
+}
+
 /// The parameters' types, where the name is mangled.
 fn cpp_types(symbol: &str) -> Vec<String> {
     let (demangled, mut depth) = (names::demangle(symbol), 0);

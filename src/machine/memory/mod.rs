@@ -9,7 +9,7 @@ mod local;
 mod paged;
 
 use std::collections::BTreeMap;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 pub use local::LocalMemory;
@@ -24,7 +24,7 @@ use crate::ptx::{Space, Type};
 const SPACING_BITS: u32 = 36;
 /// Clear of the windows below, and of the addresses that a host program has.
 const FIRST_POSITION: u64 = 0x1000;
-const SHORT_ADDRESSES: std::ops::Range<u64> = 0x1000_0000..0xe000_0000;
+const SHORT_ADDRESSES: Range<u64> = 0x1000_0000..0xe000_0000;
 const SHORT_GAP: u64 = 1 << 17;
 const MAX_ALLOCATIONS: usize = 1 << 24;
 pub const MAX_ALLOCATION_BYTES: u64 = (1 << 32) - (1 << 16);
@@ -92,6 +92,30 @@ impl Allocation {
     /// The range must lie inside. It then counts as initialised.
     pub fn write(&mut self, offset: u32, bytes: &[u8]) {
         self.bytes.write(offset, bytes);
+    }
+
+    /// The stretches of these bytes that nothing has written.
+    pub fn undefined(&self, bytes: Range<u32>) -> Vec<Range<u32>> {
+        let mut gaps: Vec<Range<u32>> = Vec::new();
+        for piece in pieces(bytes) {
+            let mut bits = self.bytes.undefined_bytes(piece.start, piece.len() as u32);
+            while bits != 0 {
+                let skipped = bits.trailing_zeros();
+                let start = piece.start + skipped;
+                let end = start + (bits >> skipped).trailing_ones();
+                match gaps.last_mut() {
+                    Some(last) if last.end == start => last.end = end,
+                    _ => gaps.push(start..end),
+                }
+                bits &= bits.wrapping_add(1 << skipped);
+            }
+        }
+        gaps
+    }
+
+    /// The bytes count as never written again.
+    pub fn undefine(&mut self, bytes: Range<u32>) {
+        pieces(bytes).for_each(|piece| self.bytes.undefine(piece.start, piece.len() as u32));
     }
 
     pub fn to_vec(&self) -> Vec<u8> {
@@ -234,6 +258,14 @@ impl Memory {
     pub fn allocations(&self) -> impl Iterator<Item = (AllocationId, &Allocation)> {
         (0..).map(AllocationId).zip(&self.allocations)
     }
+}
+
+/// Cuts bytes into pieces that each lie within the widest aligned access.
+fn pieces(bytes: Range<u32>) -> impl Iterator<Item = Range<u32>> {
+    const WIDEST: u32 = 32;
+    let starts = (bytes.start / WIDEST * WIDEST..bytes.end).step_by(WIDEST as usize);
+    let pieces = starts.map(move |start| start.max(bytes.start)..(start + WIDEST).min(bytes.end));
+    pieces.filter(|piece| !piece.is_empty())
 }
 
 /// In the middle of its stretch, so that a negative index still finds it.

@@ -33,6 +33,11 @@ pub fn markdown(explanation: &Explanation, sources: &Sources) -> String {
     markdown::render(&story::tell(explanation, sources))
 }
 
+/// A styled report as it stands, in a block of code.
+pub fn markdown_quote(styled: &str) -> String {
+    markdown::fenced(anstream::adapter::strip_str(styled).to_string().trim_end())
+}
+
 /// One line for each row, with the cells in columns.
 fn columns(rows: &[Vec<String>]) -> Vec<String> {
     let cells = |row: &Vec<String>| {

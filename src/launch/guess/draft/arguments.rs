@@ -115,7 +115,13 @@ impl Builder<'_> {
         for inner in &data.pointers {
             let to = self.buffer(&format!("{name}_{}", inner.at), &inner.data);
             let step = inner.every.map(|_| BYTES_PER_POINTER);
-            plan.pointers.push(PointerPlan { to, at: inner.at, every: inner.every, step });
+            plan.pointers.push(PointerPlan {
+                offset: None,
+                to,
+                at: inner.at,
+                every: inner.every,
+                step,
+            });
         }
         self.draft.growing.push(name.clone());
         self.add_buffer(name, plan, reason)

@@ -1,0 +1,55 @@
+//! What the subcommands that run a whole program share.
+
+use std::ffi::OsString;
+use std::process::{Command, ExitStatus};
+
+use super::flags::MachineFlags;
+use super::progress::was_interrupted;
+use crate::arch::Arch;
+use crate::cuda::gpu::{self, Record, Session, Stop};
+use crate::error::Result;
+use crate::report::{self, Sources};
+use crate::runner::{self, Verdict};
+
+pub struct Finished {
+    pub record: Record,
+    pub exit: ExitStatus,
+}
+
+pub fn command(words: &[OsString]) -> Command {
+    let mut words = words.iter();
+    let mut command = Command::new(words.next().cloned().unwrap_or_default());
+    command.args(words);
+    command
+}
+
+pub fn options(arch: Option<Arch>, run: runner::Options) -> gpu::Options {
+    gpu::Options { arch, run, is_interrupted: was_interrupted, ..gpu::Options::default() }
+}
+
+pub fn run(command: Command, options: gpu::Options) -> Result<Finished> {
+    let session = Session::new(options);
+    let exit = crate::cuda::serve(command, &session)?;
+    let record = std::mem::take(&mut *session.record());
+    Ok(Finished { record, exit })
+}
+
+impl Finished {
+    /// A bug that was found counts for more than what could not be run after it.
+    pub fn verdict(&self) -> Verdict {
+        let was_cut_short =
+            matches!(self.record.stop, Some(Stop::Time | Stop::Steps | Stop::Interrupted));
+        if self.record.is_faulty() {
+            Verdict::Faulty
+        } else if was_cut_short || !self.record.errors.is_empty() {
+            Verdict::CouldNotRun
+        } else {
+            Verdict::Clean
+        }
+    }
+
+    pub fn text(&self, machine: &MachineFlags, sources: &Sources) -> String {
+        let setting = machine.describe(machine.arch.unwrap_or(gpu::DEFAULT_ARCH));
+        report::program::text(&self.record, self.exit, sources, &setting)
+    }
+}
