@@ -90,6 +90,7 @@ pub fn finding(finding: &Finding, sources: &Sources) -> String {
                 words.labels.push(label);
                 quotes.push(quote);
             }
+            None if call.frame.is_none() && call.function.is_none() => {}
             None => notes.push(prose(Level::NOTE, &format!("{} {label}", caller(call)))),
         }
     }

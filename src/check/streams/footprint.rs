@@ -152,8 +152,21 @@ impl Footprint {
         let conflicting =
             self.pairs(other).filter(|(_, [one, other], _)| one.conflicts_with(*other));
         conflicting.filter_map(|(allocation, touches, [ours, theirs])| {
-            let stretches: Vec<_> = ours.common(theirs).collect();
+            let is_peek = |bytes: &Range<u32>| match touches {
+                [Touch::Read, other] => other.signals() && self.retries(allocation, bytes),
+                [own, Touch::Read] => own.signals() && other.retries(allocation, bytes),
+                _ => false,
+            };
+            let stretches: Vec<_> = ours.common(theirs).filter(|bytes| !is_peek(bytes)).collect();
             (!stretches.is_empty()).then_some(Clash { allocation, touches, stretches })
+        })
+    }
+
+    /// Whether a plain read of these bytes may be only the first guess of a compare-and-swap.
+    fn retries(&self, id: AllocationId, bytes: &Range<u32>) -> bool {
+        self.areas.get(&(id, Touch::Exchange)).is_some_and(|area| {
+            let at = area.stretches.partition_point(|stretch| stretch.end < bytes.end);
+            area.stretches.get(at).is_some_and(|stretch| stretch.start <= bytes.start)
         })
     }
 

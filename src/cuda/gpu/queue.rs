@@ -200,6 +200,7 @@ impl Gpu {
     fn give_up(&mut self) {
         self.queue.launches_mut().for_each(Launching::lose_patience);
         self.progress();
+        self.session.record().has_waited_in_vain |= self.queue.failure == Some(Failure::Deadlock);
     }
 
     /// Runs what is left, now that the host will release nothing more.
@@ -207,7 +208,7 @@ impl Gpu {
         let started = Instant::now();
         while self.is_busy() && started.elapsed() < self.session.options.patience {
             self.progress();
-            if self.queue.is_stuck() {
+            if self.is_busy() && self.queue.is_stuck() {
                 self.give_up();
             }
         }

@@ -22,6 +22,8 @@ pub struct Record {
     pub unsupported_calls: IndexSet<String>,
     /// How the first kernel that did not complete ended.
     pub kernel_failure: Option<Status>,
+    /// Whether a kernel was set aside for a write from outside that never came.
+    pub has_waited_in_vain: bool,
     pub stop: Option<Stop>,
     /// By mangled name, in the order of their first launches.
     pub kernels: IndexMap<String, KernelTally>,

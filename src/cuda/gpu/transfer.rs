@@ -9,7 +9,7 @@ use super::queue::{Ticket, Turn, Work};
 use super::{Failure, Gpu, MemoryKind, Result, StreamId, Wait};
 use crate::check::host::{Act, Misuse};
 use crate::check::streams::Touch;
-use crate::machine::AllocationId;
+use crate::machine::{AllocationId, Purpose};
 
 /// What events count for a copy: a fixed cost, and about the speed of PCIe 4.
 const LATENCY: Duration = Duration::from_micros(2);
@@ -232,7 +232,8 @@ impl Gpu {
             .is_some_and(|life| life.kind == MemoryKind::Registered && life.freed.is_some());
         let is_shared = self.mirror.holds(id) || self.allocations.lifetime(id).is_some();
         let is_meant = is_inside || address >= HOST_ADDRESSES_END || must_be_device && !is_shared;
-        (is_meant && !is_unregistered).then_some(id)
+        let is_ours = allocation.description.purpose == Purpose::Parameters;
+        (is_meant && !is_unregistered && !is_ours).then_some(id)
     }
 
     pub(super) fn move_bytes(&mut self, movement: &mut Movement, ticket: &Ticket) -> Turn {

@@ -1,5 +1,7 @@
 //! The GPU that whole programs see, driven from Rust with a block of bytes for the program.
 
+#[cfg(target_os = "linux")]
+mod command;
 mod launches;
 mod memory;
 mod streams;

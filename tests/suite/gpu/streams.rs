@@ -113,12 +113,24 @@ fn atomics_race_only_with_plain_accesses() {
 }
 
 #[test]
+fn a_read_that_a_compare_and_swap_checks_is_no_race() {
+    let mut rig = Rig::new();
+    let total = rig.zeros(1);
+    for _ in 0..2 {
+        let stream = rig.stream();
+        rig.launch(stream, "count_by_swapping", 1, &[total]);
+    }
+    assert_eq!((rig.download(total, 1), rig.kinds()), (vec![2], vec![]));
+}
+
+#[test]
 fn writes_of_the_same_values_are_a_note() {
     let mut rig = Rig::new();
     let (values, [first, second]) = (rig.zeros(64), [(); 2].map(|()| rig.stream()));
     rig.set(first, values, 5, 64).unwrap();
     rig.launch(second, "fill", 64, &[values, 5]);
-    assert_eq!((rig.session.record().findings.len(), rig.kinds()), (1, vec![]));
+    assert_eq!(rig.session.record().findings.len(), 1);
+    assert_eq!(rig.kinds(), []);
     rig.launch(second, "fill", 64, &[values, 6]);
     assert_eq!(rig.kinds(), [Kind::DataRace]);
 }
