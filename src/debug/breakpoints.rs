@@ -9,6 +9,7 @@ use super::{Code, Direction, Line, Session, Span, Stop, Touch};
 use crate::error::{Error, Result};
 use crate::geometry::ThreadId;
 use crate::lanes::LaneMask;
+use crate::machine::asynchronous::Delivery;
 use crate::machine::event::{Access, Actor};
 use crate::machine::{Common, Observer, Warp};
 use crate::program::{Action, Pc};
@@ -248,9 +249,24 @@ impl<'a> Sentry<'a> {
         by.step >= self.from && (self.way == Direction::Backward || self.hit.is_none())
     }
 
+    /// A condition that cannot be worked out stops them all.
+    fn passing(&self, at: usize) -> LaneMask {
+        self.passed[at].as_ref().map_or(LaneMask::ALL, |&passed| passed)
+    }
+
+    /// The lanes of an access that a point watches for, and the offset that it watches.
+    fn watched(&self, at: usize, by: &Actor, access: &Access) -> Option<(LaneMask, u32)> {
+        let Trigger::Memory(span, kind) = self.points[at].trigger else { return None };
+        let lanes = match kind {
+            WatchKind::Write => access.writers,
+            WatchKind::Read if access.loaded.is_empty() => return None,
+            WatchKind::Read | WatchKind::Access => by.lanes,
+        };
+        Some((lanes & span.touched_by(by, access), span.offset))
+    }
+
     /// Stays with the focused thread if it is among `lanes`.
     fn note(&mut self, by: &Actor, at: usize, lanes: LaneMask, stop: &dyn Fn(usize) -> Stop) {
-        let lanes = self.passed[at].as_ref().map_or(lanes, |&passed| lanes & passed);
         if lanes.is_empty() || !self.is_looking(by) {
             return;
         }
@@ -286,22 +302,30 @@ impl Observer for Sentry<'_> {
                 });
             }
             if is_here {
-                self.note(by, at, by.lanes, &|_| Stop::Breakpoint(point.id));
+                self.note(by, at, by.lanes & self.passing(at), &|_| Stop::Breakpoint(point.id));
             }
         }
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {
         for at in 0..self.points.len() {
-            let point = self.points[at];
-            let Trigger::Memory(span, kind) = point.trigger else { continue };
-            let lanes = match kind {
-                WatchKind::Write => access.writers,
-                WatchKind::Read if access.loaded.is_empty() => continue,
-                WatchKind::Read | WatchKind::Access => by.lanes,
-            };
-            let stop = |lane| Stop::Watchpoint(point.id, Touch::new(by, access, lane, span.offset));
-            self.note(by, at, lanes & span.touched_by(by, access), &stop);
+            let Some((lanes, from)) = self.watched(at, by, access) else { continue };
+            let id = self.points[at].id;
+            let stop = |lane| Stop::Watchpoint(id, Touch::new(by, access, lane, from));
+            self.note(by, at, lanes & self.passing(at), &stop);
+        }
+    }
+
+    /// The issuer may be anywhere by now, so a condition is that of the lanes which are running.
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        for access in delivery.accesses() {
+            for at in 0..self.points.len() {
+                let watched = self.watched(at, by, access).filter(|_| !self.passing(at).is_empty());
+                let Some((lanes, from)) = watched else { continue };
+                let (id, issued) = (self.points[at].id, delivery.issued);
+                let stop = |_| Stop::Watchpoint(id, Touch::delivered(by, issued, access, from));
+                self.note(by, at, lanes, &stop);
+            }
         }
     }
 }

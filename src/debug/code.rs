@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::value::Symbols;
+use crate::machine::CallStack;
 use crate::program::{Action, Frame, Kernel, Pc, names};
 use crate::ptx::Source;
 
@@ -31,6 +32,19 @@ pub struct Code {
     owners: Vec<SmallVec<[usize; 2]>>,
     /// Whether control can arrive other than from the instruction before, or has just waited.
     starts_run: Vec<bool>,
+}
+
+/// The instruction, or the call that led to it, which the user wrote. A build with `-G` issues its
+/// copies from library functions that it does not inline.
+pub(super) fn as_written(kernel: &Kernel, pc: Pc, stack: &CallStack) -> Pc {
+    let is_own = |&pc: &Pc| {
+        let frames = kernel.place(pc, std::iter::empty()).frames;
+        frames.iter().any(|frame| !frame.is_library())
+    };
+    match stack.depth() {
+        0 => pc,
+        _ => std::iter::once(pc).chain(stack.calls()).find(is_own).unwrap_or(pc),
+    }
 }
 
 impl Code {

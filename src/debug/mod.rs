@@ -23,7 +23,7 @@ pub use breakpoints::{Breakpoint, Location, Trigger, WatchKind};
 pub use code::{Code, FileId, Line};
 pub use command::{Answer, CommandHelp, commands};
 pub use flip::{BufferChange, Flip};
-pub use history::{Ending, KnownFinding, Moment, Override, Wait};
+pub use history::{Ending, KnownFinding, Moment, Obstacle, Override, Stage, Wait, Work};
 pub use session::{Session, Stop};
 pub use span::{Span, Store, Touch};
 pub use stepping::{Scope, Stride};

@@ -5,6 +5,7 @@ use super::{Interrupted, Pace, Span, Touch};
 use crate::geometry::ThreadId;
 use crate::lanes::LaneMask;
 use crate::machine::Observer;
+use crate::machine::asynchronous::Delivery;
 use crate::machine::event::{Access, Actor};
 use crate::program::Pc;
 
@@ -55,7 +56,6 @@ pub struct Accesses {
     pub span: Option<Span>,
     pub thread: Option<ThreadId>,
     pub pc: Option<Pc>,
-    pub only_writes: bool,
     pub found: Option<Touch>,
 }
 
@@ -64,7 +64,7 @@ impl Observer for Accesses {
         if self.pc.is_some_and(|pc| pc != by.pc) {
             return;
         }
-        let mut lanes = if self.only_writes { access.writers } else { by.lanes };
+        let mut lanes = by.lanes;
         if let Some(span) = self.span {
             lanes &= span.touched_by(by, access);
         }
@@ -72,7 +72,6 @@ impl Observer for Accesses {
             let is_here = by.thread(thread.lane()) == thread;
             lanes = if is_here { lanes & LaneMask::only(thread.lane()) } else { LaneMask::NONE };
         }
-        // Where several lanes store to one place, the highest wins.
         if !lanes.is_empty() {
             let from = self.span.map_or(0, |span| span.offset);
             self.found = Some(Touch::new(by, access, lanes.last(), from));
@@ -81,6 +80,36 @@ impl Observer for Accesses {
 }
 
 impl Probe for Accesses {
+    fn has_found(&self) -> bool {
+        self.found.is_some()
+    }
+}
+
+/// Finds what writes to some memory, asynchronously or not.
+pub struct Writers {
+    pub span: Span,
+    pub found: Option<Touch>,
+}
+
+impl Observer for Writers {
+    fn access(&mut self, by: &Actor, access: &Access) {
+        let lanes = access.writers & self.span.touched_by(by, access);
+        // Where several lanes store to one place, the highest wins.
+        if !lanes.is_empty() {
+            self.found = Some(Touch::new(by, access, lanes.last(), self.span.offset));
+        }
+    }
+
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        let span = self.span;
+        if let Some(write) = delivery.write.as_ref().filter(|w| !span.touched_by(by, w).is_empty())
+        {
+            self.found = Some(Touch::delivered(by, delivery.issued, write, span.offset));
+        }
+    }
+}
+
+impl Probe for Writers {
     fn has_found(&self) -> bool {
         self.found.is_some()
     }

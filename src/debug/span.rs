@@ -1,6 +1,7 @@
 //! Bytes of memory under names that last from one replay to the next, and who touched them.
 
 use super::Moment;
+use super::code::as_written;
 use crate::check::finding::Scalar;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Row};
@@ -37,15 +38,20 @@ pub struct Touch {
     pub old: Scalar,
     /// What is written.
     pub new: Option<Scalar>,
+    /// The step of its instruction, where that is asynchronous and ran earlier.
+    pub issued: Option<u64>,
 }
 
 impl Store {
     pub(super) fn of(by: &Actor, access: &Access, lane: usize) -> Self {
-        let launch = by.launch.id;
-        match access.region {
+        Self::seen_by(by.thread(lane), by.launch.id, access.region)
+    }
+
+    pub(super) fn seen_by(thread: ThreadId, launch: u64, region: Region) -> Self {
+        match region {
             Region::Allocation(id) => Self::Allocation(id),
             Region::Shared(owner) => Self::Shared { launch, block: owner.id },
-            Region::Local => Self::Local { launch, thread: by.thread(lane) },
+            Region::Local => Self::Local { launch, thread },
         }
     }
 }
@@ -105,6 +111,16 @@ impl Touch {
             },
             old,
             new: access.writers.has(lane).then(|| element(access.stored)),
+            issued: None,
+        }
+    }
+
+    /// Likewise for an access of a delivery.
+    pub(super) fn delivered(by: &Actor, issued: u64, access: &Access, from: u32) -> Self {
+        Self {
+            pc: as_written(&by.launch.kernel, by.pc, by.stack),
+            issued: (issued < by.step).then_some(issued),
+            ..Self::new(by, access, by.lanes.first(), from)
         }
     }
 }

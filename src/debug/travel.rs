@@ -2,7 +2,7 @@
 
 use super::breakpoints::{Hit, Sentry};
 use super::history::{Footstep, SPACING};
-use super::probe::Accesses;
+use super::probe::{Accesses, Writers};
 use super::{Direction, Interrupted, KnownFinding, Pace, Session, Span, Stop, Store};
 use crate::check::finding::{Kind, Severity};
 use crate::error::{Error, Result};
@@ -81,9 +81,9 @@ impl Session {
         Ok(sentry.hit.unwrap_or(last))
     }
 
-    /// Goes back to the store that left the present value in some memory.
+    /// Goes back to the store, or the issue of the copy, that left the present value in some memory.
     pub fn go_to_writer(&mut self, span: Span, pace: &mut Pace) -> Result<Stop> {
-        let mut probe = Accesses { span: Some(span), only_writes: true, ..Accesses::default() };
+        let mut probe = Writers { span, found: None };
         let (floor, now) = (self.first_step_of(span.store), self.step_number());
         self.history.probe_back(floor, now, &mut probe, pace)?;
         let touch = probe.found.ok_or_else(|| {
@@ -91,7 +91,7 @@ impl Session {
         })?;
         self.depart();
         self.focus = touch.thread;
-        Ok(self.travel(touch.at.step, Stop::Writer(touch), pace))
+        Ok(self.travel(touch.issued.unwrap_or(touch.at.step), Stop::Writer(touch), pace))
     }
 
     /// Nothing touches the memory before this step.

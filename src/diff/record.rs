@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Row};
 use crate::launch::Setup;
+use crate::machine::asynchronous::Delivery;
 use crate::machine::event::{
     Access, Actor, Arrival, Interests, Region, Rendezvous, RendezvousKind, Resident,
 };
@@ -47,7 +48,7 @@ pub struct Event {
     pub target: Option<Target>,
     /// How many barriers the thread had passed.
     pub phase: u32,
-    /// How many warp instructions the run had executed before this one.
+    /// How many warp instructions the run had executed before its instruction.
     pub step: u64,
 }
 
@@ -93,7 +94,6 @@ pub struct Record {
     /// Whether the thread did more than there was room for.
     pub is_cut: bool,
     room: usize,
-    phase: u32,
 }
 
 impl Event {
@@ -170,7 +170,7 @@ pub fn both(
 impl<'a> Recorder<'a> {
     fn new(catalogue: &'a mut Catalogue, threads: &[(Thread, usize)]) -> Self {
         let empty = |&(thread, room): &(Thread, usize)| {
-            let record = Record { thread, events: Vec::new(), is_cut: false, room, phase: 0 };
+            let record = Record { thread, events: Vec::new(), is_cut: false, room };
             ((thread.launch, thread.id), record)
         };
         Self {
@@ -230,12 +230,38 @@ impl<'a> Recorder<'a> {
 
     fn add(&mut self, by: &Actor, lane: usize, mut event: Event) {
         let Some(record) = self.records.get_mut(&(self.launch, by.thread(lane))) else { return };
-        event.phase = record.phase;
-        record.phase += u32::from(matches!(event.action, Action::Barrier | Action::WarpBarrier));
-        if record.events.len() < record.room {
-            record.events.push(event);
-        } else {
-            record.is_cut = true;
+        let at = record.events.partition_point(|earlier| earlier.step <= event.step);
+        event.phase = record.events[..at].last().map_or(0, |last| {
+            last.phase + u32::from(matches!(last.action, Action::Barrier | Action::WarpBarrier))
+        });
+        record.events.insert(at, event);
+        record.is_cut |= record.events.len() > record.room;
+        record.events.truncate(record.room);
+    }
+
+    fn add_access(&mut self, by: &Actor, access: &Access, declared: Option<Type>, is_weak: bool) {
+        let Some(source) = self.source(by) else { return };
+        let (action, data) = match access.kind {
+            AccessKind::Read => (Action::Load, access.loaded),
+            AccessKind::Write => (Action::Store, access.stored),
+            _ => (Action::Atomic, access.loaded),
+        };
+        let fits = |ty: &Type| (1..=access.size.min(8)).contains(&ty.bytes());
+        let ty = declared.into_iter().chain([Type::B64, Type::B32]).find(fits).unwrap_or(Type::B8);
+        let (size, width) = (ty.bytes(), access.size as u8);
+        for lane in by.lanes.iter() {
+            for start in (0..access.size).step_by(size as usize) {
+                let place = self.variable(by, access.region, access.offsets[lane] + start);
+                let Some((variable, offset)) = place else { continue };
+                let bits = bits_at(data, lane, start, size);
+                // Compilers move floats as integers.
+                let ty = variable.element.filter(|known| known.bytes() == size).unwrap_or(ty);
+                let (value, identity) =
+                    (Scalar { ty, bits }, identity(&by.launch.kernel, by.memory, bits));
+                let target = Some(Target { variable, offset, value, width, is_weak, identity });
+                let source = source.clone();
+                self.add(by, lane, Event { action, source, target, phase: 0, step: by.step });
+            }
         }
     }
 
@@ -255,7 +281,7 @@ fn bits_at(rows: &[Row], lane: usize, start: u32, size: u32) -> u64 {
 
 impl Observer for Recorder<'_> {
     fn interests(&self) -> Interests {
-        Interests { accesses: true, ..Interests::default() }
+        Interests { accesses: true, deliveries: true, ..Interests::default() }
     }
 
     fn launch_started(&mut self, index: usize, _: &Arc<Launch>, _: &Memory) {
@@ -269,29 +295,16 @@ impl Observer for Recorder<'_> {
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {
-        let Some(source) = self.source(by) else { return };
-        let (action, data) = match access.kind {
-            AccessKind::Read => (Action::Load, access.loaded),
-            AccessKind::Write => (Action::Store, access.stored),
-            _ => (Action::Atomic, access.loaded),
-        };
-        let fits = |ty: &Type| (1..=access.size.min(8)).contains(&ty.bytes());
         let declared = by.launch.kernel.info(by.pc).data_type;
-        let ty = declared.into_iter().chain([Type::B64, Type::B32]).find(fits).unwrap_or(Type::B8);
-        let (size, width, is_weak) = (ty.bytes(), access.size as u8, access.semantics.is_weak());
-        for lane in by.lanes.iter() {
-            for start in (0..access.size).step_by(size as usize) {
-                let place = self.variable(by, access.region, access.offsets[lane] + start);
-                let Some((variable, offset)) = place else { continue };
-                let bits = bits_at(data, lane, start, size);
-                // Compilers move floats as integers.
-                let ty = variable.element.filter(|known| known.bytes() == size).unwrap_or(ty);
-                let (value, identity) =
-                    (Scalar { ty, bits }, identity(&by.launch.kernel, by.memory, bits));
-                let target = Some(Target { variable, offset, value, width, is_weak, identity });
-                let source = source.clone();
-                self.add(by, lane, Event { action, source, target, phase: 0, step: by.step });
-            }
+        self.add_access(by, access, declared, access.semantics.is_weak());
+    }
+
+    /// A copy stands where it was issued, since when it lands is the schedule's choice. A product's
+    /// operands belong to no one thread.
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        let at_issue = &Actor { step: delivery.issued, ..*by };
+        for access in delivery.accesses().filter(|_| delivery.write.is_some()) {
+            self.add_access(at_issue, access, Some(Type::B32), false);
         }
     }
 

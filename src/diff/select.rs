@@ -9,6 +9,7 @@ use crate::check::finding::Finding;
 use crate::error::Result;
 use crate::geometry::{BlockId, Dim3, ThreadId};
 use crate::launch::Setup;
+use crate::machine::asynchronous::Delivery;
 use crate::machine::event::{Access, Actor, Interests, Region};
 use crate::machine::{AllocationId, Launch, Memory, Observer};
 use crate::runner::Options;
@@ -102,11 +103,15 @@ struct LastWriter {
 
 impl Observer for LastWriter {
     fn interests(&self) -> Interests {
-        Interests { accesses: true, ..Interests::default() }
+        Interests { accesses: true, deliveries: true, ..Interests::default() }
     }
 
     fn launch_started(&mut self, index: usize, _: &Arc<Launch>, _: &Memory) {
         self.launch = index;
+    }
+
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        delivery.accesses().for_each(|access| self.access(by, access));
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {

@@ -11,6 +11,7 @@ use crate::check::finding::Finding;
 use crate::check::race::Cause;
 use crate::geometry::{BlockId, ThreadId};
 use crate::machine::Observer;
+use crate::machine::asynchronous::Delivery;
 use crate::machine::event::{Access, Actor, Interests, Region};
 use crate::schedule::Schedule;
 
@@ -86,7 +87,11 @@ impl Watcher {
 
 impl Observer for Watcher {
     fn interests(&self) -> Interests {
-        Interests { accesses: true, ..Interests::default() }
+        Interests { accesses: true, deliveries: true, ..Interests::default() }
+    }
+
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        delivery.accesses().for_each(|access| self.access(by, access));
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {

@@ -66,6 +66,11 @@ impl Observer for Both<'_> {
         self.1.asynchronous(by, event);
     }
 
+    fn delivered(&mut self, by: &Actor, delivery: &super::asynchronous::Delivery) {
+        self.0.delivered(by, delivery);
+        self.1.delivered(by, delivery);
+    }
+
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
         self.0.barrier_arrived(by, arrival);
         self.1.barrier_arrived(by, arrival);

@@ -34,6 +34,8 @@ pub trait Observer {
     fn deferrable(&mut self, update: &super::Update) {}
     fn fence(&mut self, by: &Actor, fence: Fence) {}
     fn asynchronous(&mut self, by: &Actor, event: &asynchronous::Event) {}
+    /// With [`Interests::deliveries`]. `by` is the lane that issued it, at the present step.
+    fn delivered(&mut self, by: &Actor, delivery: &asynchronous::Delivery) {}
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {}
     fn barrier_released(&mut self, block: Resident, release: &Release) {}
     /// `by` is the last group of lanes to arrive.
@@ -55,6 +57,8 @@ pub struct Interests {
     pub accesses: bool,
     /// Accesses to local, constant and parameter memory, which cannot race.
     pub private_accesses: bool,
+    /// What asynchronous instructions read and write, which is no part of `accesses`.
+    pub deliveries: bool,
     pub definedness: bool,
 }
 
@@ -64,6 +68,7 @@ impl Interests {
             instructions: self.instructions || other.instructions,
             accesses: self.accesses || other.accesses,
             private_accesses: self.private_accesses || other.private_accesses,
+            deliveries: self.deliveries || other.deliveries,
             definedness: self.definedness || other.definedness,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::asynchronous::{Clusters, Landing, Peers};
+use super::asynchronous::{Cluster, Clusters, Landing, MbarrierStatus, Peers, Underway};
 use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
 use super::exec::Executor;
 use super::memory::LocalMemory;
@@ -280,7 +280,26 @@ impl Grid {
     }
 
     /// Runs up to `budget` instructions of one warp. One turn of `n` equals `n` turns of one.
+    #[inline]
     pub fn run_warp(
+        &mut self,
+        seat: usize,
+        warp: u32,
+        budget: u32,
+        host: &mut Host,
+    ) -> Result<Turn> {
+        let turn = self.take_turn(seat, warp, budget, host)?;
+        if turn.yielded {
+            self.rehearse_waits(seat, warp, host);
+        }
+        Ok(turn)
+    }
+
+    pub(super) fn warp_mut(&mut self, seat: usize, warp: u32) -> Option<&mut Warp> {
+        Some(&mut triomphe::Arc::make_mut(self.seats[seat].as_mut()?).warps[warp as usize])
+    }
+
+    pub(super) fn take_turn(
         &mut self,
         seat: usize,
         warp: u32,
@@ -333,6 +352,20 @@ impl Grid {
 
     pub fn choose_landing(&mut self, landing: Landing) {
         self.state.clusters.landing = landing;
+    }
+
+    /// The work in flight in a block's cluster, oldest first.
+    pub fn underway(&self, block: BlockId) -> Vec<Underway> {
+        self.cluster_of(block).map_or_else(Vec::new, |cluster| cluster.underway(&self.launch))
+    }
+
+    /// Those of a block's whole cluster, in no order.
+    pub fn mbarriers(&self, block: BlockId) -> Vec<MbarrierStatus> {
+        self.cluster_of(block).map_or_else(Vec::new, Cluster::mbarrier_statuses)
+    }
+
+    fn cluster_of(&self, block: BlockId) -> Option<&Cluster> {
+        self.state.clusters.by_number.get(&self.launch.cluster_of(block)).map(Arc::as_ref)
     }
 
     /// Whether no resident thread can ever do anything new. A stuck strand must have been round its

@@ -13,6 +13,7 @@ mod holds;
 mod launch;
 pub mod memory;
 mod printf;
+mod rehearsal;
 mod spin;
 mod stack;
 pub mod texture;

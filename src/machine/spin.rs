@@ -2,13 +2,15 @@
 //!
 //! A strand that polls, by reading the same value from the same place again, should let others run.
 //! One that comes back to a loop's head with the same [`Loop::state`], while no memory changed
-//! anywhere, will do so for ever unless memory changes: it is stuck.
+//! anywhere, will do so for ever unless memory changes: it is stuck. One that also reads
+//! `%globaltimer` is stuck only if time changes nothing either, which [`super::rehearsal`] finds out.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
+use super::asynchronous::Spot;
 use super::event::Region;
 use super::{Strand, Warp};
 use crate::lanes::{LaneMask, Row};
@@ -20,6 +22,10 @@ const LOOK_INTERVAL: u32 = 1024;
 const SUSPECT_WEIGHT: u32 = 256;
 /// After this many looks a strand yields anyway, in case it waits in a way that cannot be seen.
 const LOOKS_PER_YIELD: u32 = 256;
+/// An anchor whose branch has not been taken for this long gives way.
+const NEGLECTED_WEIGHT: u32 = 16 * LOOK_INTERVAL;
+/// A loop that reads the time is rehearsed after this many like looks, and at each doubling.
+const LOOKS_BEFORE_REHEARSAL: u32 = 4;
 
 /// A warp's latest strong reads.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +44,12 @@ pub struct Poll {
     pub value: u32,
 }
 
+impl Poll {
+    fn spot(&self) -> Spot {
+        Spot { region: self.region, offset: self.offset }
+    }
+}
+
 impl Polls {
     /// Returns whether the instruction has just read what it read last time.
     pub fn repeats(&mut self, poll: Poll) -> bool {
@@ -50,6 +62,13 @@ impl Polls {
         false
     }
 
+    /// For lanes whose wait at an mbarrier is over.
+    pub fn forget(&mut self, lanes: LaneMask, at: Spot) {
+        for entry in &mut self.recent {
+            entry.take_if(|poll| poll.spot() == at && poll.lanes.overlaps(lanes));
+        }
+    }
+
     pub fn latest_by(&self, lanes: LaneMask) -> impl Iterator<Item = &Poll> {
         self.recent.iter().flatten().filter(move |poll| poll.lanes.overlaps(lanes))
     }
@@ -60,8 +79,11 @@ impl Polls {
 pub struct Watch {
     /// Whether it polled since its last backward branch.
     pub has_polled: bool,
+    /// Whether it read `%globaltimer` since the last look.
+    pub has_read_time: bool,
     weight: u32,
     looks: u32,
+    neglected_anchors: u32,
     anchor: Option<Box<Anchor>>,
 }
 
@@ -73,12 +95,55 @@ struct Anchor {
     depth: u32,
     body: Arc<Loop>,
     changes: u64,
-    fingerprint: u64,
+    fingerprint: Fingerprint,
+    time: Time,
     step: u64,
     looks_left: u32,
     patience: u32,
     /// The step at which the latest cycle that came back to this state began.
     cycle_began: Option<u64>,
+}
+
+/// Of all that a strand carries round a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Fingerprint {
+    pub registers: u64,
+    /// A `-G` build leaves each time that it reads here, whether or not it is used again.
+    local: u64,
+}
+
+/// What the time means to a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Time {
+    Unread,
+    MayEndIt { like_looks: u32, wants_rehearsal: bool },
+    CannotEndIt,
+}
+
+impl Anchor {
+    /// Returns whether the strand is back in this state.
+    fn compare(&mut self, fingerprint: Fingerprint, has_read_time: bool) -> bool {
+        if has_read_time && self.time == Time::Unread {
+            self.time = Time::MayEndIt { like_looks: 0, wants_rehearsal: false };
+            self.cycle_began = None;
+        }
+        match self.time {
+            Time::Unread => self.fingerprint == fingerprint,
+            _ => self.fingerprint.registers == fingerprint.registers,
+        }
+    }
+
+    fn came_back(&mut self, step: u64) {
+        let began = std::mem::replace(&mut self.step, step);
+        self.looks_left = self.patience;
+        if let Time::MayEndIt { like_looks, wants_rehearsal } = &mut self.time {
+            *like_looks = like_looks.saturating_add(1);
+            *wants_rehearsal =
+                *like_looks >= LOOKS_BEFORE_REHEARSAL && like_looks.is_power_of_two();
+        } else {
+            self.cycle_began = Some(began);
+        }
+    }
 }
 
 /// Where a run stands.
@@ -92,8 +157,18 @@ pub struct Now {
 impl Watch {
     pub fn absorb(&mut self, other: Self) {
         self.has_polled |= other.has_polled;
+        self.has_read_time |= other.has_read_time;
         self.anchor =
             [self.anchor.take(), other.anchor].into_iter().flatten().min_by_key(|a| a.step);
+    }
+
+    /// The strand may be caught in a loop inside the one that is watched. Each anchor is given twice
+    /// as long as the last, in case that inner loop is only slow.
+    fn drop_neglected_anchor(&mut self) {
+        let is_overdue = self.weight >> self.neglected_anchors >= NEGLECTED_WEIGHT;
+        if is_overdue && self.anchor.take_if(|anchor| anchor.cycle_began.is_none()).is_some() {
+            self.neglected_anchors += 1;
+        }
     }
 
     /// When the latest whole cycle of a stuck strand began.
@@ -104,6 +179,20 @@ impl Watch {
     /// The backward branch of the loop that is being watched, and the loop.
     pub fn watched(&self) -> Option<(Pc, &Loop)> {
         self.anchor.as_ref().map(|anchor| (anchor.branch, &*anchor.body))
+    }
+
+    /// The loop, if the strand has just come to its head and only a rehearsal can tell more.
+    pub(super) fn in_doubt(&self) -> Option<&Arc<Loop>> {
+        let anchor = self.anchor.as_ref()?;
+        matches!(anchor.time, Time::MayEndIt { wants_rehearsal: true, .. }).then_some(&anchor.body)
+    }
+
+    pub(super) fn rehearsed(&mut self, is_endless: bool) {
+        match self.anchor.as_mut().map(|anchor| &mut anchor.time) {
+            Some(time) if is_endless => *time = Time::CannotEndIt,
+            Some(Time::MayEndIt { wants_rehearsal, .. }) => *wants_rehearsal = false,
+            _ => {}
+        }
     }
 }
 
@@ -127,6 +216,7 @@ impl Warp {
             let stays = anchor.branch == branch || is_inside(branch) && is_inside(target);
             anchor.changes != now.changes || depth < anchor.depth || depth == anchor.depth && !stays
         });
+        watch.drop_neglected_anchor();
         let is_suspect =
             std::mem::take(&mut watch.has_polled) || watch.stuck_since(now.changes).is_some();
         watch.weight = watch.weight.saturating_add(if is_suspect { SUSPECT_WEIGHT } else { 1 });
@@ -139,19 +229,20 @@ impl Warp {
         watch.looks += 1;
         let is_overdue = watch.looks.is_multiple_of(LOOKS_PER_YIELD);
         self.look(kernel, branch, target, now);
-        is_suspect || is_overdue
+        is_suspect || is_overdue || self.running.watch.in_doubt().is_some()
     }
 
     fn look(&mut self, kernel: &Kernel, branch: Pc, target: Pc, now: Now) {
-        let previous = self.running.watch.anchor.take();
+        let mut previous = self.running.watch.anchor.take();
         let body =
             previous.as_ref().map_or_else(|| kernel.loop_of(branch, target), |a| a.body.clone());
-        let fingerprint = self.fingerprint(&body);
+        let fingerprint = self.fingerprint(&body, self.running.lanes);
+        let has_read_time = std::mem::take(&mut self.running.watch.has_read_time);
+        let is_back = previous.as_mut().is_some_and(|a| a.compare(fingerprint, has_read_time));
         let patience = previous.as_ref().map_or(1, |anchor| anchor.patience.saturating_mul(2));
         self.running.watch.anchor = Some(match previous {
-            Some(mut anchor) if anchor.fingerprint == fingerprint => {
-                anchor.cycle_began = Some(std::mem::replace(&mut anchor.step, now.step));
-                anchor.looks_left = anchor.patience;
+            Some(mut anchor) if is_back => {
+                anchor.came_back(now.step);
                 anchor
             }
             Some(mut anchor) if anchor.looks_left > 0 => {
@@ -164,6 +255,7 @@ impl Warp {
                 body,
                 changes: now.changes,
                 fingerprint,
+                time: Time::Unread,
                 step: now.step,
                 looks_left: patience,
                 patience,
@@ -172,14 +264,32 @@ impl Warp {
         });
     }
 
-    fn fingerprint(&self, body: &Loop) -> u64 {
-        let (lanes, mut hasher) = (self.running.lanes, FxHasher::default());
-        (lanes, &self.running.stack).hash(&mut hasher);
-        for row in body.state.iter().map(|slot| &self.rows[slot.index()]).chain(self.local.rows()) {
-            let mut own = Row::ZERO;
-            own.assign(lanes, row);
-            own.hash(&mut hasher);
+    /// Of some lanes of the running strand.
+    pub(super) fn fingerprint(&self, body: &Loop, lanes: LaneMask) -> Fingerprint {
+        let digest = |rows: &mut dyn Iterator<Item = &Row>| {
+            let mut hasher = FxHasher::default();
+            (lanes, &self.running.stack).hash(&mut hasher);
+            for row in rows {
+                let mut own = Row::ZERO;
+                own.assign(lanes, row);
+                own.hash(&mut hasher);
+            }
+            hasher.finish()
+        };
+        Fingerprint {
+            registers: digest(&mut body.state.iter().map(|slot| &self.rows[slot.index()])),
+            local: digest(&mut self.local.rows().iter()),
         }
-        hasher.finish()
+    }
+
+    /// Lanes whose last test of an mbarrier failed, with the barrier and the parity that they ask for.
+    pub fn mbarrier_waits(
+        &self,
+        kernel: &Kernel,
+    ) -> impl Iterator<Item = (Spot, u32, &Strand, LaneMask)> {
+        self.strands().flat_map(move |strand| {
+            let tests = self.polls.latest_by(strand.lanes).filter(|p| kernel.tests_mbarrier(p.pc));
+            tests.map(move |poll| (poll.spot(), poll.value, strand, poll.lanes & strand.lanes))
+        })
     }
 }

@@ -1,16 +1,11 @@
 //! Decoded asynchronous copies, mbarriers and cluster barriers, and what the code around them says.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
 
-use super::{Action, Address, AtomicOperation, Condition, Elements, Kernel, Loop, Order, Pc};
+use super::{Action, Address, AtomicOperation, Condition, Elements, Kernel, Order, Pc};
 use crate::lanes::Slot;
 use crate::lanes::ops::Register;
 use crate::ptx::Type;
-
-/// A back-off between two tests of an mbarrier is no longer than this.
-const MOST_BACK_OFF_INSTRUCTIONS: usize = 256;
 
 pub enum Asynchronous {
     /// `cp.async`.
@@ -200,62 +195,6 @@ impl Kernel {
         };
         let goes_on = target.is_none() || instruction.guard.is_some();
         Some(target.into_iter().chain(goes_on.then_some(pc.next())))
-    }
-
-    /// Whether the clock read at `read` decides only how long to sleep before an mbarrier is tested
-    /// again, as in libcu++. Time cannot end such a loop.
-    pub fn only_chooses_back_off(&self, read: Pc) -> bool {
-        let (mut seen, mut ahead, mut loops) = (FxHashSet::default(), vec![read], Vec::new());
-        let mut test = None;
-        while let Some(pc) = ahead.pop() {
-            if self.tests_mbarrier(pc) {
-                test = Some(pc);
-                continue;
-            }
-            if !seen.insert(pc) {
-                continue;
-            }
-            match self.code[pc.index()].action {
-                Action::Branch { target, .. } if target <= pc => {
-                    loops.push(self.loop_of(pc, target))
-                }
-                Action::Branch { .. } | Action::Compute(_) | Action::Sleep { .. } => {}
-                Action::ReadCounter(_) => {}
-                _ => return false,
-            }
-            if seen.len() > MOST_BACK_OFF_INSTRUCTIONS {
-                return false;
-            }
-            ahead.extend(self.following(pc).into_iter().flatten());
-        }
-        let written = seen.iter().flat_map(|&pc| self.info(pc).writes.iter().copied());
-        let written: FxHashSet<Slot> = written.collect();
-        if loops.is_empty() {
-            let closed = test.and_then(|test| self.loop_closed_after(test, written.clone()));
-            loops.extend(closed.filter(|body| body.contains(self, read)));
-        }
-        !loops.is_empty()
-            && !written.iter().any(|slot| loops.iter().any(|body| body.state.contains(slot)))
-    }
-
-    /// The loop that the first branch after `test` closes, unless one of `avoided` is read by then.
-    fn loop_closed_after(&self, test: Pc, mut avoided: FxHashSet<Slot>) -> Option<Arc<Loop>> {
-        for pc in (test.0..).map(Pc) {
-            let (instruction, info) = (self.code.get(pc.index())?, self.info(pc));
-            let guard = instruction.guard.map(|guard| guard.predicate);
-            if info.reads.iter().chain(&guard).any(|slot| avoided.contains(slot)) {
-                return None;
-            }
-            avoided.retain(|slot| guard.is_some() || !info.writes.contains(slot));
-            match instruction.action {
-                Action::Branch { target, .. } if target <= pc => {
-                    return Some(self.loop_of(pc, target));
-                }
-                Action::Compute(_) | Action::Asynchronous(_) => {}
-                _ => return None,
-            }
-        }
-        None
     }
 
     /// Whether nothing but other products touches the registers of the `wgmma` at `start` before a

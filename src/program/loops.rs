@@ -71,6 +71,10 @@ fn needed(
                 }
             }
             live.extend(info.reads.iter().copied().chain(instruction.guard.map(|g| g.predicate)));
+            if let Action::ReadCounter(read) = &instruction.action {
+                // It fills these itself.
+                live.retain(|&slot| slot != read.rows && slot != read.rows.word(1));
+            }
         }
         let known = at_start.entry(block).or_default();
         if live.len() > known.len() {

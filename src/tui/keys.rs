@@ -177,6 +177,7 @@ fn panes() -> Vec<Binding> {
         show(&[('5', Pane::Memory), ('6', Pane::Timeline)], "Memory, timeline"),
         show(&[('7', Pane::Output), ('8', Pane::Barriers)], "Output of printf, barriers"),
         show(&[('9', Pane::Stack), ('0', Pane::Breakpoints)], "Call stack, breakpoints"),
+        show(&[('P', Pane::Pipeline)], "Pipeline: mbarriers, and copies in flight"),
         show(&[('p', Pane::Ptx), ('L', Pane::Log)], "PTX, log of answers"),
         named(&[(Esc, Back)], "Back to the source"),
         named(&[(Tab, NextPane(Forward)), (BackTab, NextPane(Backward))], "Next or previous pane"),

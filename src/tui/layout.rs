@@ -79,7 +79,7 @@ fn medium(body: Rect) -> Vec<Slot> {
     vec![
         slot(source, &[Source]),
         slot(ptx, &[Ptx]),
-        slot(wide, &[Findings, Memory, Timeline, Output, Log]),
+        slot(wide, &[Findings, Memory, Timeline, Output, Pipeline, Log]),
         slot(narrow, &[Threads, Variables, Registers, Barriers, Stack, Breakpoints]),
     ]
 }
@@ -95,7 +95,7 @@ fn large(body: Rect) -> Vec<Slot> {
         slot(ptx, &[Ptx]),
         slot(variables, &[Variables]),
         slot(registers, &[Registers]),
-        slot(findings, &[Findings, Log]),
+        slot(findings, &[Findings, Pipeline, Log]),
         slot(memory, &[Memory]),
         slot(threads, &[Threads]),
         slot(timeline, &[Timeline]),

@@ -111,7 +111,11 @@ fn tabs(state: &State, slot: &Slot) -> Vec<(Pane, Text)> {
     let fits = |tabs: &Vec<(Pane, Text)>| {
         tabs.iter().map(|(_, label)| label.width()).sum::<usize>() <= slot.inside().width.into()
     };
-    let lengths: [fn(Pane) -> &'static str; 2] = [|pane| pane.names().0, |pane| pane.names().1];
+    // A key that is its pane's initial needs the name least.
+    let sparing =
+        |pane: Pane| if matches!(pane, Pane::Pipeline | Pane::Log) { "" } else { pane.names().1 };
+    let lengths: [fn(Pane) -> &'static str; 3] =
+        [|pane| pane.names().0, |pane| pane.names().1, sparing];
     lengths.into_iter().map(&labels).find(fits).unwrap_or_else(|| labels(|_| ""))
 }
 

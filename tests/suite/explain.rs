@@ -110,6 +110,21 @@ fn only_a_proof_makes_an_output_illegal() {
     }
 }
 
+/// Copies alone take the time on to `out[0]`, and a constant to `out[3]`.
+#[test]
+fn chance_reaches_an_output_through_an_asynchronous_copy() {
+    let body = "mov.u32 %r1, %clock; st.global.u32 [%out+4], %r1; st.global.u32 [%out+8], 7;
+        cp.async.ca.shared.global [cells], [%out+4], 4; cp.async.ca.shared.global [cells+4], [%out+8], 4;
+        cp.async.wait_all; ld.shared.u32 %r2, [cells]; ld.shared.u32 %r3, [cells+4];
+        st.global.u32 [%out], %r2; st.global.u32 [%out+12], %r3;";
+    let folder = tempfile::tempdir().unwrap();
+    let launch = "buffers.out = { type = 'u32', len = 4 }\nlaunch = [{ grid = 1, block = 1, args = ['out'] }]";
+    fs::write(folder.path().join("launch.toml"), launch).unwrap();
+    fs::write(folder.path().join("snippet.ptx"), crate::snippet::kernel(body)).unwrap();
+    let legal = |seen| judged(folder.path().to_str().unwrap(), seen)["legal"].take();
+    assert_eq!([legal("out[0] = 123457"), legal("out[3] = 8")], [Value::Null, json!(false)]);
+}
+
 #[test]
 fn the_log_of_an_h100_is_legal() {
     let recorded = fs::read_to_string(root().join(CHECKPOINTS).join("h100.json")).unwrap();

@@ -1,4 +1,4 @@
-//! The commands that list threads, barriers, findings and output.
+//! The commands that list threads, barriers, copies, findings and output.
 
 use super::Call;
 use crate::check::finding::Severity;
@@ -54,6 +54,25 @@ pub fn barriers(call: &mut Call) -> Result<()> {
     call.list(lines, "no thread of the block is at a barrier")
 }
 
+pub fn copies(call: &mut Call) -> Result<()> {
+    let lines = call.session.flights().into_iter().flat_map(|flight| {
+        let [issue, route, completion] = call.session.describe_flight(&flight);
+        [issue, format!("  {route}"), format!("  {completion}")]
+    });
+    call.list(lines.collect(), "nothing of the block's is in flight")
+}
+
+pub fn mbarriers(call: &mut Call) -> Result<()> {
+    let (session, mut lines) = (&*call.session, Vec::new());
+    for barrier in session.mbarriers() {
+        let (state, underway) = session.describe_mbarrier(&barrier);
+        let waiters = barrier.waiters.iter().map(|w| session.describe_waiters(&barrier, w));
+        lines.push(state);
+        lines.extend(underway.into_iter().chain(waiters).map(|line| format!("  {line}")));
+    }
+    call.list(lines, "the block has no mbarrier that is initialised")
+}
+
 pub fn printf(call: &mut Call) -> Result<()> {
     let lines = call.session.printed().iter().map(|line| {
         let cycle = line.cycle.map(|cycle| format!(", cycle {cycle}")).unwrap_or_default();
@@ -70,30 +89,37 @@ pub fn timeline(call: &mut Call) -> Result<()> {
     let unit = if timeline.counts_cycles { "cycles" } else { "steps" };
     let (first, last) = timeline.extent.clone().into_inner();
     let mut lines = vec![format!("{unit} {first}-{last}, now {}", timeline.now)];
-    lines.extend(
-        (0..).zip(&timeline.rows).map(|(warp, row)| format!("warp {warp}: {}", describe_row(row))),
-    );
+    let rows = timeline.rows.iter().enumerate();
+    lines.extend(rows.map(|(index, row)| describe_row(call.session, index, row)));
     lines.extend(timeline.is_cut_short.then(|| "the run is too long to keep all of it".to_owned()));
     call.list(lines, "")
 }
 
-fn describe_row(row: &TimelineRow) -> String {
-    let Some((first, last)) = row.life else { return "never runs".into() };
+fn describe_row(session: &Session, index: usize, row: &TimelineRow) -> String {
+    let Some((first, last)) = row.life else { return format!("warp {index}: never runs") };
     let waits = row.waits.iter().map(|wait| {
         let end = wait.to.map(|to| to.time.to_string()).unwrap_or_default();
-        (wait.from.step, format!("barrier {} {}-{end}", wait.barrier, wait.from.time))
+        (wait.from.step, format!("{} {}-{end}", wait.obstacle.describe(), wait.from.time))
     });
     let marks = row.marks.iter().map(|mark| match mark.kind {
         MarkKind::Printf(_) => (mark.at.step, format!("printf {}", mark.at.time)),
+        MarkKind::Pipeline(stage) => {
+            (mark.at.step, format!("{} at {}", session.describe_stage(stage), mark.at.time))
+        }
         MarkKind::Finding(index) => {
             (mark.at.step, format!("finding {} at {}", index + 1, mark.at.time))
         }
     });
     let mut events: Vec<_> = waits.chain(marks).collect();
-    events.sort();
+    events.sort_by_key(|&(step, _)| step);
     events.dedup();
     let more = events.len().saturating_sub(MOST_EVENTS);
-    let mut parts = vec![format!("runs {}-{}", first.time, last.time)];
+    let mut parts = vec![match row.mbarrier {
+        Some(span) => {
+            format!("mbarrier {}: initialised at {}", session.describe_span(span), first.time)
+        }
+        None => format!("warp {index}: runs {}-{}", first.time, last.time),
+    }];
     parts.extend(events.into_iter().take(MOST_EVENTS).map(|(_, text)| text));
     parts.extend((more > 0).then(|| format!("and {more} more")));
     parts.join(", ")

@@ -142,6 +142,8 @@ pub static COMMANDS: &[Command] = &[
         "List breakpoints and watchpoints", points::list),
     Command::new(&["info findings", "info races"], "", "List the findings of the whole run", info::findings),
     Command::new(&["info barriers", "info cuda barriers"], "", "Show who waits, and who is missing", info::barriers),
+    Command::new(&["info copies"], "", "Show the copies and wgmmas in flight", info::copies),
+    Command::new(&["info mbarriers"], "", "Show each mbarrier's phase, what it lacks and who waits", info::mbarriers),
     Command::new(&["info printf"], "", "Show what has been printed so far", info::printf),
     Command::new(&["info timeline"], "", "Show when each warp of the block runs and waits", info::timeline),
     Command::new(&["info cuda kernels"], "", "List the launches", info::kernels),

@@ -5,12 +5,17 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::pipeline::Pipeline;
 use crate::debug::Direction;
 use crate::geometry::BlockId;
-use crate::machine::event::{Actor, Arrival, Release, Resident};
+use crate::lanes::Registers;
+use crate::machine::asynchronous::{Delivery, Event, Gate, Spot};
+use crate::machine::event::{Actor, Arrival, Region, Release, Resident};
 use crate::machine::{Common, Launch, Memory, Observer, Warp};
+use crate::program::asynchronous::Asynchronous;
+use crate::program::{Action, Pc};
 
-/// Warps, waits and stretches, of about 50 bytes each. Past this, nothing new is recorded.
+/// Warps, waits, milestones and stretches, of about 50 bytes each. Past this, nothing new is recorded.
 const MOST_ENTRIES: usize = 1 << 20;
 /// A block's steps that are closer than this count as one stretch.
 const SMALL_GAP: u64 = 1 << 12;
@@ -28,12 +33,19 @@ impl Moment {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Barrier(u8),
+    Mbarrier,
+    ClusterBarrier,
+}
+
 /// A warp's stay at a barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {
-    pub barrier: u8,
+    pub obstacle: Obstacle,
     pub from: Moment,
-    /// That of the last arrival. `None` if the barrier has not opened yet, or never does.
+    /// That of the last arrival, or of the test that passed. `None` if the barrier has not opened yet, or never does.
     pub to: Option<Moment>,
 }
 
@@ -44,9 +56,33 @@ pub struct WarpRecord {
     pub waits: Vec<Wait>,
 }
 
+impl WarpRecord {
+    /// Returns whether that is a new wait. A warp that comes to something else has given up.
+    fn wait_at(&mut self, obstacle: Obstacle, now: Moment) -> bool {
+        match self.waits.last_mut().filter(|wait| wait.to.is_none()) {
+            Some(open) if open.obstacle == obstacle => return false,
+            Some(Wait { obstacle: Obstacle::Barrier(_), .. }) => return false,
+            Some(open) => open.to = Some(now),
+            None => {}
+        }
+        self.waits.push(Wait { obstacle, from: now, to: None });
+        true
+    }
+
+    /// Ends a wait at an mbarrier or the cluster's barrier. Returns whether it was none after all.
+    fn pass(&mut self, now: Moment) -> bool {
+        let is_open =
+            |wait: &&mut Wait| wait.to.is_none() && !matches!(wait.obstacle, Obstacle::Barrier(_));
+        let Some(wait) = self.waits.last_mut().filter(is_open) else { return false };
+        wait.to = Some(now);
+        self.waits.pop_if(|wait| wait.from == now).is_some()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct BlockRecord {
     pub warps: Vec<WarpRecord>,
+    pub pipeline: Pipeline,
     pub has_ended: bool,
     /// They hold all its steps.
     stretches: Vec<Range<u64>>,
@@ -106,6 +142,23 @@ impl Chronicle {
     fn seated(&mut self, block: Resident) -> Option<&mut BlockRecord> {
         self.by_seat[block.seat].map(|index| &mut self.blocks[index])
     }
+
+    /// `add` returns how many entries it made.
+    fn record(&mut self, block: Resident, add: impl FnOnce(&mut BlockRecord) -> usize) {
+        let has_room = !self.is_full();
+        let is_resident = |record: &&mut BlockRecord| has_room && !record.has_ended;
+        self.entries += self.seated(block).filter(is_resident).map_or(0, add);
+    }
+
+    fn wait_at(&mut self, by: &Actor, obstacle: Obstacle) {
+        let (warp, now) = (by.warp as usize, Moment::of(by));
+        self.record(by.block, |record| record.warps[warp].wait_at(obstacle, now).into());
+    }
+
+    fn pass(&mut self, by: &Actor) {
+        let warp = self.seated(by.block).map(|record| &mut record.warps[by.warp as usize]);
+        self.entries -= usize::from(warp.is_some_and(|warp| warp.pass(Moment::of(by))));
+    }
 }
 
 impl Observer for Chronicle {
@@ -120,7 +173,12 @@ impl Observer for Chronicle {
             let warps = vec![WarpRecord::default(); self.warps_per_block];
             self.entries += warps.len() + 2;
             self.by_id.insert((self.launches.len() - 1, block.id), self.blocks.len());
-            self.blocks.push(BlockRecord { warps, has_ended: false, stretches: Vec::new() });
+            self.blocks.push(BlockRecord {
+                warps,
+                pipeline: Pipeline::default(),
+                has_ended: false,
+                stretches: Vec::new(),
+            });
             self.blocks.len() - 1
         });
     }
@@ -147,13 +205,49 @@ impl Observer for Chronicle {
         }
     }
 
+    fn instruction(&mut self, by: &Actor, _: &Registers) {
+        let kernel = &by.launch.kernel;
+        match kernel.inner_action(by.pc) {
+            Action::Asynchronous(_) if by.lanes.is_empty() => {}
+            Action::Asynchronous(_) if kernel.tests_mbarrier(by.pc) => {
+                self.wait_at(by, Obstacle::Mbarrier)
+            }
+            Action::Asynchronous(instruction)
+                if matches!(**instruction, Asynchronous::ClusterWait) =>
+            {
+                self.wait_at(by, Obstacle::ClusterBarrier)
+            }
+            _ => {}
+        }
+    }
+
+    fn asynchronous(&mut self, by: &Actor, event: &Event) {
+        match *event {
+            Event::Issued(ref issue) if !issue.pieces.is_empty() => {
+                self.record(by.block, |record| record.pipeline.issued(by, issue.operation))
+            }
+            Event::Initialised(Gate::Mbarrier(Spot { region: Region::Shared(owner), offset })) => {
+                self.record(owner, |record| record.pipeline.initialised(by, offset))
+            }
+            Event::PhaseEnded(Gate::Mbarrier(Spot { region: Region::Shared(owner), offset })) => {
+                self.record(owner, |record| record.pipeline.phase_ended(by, offset))
+            }
+            Event::Passed(..) => self.pass(by),
+            _ => {}
+        }
+    }
+
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        self.record(by.block, |record| record.pipeline.landed(by, delivery.issued));
+    }
+
+    fn exited(&mut self, by: &Actor, _: Option<Pc>) {
+        self.pass(by);
+    }
+
     fn barrier_arrived(&mut self, by: &Actor, arrival: &Arrival) {
-        let is_wanted = arrival.waits && !self.is_full();
-        let Some(record) = self.seated(by.block).filter(|_| is_wanted) else { return };
-        let waits = &mut record.warps[by.warp as usize].waits;
-        if waits.last().is_none_or(|wait| wait.to.is_some()) {
-            waits.push(Wait { barrier: arrival.barrier, from: Moment::of(by), to: None });
-            self.entries += 1;
+        if arrival.waits {
+            self.wait_at(by, Obstacle::Barrier(arrival.barrier));
         }
     }
 

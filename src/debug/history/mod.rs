@@ -7,12 +7,14 @@
 mod checkpoints;
 mod chronicle;
 mod machine;
+mod pipeline;
 mod trail;
 mod witness;
 
 pub use checkpoints::SPACING;
-pub use chronicle::{Moment, Wait};
+pub use chronicle::{Moment, Obstacle, Wait};
 pub use machine::{Machine, Override};
+pub use pipeline::{Milestone, Stage, Work};
 pub use trail::{Footstep, Tracer, Trail};
 pub use witness::{Ending, KnownFinding};
 
@@ -43,7 +45,13 @@ pub struct Everything(Interests);
 
 impl Observer for Everything {
     fn interests(&self) -> Interests {
-        Interests { instructions: true, accesses: true, private_accesses: true, ..self.0 }
+        Interests {
+            instructions: true,
+            accesses: true,
+            private_accesses: true,
+            deliveries: true,
+            ..self.0
+        }
     }
 }
 

@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use crate::check::finding::Kind;
+use crate::debug::code::as_written;
 use crate::debug::history::SPACING;
 use crate::debug::{Moment, Pace, Session, Span};
 use crate::error::Result;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Row};
+use crate::machine::asynchronous::Delivery;
 use crate::machine::event::{Access, Actor};
 use crate::machine::{Common, Observer, Warp};
 use crate::program::Pc;
@@ -67,6 +69,18 @@ impl Observer for Ledger {
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {
+        self.enter(by, access, || by.pc);
+    }
+
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        for access in delivery.accesses() {
+            self.enter(by, access, || as_written(&by.launch.kernel, by.pc, by.stack));
+        }
+    }
+}
+
+impl Ledger {
+    fn enter(&mut self, by: &Actor, access: &Access, pc: impl FnOnce() -> Pc) {
         let lanes = self.span.touched_by(by, access);
         if lanes.is_empty() {
             return;
@@ -78,7 +92,7 @@ impl Observer for Ledger {
             at: Moment::of(by),
             block: by.block.id,
             warp: by.warp,
-            pc: by.pc,
+            pc: pc(),
             phase: self.phase,
             readers: if access.loaded.is_empty() { LaneMask::NONE } else { lanes },
             writers: lanes & access.writers,
@@ -86,9 +100,7 @@ impl Observer for Ledger {
             offsets: *access.offsets,
         });
     }
-}
 
-impl Ledger {
     fn covers(&self, span: Span, now: u64) -> bool {
         let own = self.span;
         own.store == span.store

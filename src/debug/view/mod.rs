@@ -3,6 +3,8 @@
 mod barriers;
 mod ledger;
 mod memory;
+mod pipeline;
+mod pipeline_words;
 mod registers;
 mod stack;
 mod threads;
@@ -13,6 +15,7 @@ pub use barriers::BarrierView;
 pub(super) use ledger::Ledger;
 pub use ledger::{CellHistory, Visit};
 pub use memory::{Area, Cell};
+pub use pipeline::{FlightView, MbarrierView, MbarrierWaiters};
 pub use registers::{RegisterView, VariableView};
 pub use stack::StackFrame;
 pub use threads::{BlockState, StrandView, ThreadState};

@@ -3,7 +3,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::debug::{Moment, Session, Wait};
+use crate::debug::history::Milestone;
+use crate::debug::{Moment, Session, Span, Stage, Wait};
 use crate::geometry::ThreadId;
 use crate::machine::Printed;
 
@@ -13,7 +14,7 @@ pub struct Timeline<'a> {
     /// The time of the block's latest instruction, or of its next if the session stands at that.
     pub now: u64,
     pub counts_cycles: bool,
-    /// For each warp. There are none if the run has not reached the block.
+    /// For each warp, and then each mbarrier. There are none if the run has not reached the block.
     pub rows: Vec<TimelineRow<'a>>,
     /// Whether the run is so long that later blocks and waits were left out.
     pub is_cut_short: bool,
@@ -21,6 +22,8 @@ pub struct Timeline<'a> {
 
 #[derive(Clone, Debug)]
 pub struct TimelineRow<'a> {
+    /// `None` in a warp's row.
+    pub mbarrier: Option<Span>,
     /// Its first instruction and its last.
     pub life: Option<(Moment, Moment)>,
     pub waits: &'a [Wait],
@@ -40,21 +43,32 @@ pub enum MarkKind {
     Printf(usize),
     /// One of [`Session::findings`], at its latest site.
     Finding(usize),
+    Pipeline(Stage),
+}
+
+impl Mark {
+    fn of(&Milestone { at, thread, stage }: &Milestone) -> Self {
+        Self { at, thread, kind: MarkKind::Pipeline(stage) }
+    }
 }
 
 impl Session {
     pub fn timeline(&self) -> Timeline<'_> {
         let (launch, block) = (self.launch_index(), self.focus.block);
         let chronicle = &self.history.witness.chronicle;
-        let warps = chronicle.block(launch, block).into_iter().flat_map(|record| &record.warps);
+        let record = chronicle.block(launch, block);
+        let warps = record.into_iter().flat_map(|record| &record.warps);
         let mut rows: Vec<_> = warps
             .map(|warp| TimelineRow {
+                mbarrier: None,
                 life: warp.first.map(|first| (first, warp.last)),
                 waits: &warp.waits,
                 marks: Vec::new(),
             })
             .collect();
-        for mark in self.marks().filter(|mark| mark.thread.block == block) {
+        let operations = record.into_iter().flat_map(|record| &record.pipeline.operations);
+        let marks = self.marks().filter(|mark| mark.thread.block == block);
+        for mark in operations.map(Mark::of).chain(marks) {
             if let Some(row) = rows.get_mut(mark.thread.warp() as usize) {
                 row.marks.push(mark);
             }
@@ -62,6 +76,28 @@ impl Session {
         let lives = || rows.iter().filter_map(|row| row.life);
         let first = lives().map(|(first, _)| first.time).min().unwrap_or(0);
         let last = lives().map(|(_, last)| last.time).max().unwrap_or(0);
+        let now = self.present_time(&rows).unwrap_or(first).clamp(first, last);
+        let end = lives().map(|(_, last)| last).max_by_key(|last| last.time).unwrap_or_default();
+        let mbarriers = record.into_iter().flat_map(|record| &record.pipeline.mbarriers);
+        let warp_count = rows.len();
+        rows.extend(mbarriers.map(|(&address, phases)| TimelineRow {
+            mbarrier: Some(self.own_mbarrier_span(address)),
+            life: Some((phases.initialised, end)),
+            waits: &[],
+            marks: phases.ends.iter().map(Mark::of).collect(),
+        }));
+        rows[warp_count..].sort_by_key(|row| row.mbarrier.map(|span| span.offset));
+        Timeline {
+            extent: first..=last,
+            now,
+            counts_cycles: self.cycle().is_some(),
+            rows,
+            is_cut_short: chronicle.is_full(),
+        }
+    }
+
+    fn present_time(&self, rows: &[TimelineRow]) -> Option<u64> {
+        let block = self.focus.block;
         let (trail, step) = (&self.history.trail, self.step_number());
         let near = trail.get(step).into_iter().chain(trail.before(step).copied());
         let near = near.filter(|footstep| footstep.block == block).map(|f| f.at.time).next();
@@ -69,14 +105,7 @@ impl Session {
             let life = row.life.into_iter().flat_map(|(first, last)| [first, last]);
             life.chain(row.waits.iter().map(|wait| wait.from))
         });
-        let now = near.or_else(|| known.filter(|at| at.step <= step).map(|at| at.time).max());
-        Timeline {
-            extent: first..=last,
-            now: now.unwrap_or(first).clamp(first, last),
-            counts_cycles: self.cycle().is_some(),
-            rows,
-            is_cut_short: chronicle.is_full(),
-        }
+        near.or_else(|| known.filter(|at| at.step <= step).map(|at| at.time).max())
     }
 
     fn marks(&self) -> impl Iterator<Item = Mark> {

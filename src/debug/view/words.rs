@@ -1,9 +1,9 @@
 //! The phrases that the command line and the screen share. They may hold users' control characters.
 
-use super::ThreadState;
+use super::{Area, ThreadState};
 use crate::check::finding::Scalar;
-use crate::debug::{Ending, Flip, Session, Stop, Touch};
-use crate::geometry::{Dim3, ThreadId};
+use crate::debug::{Ending, Flip, Obstacle, Session, Span, Stop, Store, Touch};
+use crate::geometry::{BlockId, Dim3, ThreadId};
 use crate::machine::Status;
 use crate::program::Pc;
 use crate::ptx::Type;
@@ -20,6 +20,16 @@ impl ThreadState {
             Self::Gated => "waiting for other warps".into(),
             Self::Frozen => "frozen".into(),
             Self::Exited => "exited".into(),
+        }
+    }
+}
+
+impl Obstacle {
+    pub fn describe(self) -> String {
+        match self {
+            Self::Barrier(id) => format!("barrier {id}"),
+            Self::Mbarrier => "an mbarrier".into(),
+            Self::ClusterBarrier => "the cluster barrier".into(),
         }
     }
 }
@@ -45,12 +55,40 @@ fn position(extent: Dim3, index: u32) -> String {
 impl Session {
     /// `thread 3`, or `thread (3,1,0) of block 2`.
     pub fn describe_thread(&self, thread: ThreadId) -> String {
-        let launch = self.launch();
-        let name = format!("thread {}", position(launch.block, thread.index));
-        match launch.block_count() {
+        let name = format!("thread {}", position(self.launch().block, thread.index));
+        match self.launch().block_count() {
             1 => name,
-            _ => format!("{name} of block {}", position(launch.grid, thread.block.0)),
+            _ => name + &self.of_block(thread.block),
         }
+    }
+
+    pub(super) fn of_block(&self, block: BlockId) -> String {
+        format!(" of block {}", position(self.launch().grid, block.0))
+    }
+
+    /// The same bytes in the focused block, which names them alike, and words for whose they are.
+    pub(super) fn brought_home(&self, span: Span) -> (Span, String) {
+        match span.store {
+            Store::Shared { launch, block } if block != self.focus.block => {
+                let store = Store::Shared { launch, block: self.focus.block };
+                (Span { store, ..span }, self.of_block(block))
+            }
+            _ => (span, String::new()),
+        }
+    }
+
+    /// `` `tile[3]` ``, or `` `tile[3]` of block 1 `` for another block's shared memory.
+    pub fn describe_span(&self, span: Span) -> String {
+        let (span, owner) = self.brought_home(span);
+        format!("`{}`{owner}", self.name_of(span))
+    }
+
+    /// The type of the cells of the variable or buffer that a span starts in.
+    pub(super) fn cell_type(&self, span: Span) -> Option<Type> {
+        let (span, _) = self.brought_home(span);
+        let holds =
+            |area: &Area| area.span.store == span.store && area.span.overlaps(span.offset, 1);
+        self.areas().into_iter().find(holds).map(|area| area.ty)
     }
 
     /// `kernel.cu:12`, or `ptx:57` for an instruction that has no line.
@@ -98,23 +136,32 @@ impl Session {
     /// Compilers move values with any type of the right size, so that of the memory reads better.
     fn retyped(&self, touch: &Touch) -> Touch {
         let span = touch.span;
-        let area = self
-            .areas()
-            .into_iter()
-            .find(|area| area.span.store == span.store && area.span.overlaps(span.offset, 1));
         let is_better = |ty: &Type| ty.bytes() == span.size && !touch.old.ty.is_float();
-        let ty = area.map(|area| area.ty).filter(is_better).unwrap_or(touch.old.ty);
+        let ty = self.cell_type(span).filter(is_better).unwrap_or(touch.old.ty);
         let retype = |value| Scalar { ty, ..value };
         Touch { old: retype(touch.old), new: touch.new.map(retype), ..*touch }
     }
 
     fn describe_next(&self, touch: &Touch) -> String {
         let touch = self.retyped(touch);
-        let (thread, name) = (self.describe_thread(touch.thread), self.name_of(touch.span));
+        let (thread, name) = (self.describe_thread(touch.thread), self.describe_span(touch.span));
         let old = phrases::value(touch.old);
+        let subject = match touch.issued {
+            None => format!("{thread} is about to"),
+            Some(issued) if issued == self.step_number() => {
+                let (new, step) = (touch.new.map_or(old, phrases::value), touch.at.step);
+                return format!(
+                    "{thread} is about to issue the copy that writes {new} to {name} in step {step}"
+                );
+            }
+            Some(issued) => {
+                let place = self.describe_pc(touch.pc);
+                format!("what {thread} issued at {place} in step {issued} is about to")
+            }
+        };
         match touch.new.map(phrases::value) {
-            Some(new) => format!("{thread} is about to write {new} to `{name}`, which holds {old}"),
-            None => format!("{thread} is about to read {old} from `{name}`"),
+            Some(new) => format!("{subject} write {new} to {name}, which holds {old}"),
+            None => format!("{subject} read {old} from {name}"),
         }
     }
 

@@ -13,6 +13,7 @@ use crate::explain::lines::LineTags;
 use crate::explain::{Config, Survey, members};
 use crate::geometry::BlockId;
 use crate::lanes::{LaneMask, Registers, Row, Slot};
+use crate::machine::asynchronous::{Delivery, Event};
 use crate::machine::event::{Access, Actor, Interests, Region, Release, Rendezvous, Resident};
 use crate::machine::{AllocationId, Common, Launch, Memory, Observer, Printed, Warp};
 use crate::program::{
@@ -175,6 +176,10 @@ impl Follower {
         }
     }
 
+    fn causes_at(&self, cell: Cell) -> Causes {
+        self.memory.get(&cell).copied().unwrap_or(0)
+    }
+
     fn pass(&mut self, by: &Actor, from: &[Rows], to: &[Rows]) {
         let words = |rows: &[Rows]| Vec::from_iter(rows.iter().flat_map(|rows| rows.slots()));
         for (from, to) in words(from).into_iter().zip(words(to)) {
@@ -234,7 +239,13 @@ fn only_reads(finding: &Finding) -> bool {
 
 impl Observer for Follower {
     fn interests(&self) -> Interests {
-        Interests { instructions: true, accesses: true, private_accesses: true, definedness: false }
+        Interests {
+            instructions: true,
+            accesses: true,
+            private_accesses: true,
+            deliveries: true,
+            definedness: false,
+        }
     }
 
     fn launch_started(&mut self, _: usize, launch: &Arc<Launch>, _: &Memory) {
@@ -332,7 +343,7 @@ impl Observer for Follower {
             let cells =
                 words(access.offsets[lane], access.size).map(|word| (access.region, owner, word));
             for cell in cells {
-                let held = self.memory.get(&cell).copied().unwrap_or(0);
+                let held = self.causes_at(cell);
                 let stored = match action {
                     Action::Atomic(atomic) => {
                         results.0[lane] |= held | self.current[lane] | CHANCE;
@@ -354,6 +365,32 @@ impl Observer for Follower {
         if !matches!(action, Action::Builtin(_)) {
             self.write(by, kernel.info(by.pc).writes.iter().copied(), results);
         }
+    }
+
+    fn delivered(&mut self, by: &Actor, delivery: &Delivery) {
+        let cells = |access: &Access| {
+            let region = access.region;
+            words(access.offsets[by.lanes.first()], access.size).map(move |w| (region, None, w))
+        };
+        let sources = delivery.read.iter().flat_map(cells);
+        let carried: Vec<Causes> = sources.map(|cell| self.causes_at(cell)).collect();
+        let Some(write) = &delivery.write else {
+            // A product mixes the values of a whole warpgroup.
+            return self.doubt(by, &Row::splat(carried.iter().fold(0, |all, one| all | one)));
+        };
+        let reduces = write.kind == AccessKind::Reduction;
+        let added = self.lines.of(by) | if reduces { CHANCE } else { 0 };
+        for (index, cell) in cells(write).enumerate() {
+            let kept = if reduces || write.size < 4 { self.causes_at(cell) } else { 0 };
+            match carried.get(index).copied().unwrap_or(0) | kept | added {
+                0 => self.memory.remove(&cell),
+                causes => self.memory.insert(cell, causes),
+            };
+        }
+    }
+
+    fn asynchronous(&mut self, _: &Actor, event: &Event) {
+        self.has_partial_meetings |= matches!(event, Event::Passed(..));
     }
 
     fn barrier_released(&mut self, block: Resident, release: &Release) {

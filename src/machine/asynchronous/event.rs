@@ -3,6 +3,7 @@
 use super::{OperationId, Piece, Spot};
 use crate::geometry::BlockId;
 use crate::lanes::{LaneMask, Row};
+use crate::machine::event::Access;
 use crate::program::Order;
 use crate::program::asynchronous::Queue;
 
@@ -49,6 +50,20 @@ pub struct Issue<'a> {
     pub groups: &'a Row,
     pub pieces: &'a [Piece],
     pub reduces: bool,
+}
+
+/// Bytes that an asynchronous instruction is about to read, to write, or to copy.
+pub struct Delivery<'a> {
+    /// The step of the instruction.
+    pub issued: u64,
+    pub read: Option<Access<'a>>,
+    pub write: Option<Access<'a>>,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn accesses(&self) -> impl Iterator<Item = &Access<'a>> {
+        self.read.iter().chain(&self.write)
+    }
 }
 
 pub enum Event<'a> {

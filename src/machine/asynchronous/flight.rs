@@ -3,6 +3,7 @@
 use super::Operation;
 use crate::alu::matrix::wgmma::{Chunk, Issued};
 use crate::lanes::{LaneMask, Row};
+use crate::machine::CallStack;
 use crate::machine::event::{Region, Resident};
 use crate::machine::undefined::{Mark, Trail};
 use crate::program::{AtomicOperation, Pc};
@@ -61,12 +62,21 @@ impl Landing {
     }
 }
 
+/// Who started an operation, where and when.
+#[derive(Clone, Debug)]
+pub struct Issuer {
+    pub block: Resident,
+    pub warp: u32,
+    pub pc: Pc,
+    pub stack: CallStack,
+    pub step: u64,
+}
+
 #[derive(Clone, Debug)]
 pub struct Flight {
     pub id: OperationId,
     pub operation: Operation,
-    pub block: Resident,
-    pub warp: u32,
+    pub issuer: Issuer,
     /// Those whose pieces have not landed.
     pub lanes: LaneMask,
     pub groups: Row,
@@ -104,7 +114,7 @@ impl Signal {
 /// One warp's `wgmma` whose sums are not in its registers yet.
 #[derive(Clone, Debug)]
 pub struct Product {
-    pub pc: Pc,
+    pub issuer: Issuer,
     pub group: u32,
     pub issued: Issued,
     /// Where each chunk of A and then of B is, unless it is out of bounds.

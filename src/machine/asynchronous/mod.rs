@@ -6,17 +6,19 @@ mod flight;
 mod mbarrier;
 mod peers;
 mod tensor_map;
+mod underway;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub use event::{Event, Gate, Issue, Operation};
+pub use event::{Delivery, Event, Gate, Issue, Operation};
 pub(super) use flight::{Effect, Flight, Product, Signal};
-pub use flight::{Landing, OperationId, Piece, Spot};
+pub use flight::{Issuer, Landing, OperationId, Piece, Spot};
 pub use mbarrier::Mbarrier;
 pub(super) use peers::Peers;
 pub use tensor_map::TensorMap;
+pub use underway::{Completion, MbarrierStatus, Underway};
 
 use super::Launch;
 use super::event::Resident;
@@ -39,7 +41,6 @@ pub(super) struct Clusters {
     pub issued: u64,
     /// What the code says about an instruction, once it has been asked.
     pub deferrable: FxHashMap<Pc, bool>,
-    pub backing_off: FxHashMap<Pc, bool>,
 }
 
 #[derive(Clone, Debug)]

@@ -296,8 +296,11 @@ impl<'a> Executor<'a> {
     fn read_counter(&mut self, read: &ReadCounter, active: LaneMask) {
         let cycles = self.cycle.unwrap_or(self.grid.start_time + self.elapsed());
         self.grid.latest_time = self.grid.latest_time.max(cycles);
-        // Time passing can end a loop, so a thread that watches it is not stuck.
-        self.grid.changes += u64::from(!self.is_backing_off());
+        // Time passing can end a loop, so a thread that watches it is not plainly stuck.
+        match read.counter {
+            Counter::Cycles => self.grid.changes += 1,
+            Counter::Nanoseconds => self.warp.running.watch.has_read_time = true,
+        }
         let value = match read.counter {
             Counter::Cycles => cycles,
             Counter::Nanoseconds => cycles / CYCLES_PER_NANOSECOND,

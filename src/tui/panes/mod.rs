@@ -7,6 +7,7 @@ pub mod findings;
 pub mod log;
 pub mod memory;
 mod output;
+mod pipeline;
 mod registers;
 mod stack;
 mod threads;
@@ -39,12 +40,13 @@ pub enum Pane {
     Barriers,
     Stack,
     Breakpoints,
+    Pipeline,
     Log,
 }
 
 impl Pane {
     /// In the order of their declaration.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Source,
         Self::Ptx,
         Self::Findings,
@@ -57,6 +59,7 @@ impl Pane {
         Self::Barriers,
         Self::Stack,
         Self::Breakpoints,
+        Self::Pipeline,
         Self::Log,
     ];
 
@@ -75,6 +78,7 @@ impl Pane {
             Self::Barriers => ("Barriers", "Bar"),
             Self::Stack => ("Stack", "Stk"),
             Self::Breakpoints => ("Breakpoints", "Brk"),
+            Self::Pipeline => ("Pipeline", "Pipe"),
             Self::Log => ("Log", "Log"),
         }
     }
@@ -93,6 +97,7 @@ impl Pane {
             Self::Barriers => &barriers::Barriers,
             Self::Stack => &stack::Stack,
             Self::Breakpoints => &breakpoints::Breakpoints,
+            Self::Pipeline => &pipeline::Pipeline,
             Self::Log => &log::Log,
         }
     }

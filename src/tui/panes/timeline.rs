@@ -1,11 +1,14 @@
-//! The focused block's warps over time, with their waits, printfs and findings.
+//! The focused block's warps over time, with their waits, copies, printfs and findings, and its
+//! mbarriers with the ends of their phases.
+
+use std::ops::{Range, RangeInclusive};
 
 use ratatui::layout::Size;
 use ratatui::style::Style;
 
 use super::findings::{self, Target};
 use super::{Behaviour, Click, Pane, Sheet};
-use crate::debug::{self, Direction, Mark, MarkKind, Pace, TimelineRow};
+use crate::debug::{self, Direction, Mark, MarkKind, Pace, Stage, TimelineRow};
 use crate::error::Result;
 use crate::report::wording;
 use crate::tui::command::{Command, Motion, shifted};
@@ -25,12 +28,17 @@ pub struct Cursor {
     zoom: u32,
 }
 
-const LABEL_WIDTH: usize = 5;
+/// A warp's label takes the least; an mbarrier's name may take more.
+const LABEL_WIDTHS: RangeInclusive<usize> = 5..=14;
 type Glyph = (&'static str, Style);
 const RUNS: Glyph = ("━", theme::RUNNING);
 const WAITS: Glyph = ("░", theme::WAITING);
 const PRINTS: Glyph = ("p", theme::KEY);
 const FINDS: Glyph = ("!", theme::WRONG);
+const ISSUES: Glyph = ("↑", theme::ACTIVE);
+const LANDS: Glyph = ("↓", theme::ACTIVE);
+const COUNTS: Glyph = ("─", theme::FAINT);
+const FLIPS: Glyph = ("◆", theme::OTHER);
 
 /// Maps the block's whole life to columns, of which the cursor's page is on show.
 #[derive(Clone, Copy)]
@@ -38,18 +46,22 @@ struct Scale {
     start: u64,
     duration: u128,
     columns: usize,
+    label_width: usize,
     width: usize,
     cursor: usize,
 }
 
 impl Scale {
     fn of(state: &State, timeline: &debug::Timeline) -> Self {
+        let names = timeline.rows.iter().filter_map(|row| row.mbarrier);
+        let longest = names.map(|span| state.session.name_of(span).chars().count() + 2).max();
+        let label_width = longest.unwrap_or(0).clamp(*LABEL_WIDTHS.start(), *LABEL_WIDTHS.end());
         let width =
-            usize::from(state.area_of(Pane::Timeline).width).saturating_sub(LABEL_WIDTH).max(1);
+            usize::from(state.area_of(Pane::Timeline).width).saturating_sub(label_width).max(1);
         let (start, end) = (*timeline.extent.start(), *timeline.extent.end());
         let duration = u128::from(end - start) + 1;
         let columns = duration.min((width as u128) << state.timeline.zoom) as usize;
-        let scale = Self { start, duration, columns, width, cursor: 0 };
+        let scale = Self { start, duration, columns, label_width, width, cursor: 0 };
         let time = state.timeline.time.unwrap_or(timeline.now).clamp(start, end);
         Self { cursor: scale.column_of(time), ..scale }
     }
@@ -64,7 +76,7 @@ impl Scale {
         self.start + (column as u128 * self.duration).div_ceil(self.columns as u128) as u64
     }
 
-    fn page(self) -> std::ops::Range<usize> {
+    fn page(self) -> Range<usize> {
         let first = self.cursor / self.width * self.width;
         first..self.columns.min(first + self.width)
     }
@@ -82,8 +94,10 @@ impl Behaviour for Timeline {
             return Sheet::empty(why, size);
         }
         let scale = Scale::of(state, &timeline);
-        let (head, foot) =
-            (vec![axis(&timeline, scale)], vec![caption(state, &timeline, scale), legend()]);
+        let (head, foot) = (
+            vec![axis(&timeline, scale)],
+            vec![caption(state, &timeline, scale), legend(&timeline)],
+        );
         let sheet = Sheet::new(timeline.rows.len(), move |warps| {
             warps.map(|warp| row(state, warp, &timeline.rows[warp], scale)).collect()
         });
@@ -129,14 +143,16 @@ impl Behaviour for Timeline {
             }),
             None => {
                 let time = scale.time_of(scale.cursor);
-                travel::go(state, pace, |session, pace| session.go_to_time(warp as u32, time, pace))
+                let is_warp = timeline.rows.get(warp).is_none_or(|row| row.mbarrier.is_none());
+                let warp = if is_warp { warp as u32 } else { state.session.focus().warp() };
+                travel::go(state, pace, |session, pace| session.go_to_time(warp, time, pace))
             }
         }
     }
 
     fn click(&self, state: &mut State, click: Click, pace: &mut Pace) -> Result<()> {
         let scale = Scale::of(state, &state.session.timeline());
-        let column = scale.page().start + click.column.saturating_sub(LABEL_WIDTH);
+        let column = scale.page().start + click.column.saturating_sub(scale.label_width);
         state.timeline.time = Some(scale.time_of(column.min(scale.columns - 1)));
         self.open(state, pace)
     }
@@ -153,10 +169,20 @@ pub fn zoom(state: &mut State, way: Direction) {
     }
 }
 
-/// A finding comes before a printf.
+/// With its rank: where marks share a column, the lowest shows.
+fn glyph_of(mark: &Mark) -> (u8, Glyph) {
+    match mark.kind {
+        MarkKind::Finding(_) => (0, FINDS),
+        MarkKind::Printf(_) => (1, PRINTS),
+        MarkKind::Pipeline(Stage::PhaseEnded(_)) => (2, FLIPS),
+        MarkKind::Pipeline(Stage::Issued(_)) => (2, ISSUES),
+        MarkKind::Pipeline(Stage::Landed(_)) => (3, LANDS),
+    }
+}
+
 fn mark_at_cursor(row: &TimelineRow, scale: Scale) -> Option<Mark> {
     let marks = row.marks.iter().filter(|mark| scale.column_of(mark.at.time) == scale.cursor);
-    marks.min_by_key(|mark| matches!(mark.kind, MarkKind::Printf(_))).copied()
+    marks.min_by_key(|mark| glyph_of(mark).0).copied()
 }
 
 /// A column shows a wait if the warp spends half of it or more at barriers.
@@ -172,16 +198,17 @@ fn glyphs(row: &TimelineRow, scale: Scale) -> Vec<Glyph> {
             waits.map(|wait| end_of(wait).saturating_sub(wait.from.time.max(from))).sum();
         match () {
             () if 2 * waited >= to - from => WAITS,
-            () if first.time < to && from <= last.time => RUNS,
+            () if first.time < to && from <= last.time => row.mbarrier.map_or(RUNS, |_| COUNTS),
             () => (" ", theme::PLAIN),
         }
     };
     let mut glyphs: Vec<Glyph> = page.clone().map(glyph).collect();
-    // Findings are listed last, so they are drawn over printfs.
+    let mut ranks = vec![u8::MAX; glyphs.len()];
     for mark in &row.marks {
+        let (rank, glyph) = glyph_of(mark);
         let at = scale.column_of(mark.at.time).checked_sub(page.start);
-        if let Some(glyph) = at.and_then(|at| glyphs.get_mut(at)) {
-            *glyph = if matches!(mark.kind, MarkKind::Printf(_)) { PRINTS } else { FINDS };
+        if let Some(at) = at.filter(|&at| ranks.get(at).is_some_and(|&shown| rank < shown)) {
+            (ranks[at], glyphs[at]) = (rank, glyph);
         }
     }
     glyphs
@@ -191,8 +218,12 @@ fn row(state: &State, warp: usize, row: &TimelineRow, scale: Scale) -> Text {
     let is_focused = warp == state.session.focus().warp() as usize;
     let has_cursor =
         state.active() == Pane::Timeline && warp == state.scroll(Pane::Timeline).cursor;
-    let label = format!("{}w{warp}", if is_focused { "▶" } else { " " });
-    let mut line = styled(format!("{label:LABEL_WIDTH$}"), theme::PLAIN);
+    let name = row.mbarrier.map_or(format!("w{warp}"), |span| state.session.name_of(span));
+    // The end of a name has its index.
+    let room = scale.label_width - 2;
+    let name: String = name.chars().skip(name.chars().count().saturating_sub(room)).collect();
+    let label = format!("{}{name:room$} ", if is_focused { "▶" } else { " " });
+    let mut line = styled(label, theme::PLAIN);
     line.extend(scale.page().zip(glyphs(row, scale)).map(|(column, (glyph, style))| {
         span(glyph, if has_cursor && column == scale.cursor { style.reversed() } else { style })
     }));
@@ -204,7 +235,7 @@ fn axis(timeline: &debug::Timeline, scale: Scale) -> Text {
     let page = scale.page();
     let (first, last) = (scale.time_of(page.start), (scale.time_of(page.end) - 1).to_string());
     let mut ruler = format!("{first:<0$}{last}", page.len().saturating_sub(last.len()));
-    let mut line = styled(" ".repeat(LABEL_WIDTH), theme::PLAIN);
+    let mut line = styled(" ".repeat(scale.label_width), theme::PLAIN);
     match scale.column_of(timeline.now).checked_sub(page.start).filter(|&at| at < page.len()) {
         Some(at) => {
             // A number that the arrow would break is left out.
@@ -238,21 +269,38 @@ fn caption(state: &State, timeline: &debug::Timeline, scale: Scale) -> Text {
         (Some(MarkKind::Printf(index)), ..) => {
             format!("prints {}", session.all_printed()[index].text.trim_end())
         }
-        (None, Some(wait), _) => format!("waits at barrier {}", wait.barrier),
+        (Some(MarkKind::Pipeline(stage)), ..) => session.describe_stage(stage),
+        (None, Some(wait), _) => format!("waits at {}", wait.obstacle.describe()),
+        (None, _, Some((first, _))) if row.mbarrier.is_some() => phase_at(row, first.time, time),
         (None, None, Some((first, last))) if (first.time..=last.time).contains(&time) => {
             "runs".into()
         }
         _ => "does not run".into(),
     };
     let unit = if timeline.counts_cycles { "cycle" } else { "step" };
-    vec![span(format!(" {unit} {time}, warp {warp}: "), theme::STRONG), span(what, theme::PLAIN)]
-        .into()
+    let who = row.mbarrier.map_or(format!("warp {warp}"), |span| session.name_of(span));
+    vec![span(format!(" {unit} {time}, {who}: "), theme::STRONG), span(what, theme::PLAIN)].into()
 }
 
-fn legend() -> Text {
+fn phase_at(row: &TimelineRow, initialised: u64, time: u64) -> String {
+    match row.marks.iter().rfind(|mark| mark.at.time <= time).map(|mark| mark.kind) {
+        Some(MarkKind::Pipeline(Stage::PhaseEnded(phase))) => format!("in phase {}", phase + 1),
+        _ if time < initialised => "is not initialised".into(),
+        _ => "in phase 0".into(),
+    }
+}
+
+/// A block with asynchronous work has the room of the plainer glyphs for its own.
+fn legend(timeline: &debug::Timeline) -> Text {
     let now = ("▼", theme::PRESENT);
-    let entries =
-        [(now, "now"), (RUNS, "runs"), (WAITS, "barrier"), (PRINTS, "printf"), (FINDS, "finding")];
+    let mut marks = timeline.rows.iter().flat_map(|row| &row.marks);
+    let mut entries = match marks.any(|mark| matches!(mark.kind, MarkKind::Pipeline(_))) {
+        true => {
+            vec![(WAITS, "waits"), (ISSUES, "issue"), (LANDS, "landing"), (FLIPS, "phase ends")]
+        }
+        false => vec![(now, "now"), (RUNS, "runs"), (WAITS, "barrier")],
+    };
+    entries.extend([(PRINTS, "printf"), (FINDS, "finding")]);
     let spans = |((glyph, style), name): (Glyph, &str)| {
         [span(format!(" {glyph}"), style), span(format!(" {name} "), theme::FAINT)]
     };

@@ -170,8 +170,8 @@ impl Executor<'_> {
         signal: Option<Signal>,
         lanes: LaneMask,
     ) {
-        let (id, block, warp) = (self.next_operation(), self.block.resident, self.warp.index);
-        let state = &cluster.warps[self.place_of(warp)];
+        let (id, issuer) = (self.next_operation(), self.issuer());
+        let state = &cluster.warps[self.place_of(issuer.warp)];
         let groups = operation.queue().map_or(Row::ZERO, |queue| state.committed(queue));
         let reduces = effect.reduction.is_some();
         self.tell_event(
@@ -183,8 +183,7 @@ impl Executor<'_> {
         cluster.flights.push(Flight {
             id,
             operation,
-            block,
-            warp,
+            issuer,
             lanes,
             groups,
             pieces,

@@ -41,8 +41,8 @@ impl Executor<'_> {
             self.finish_products(cluster, needed);
         }
         let covered = |flight: &Flight| {
-            let is_own =
-                (flight.block, flight.warp, flight.operation.queue()) == (block, warp, Some(queue));
+            let is_own = (flight.issuer.block, flight.issuer.warp, flight.operation.queue())
+                == (block, warp, Some(queue));
             if is_own {
                 active.filter(|lane| flight.groups[lane] < groups[lane])
             } else {

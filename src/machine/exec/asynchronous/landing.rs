@@ -2,7 +2,9 @@
 
 use super::Executor;
 use crate::lanes::LaneMask;
-use crate::machine::asynchronous::{Cluster, Event, Flight, Gate, Operation, Piece, Signal, Spot};
+use crate::machine::asynchronous::{
+    Cluster, Event, Flight, Gate, Issuer, Operation, Piece, Signal, Spot,
+};
 use crate::machine::event::Region;
 use crate::machine::exec::atomic::combine;
 use crate::program::AtomicOperation;
@@ -27,10 +29,13 @@ impl Executor<'_> {
         let is_stuck =
             self.warp.strands().any(|strand| strand.watch.stuck_since(self.grid.changes).is_some());
         let is_last_chance = is_stuck || self.block.live_warps == 0;
+        // To observers, this is part of the instruction that ended the turn.
+        self.log.steps -= 1;
         self.with_cluster(|this, cluster| match is_last_chance {
             true => this.land_where(cluster, |flight| flight.lanes),
             false => this.land_due(cluster),
         });
+        self.log.steps += 1;
     }
 
     /// Lands the lanes that `choose` gives of each flight, oldest first.
@@ -56,7 +61,7 @@ impl Executor<'_> {
         for piece in flight.pieces.iter().filter(|piece| lanes.has(piece.lane)) {
             self.land_piece(flight, piece);
         }
-        let Flight { id, block, warp, signal, .. } = *flight;
+        let Flight { id, issuer: Issuer { block, warp, .. }, signal, .. } = *flight;
         match signal {
             Some(Signal::Bytes(barrier, bytes)) => {
                 self.tell_event(lanes, Event::Landed(id, Gate::Mbarrier(barrier)));
@@ -65,7 +70,8 @@ impl Executor<'_> {
             Some(Signal::Arrivals(barrier)) => {
                 for earlier in 0..at {
                     let other = &cluster.flights[earlier];
-                    if (other.block, other.warp, other.operation) == (block, warp, Operation::Copy)
+                    if (other.issuer.block, other.issuer.warp, other.operation)
+                        == (block, warp, Operation::Copy)
                     {
                         self.land(cluster, earlier, lanes);
                     }
@@ -93,6 +99,7 @@ impl Executor<'_> {
             undefined |= self.undefined_at(to, piece.size);
             self.reduce(to, operation, ty, data);
         }
+        self.tell_delivery(&flight.issuer, piece, data, flight.effect.reduction.is_some());
         self.write_at(to, data);
         if let Region::Shared(owner) = to.region
             && undefined != 0

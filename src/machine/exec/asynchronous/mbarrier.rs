@@ -121,7 +121,7 @@ impl Executor<'_> {
             return Err(self.error(format!("the count is {count}, and must be from 1 to {most}")));
         }
         cluster.mbarriers.insert(at, Mbarrier::new(count));
-        self.write_at(at, &[0; BYTES as usize]);
+        self.write_now(lanes.last(), None, at, &[0; BYTES as usize]);
         self.tell_event(lanes, Event::Initialised(Gate::Mbarrier(at)));
         Ok(())
     }
@@ -179,6 +179,7 @@ impl Executor<'_> {
         self.land_until(cluster, at, latest, |barrier| barrier.has_ended(parity));
         let has_ended = cluster.mbarriers.get(&at).is_some_and(|barrier| barrier.has_ended(parity));
         if has_ended {
+            self.warp.polls.forget(lanes, at);
             self.tell_event(lanes, Event::Passed(Gate::Mbarrier(at), order));
         } else {
             let (pc, Spot { region, offset }) = (self.warp.running.pc, at);

@@ -1,6 +1,7 @@
 //! Asynchronous instructions. A copy reads its source and writes its destination only when it lands.
 
 mod copy;
+mod delivery;
 mod gates;
 mod landing;
 mod mbarrier;
@@ -177,12 +178,5 @@ impl Executor<'_> {
         if let Some(bytes) = self.bytes_of_mut(to.region) {
             bytes.write(to.offset, data);
         }
-    }
-
-    /// Whether the clock that is being read cannot end the loop that reads it.
-    pub(super) fn is_backing_off(&mut self) -> bool {
-        let (clusters, pc) = (&mut self.grid.clusters, self.warp.running.pc);
-        let ask = || self.launch.kernel.only_chooses_back_off(pc);
-        clusters.is_used && *clusters.backing_off.entry(pc).or_insert_with(ask)
     }
 }

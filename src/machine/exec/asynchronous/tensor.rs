@@ -81,12 +81,16 @@ impl Executor<'_> {
         let Some(map) = self.locate_map(map, Write, lane) else { return };
         let (within, size) = TensorMap::place(field, index);
         let bytes = value.get(&self.registers(), lane).to_le_bytes();
-        self.write_at(Spot { offset: map.offset + within, ..map }, &bytes[..size as usize]);
+        let to = Spot { offset: map.offset + within, ..map };
+        self.write_now(lane, None, to, &bytes[..size as usize]);
     }
 
     pub(super) fn copy_map(&mut self, to: &Address, from: &Address, lane: usize) {
-        if let Some((map, to)) = self.read_map(from, lane).zip(self.locate_map(to, Write, lane)) {
-            self.write_at(to, &map.0);
+        let ends = (self.locate_map(from, Read, lane), self.locate_map(to, Write, lane));
+        if let (Some(from), Some(to)) = ends {
+            let mut map = [0; TensorMap::BYTES as usize];
+            self.read_at(from, &mut map);
+            self.write_now(lane, Some(from), to, &map);
         }
     }
 }

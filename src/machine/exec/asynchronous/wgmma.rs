@@ -24,8 +24,15 @@ impl Executor<'_> {
             let issue =
                 Issue { id, operation: Operation::Wgmma, groups, pieces: &pieces, reduces: false };
             this.tell_event(active, Event::Issued(issue));
-            let (group, chunks) = (groups[lane], Vec::new());
-            state.products.push(Product { pc, group, issued, sources, chunks, undefined: None });
+            let (issuer, group, chunks) = (this.issuer(), groups[lane], Vec::new());
+            state.products.push(Product {
+                issuer,
+                group,
+                issued,
+                sources,
+                chunks,
+                undefined: None,
+            });
             if !is_deferred {
                 state.products.drain(..).for_each(|product| this.finish_product(product));
             }
@@ -75,9 +82,11 @@ impl Executor<'_> {
         let blank = vec![Chunk::default(); product.sources.len()];
         product.chunks = blank.clone();
         // An undefined operand is blamed on the product, and not on the wait.
-        let wait = std::mem::replace(&mut self.warp.running.pc, product.pc);
+        let wait = std::mem::replace(&mut self.warp.running.pc, product.issuer.pc);
         for (at, &source) in product.sources.iter().enumerate() {
             let Some(source) = source else { continue };
+            let piece = Piece { lane: 0, size: CHUNK_BYTES, from: Some(source), to: None };
+            self.tell_delivery(&product.issuer, &piece, &[], false);
             self.block
                 .shared
                 .read(source.offset, bytemuck::cast_slice_mut(&mut product.chunks[at]));
@@ -93,7 +102,7 @@ impl Executor<'_> {
 
     fn finish_product(&mut self, mut product: Product) {
         let launch = self.launch;
-        let Action::Wgmma(wgmma) = launch.kernel.inner_action(product.pc) else { return };
+        let Action::Wgmma(wgmma) = launch.kernel.inner_action(product.issuer.pc) else { return };
         self.read_operands(&mut product);
         self.mark_wgmma(wgmma, &product.issued, product.undefined);
         let (a, b) = product.chunks.split_at(product.issued.a_addresses.len());
