@@ -4,6 +4,7 @@ mod cases;
 mod checks;
 mod command_line;
 mod common;
+mod cuda_api;
 mod cuda_sources;
 mod debugger;
 mod diff;
