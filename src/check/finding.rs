@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
 use super::host::{HostCall, Misuse};
-use super::race::{Hazard, Race};
+use super::race::{Hazard, Lapse, Race};
 use super::sync::Standoff;
 use super::undefined::UndefinedValue;
 use crate::geometry::{Dim3, ThreadId};
@@ -79,6 +79,7 @@ pub enum Detail {
     Undefined(UndefinedValue),
     Race(Race),
     Hazard(Hazard),
+    Lapse(Lapse),
     /// The site is the first access that the race checker had no room to record.
     RacesUnchecked,
     /// It has no site.

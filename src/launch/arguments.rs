@@ -75,7 +75,7 @@ impl Names {
                 Argument::Name { name, offset } if parameter.size != TensorMap::BYTES => {
                     self.named(name, *offset).map_err(|error| at.child(index).place(error))?
                 }
-                _ => self.field(argument, &at.child(index))?,
+                _ => self.field(argument, parameter, &at.child(index))?,
             };
             let value = fit(argument, field, parameter).map_err(|cause| {
                 let ty = parameter_type(parameter);
@@ -88,7 +88,7 @@ impl Names {
     }
 
     /// A bare number has no parameter to take its width from here, and so has 8 bytes.
-    fn field(&self, argument: &Argument, at: &Entry) -> Result<Field> {
+    fn field(&self, argument: &Argument, parameter: &Parameter, at: &Entry) -> Result<Field> {
         let typed = |ty: ElementType, number| match ty.encode(number) {
             Ok(bits) => Ok(Field::scalar(bits, ty.bytes())),
             Err(error) => Err(at.place(error)),
@@ -100,7 +100,9 @@ impl Names {
             Argument::Name { ref name, offset: 0 }
                 if let Some(map) = self.tensor_maps.get(name) =>
             {
-                Ok(Field { bytes: map.0.into(), align: TensorMap::ALIGN as usize })
+                // CUDA 13 aligns a map to 128 bytes, and CUDA 12 to 64.
+                let align = parameter.align.clamp(TensorMap::ALIGN, TensorMap::BYTES);
+                Ok(Field { bytes: map.0.into(), align: align as usize })
             }
             Argument::Name { ref name, offset } => {
                 self.named(name, offset).map_err(|error| at.place(error))
@@ -108,7 +110,7 @@ impl Names {
             Argument::Struct(ref members) => {
                 let mut whole = Field { bytes: Vec::new(), align: 1 };
                 for (index, member) in members.iter().enumerate() {
-                    let member = self.field(member, &at.child(index))?;
+                    let member = self.field(member, parameter, &at.child(index))?;
                     whole.pad_to(member.align);
                     whole.bytes.extend(member.bytes);
                     whole.align = whole.align.max(member.align);

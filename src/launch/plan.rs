@@ -10,6 +10,7 @@ use super::origin::Origin;
 use super::{ElementType, ExpectPlan, Number, PointerPlan, TexturePlan};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
+use crate::machine::asynchronous::MapElement;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,11 +88,20 @@ pub enum Fill {
 #[serde(deny_unknown_fields)]
 pub struct TensorMapPlan {
     pub buffer: String,
+    /// The buffer's, where there is none.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub ty: Option<MapElement>,
     pub dims: Vec<u64>,
     #[serde(rename = "box")]
     pub box_dims: Vec<u32>,
     #[serde(default)]
     pub swizzle: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub strides: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub element_strides: Vec<u32>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nan_fill: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,15 +3,24 @@
 use super::Setup;
 use super::plan::TensorMapPlan;
 use crate::error::{Error, Result};
-use crate::machine::asynchronous::TensorMap;
+use crate::machine::asynchronous::{MapElement, TensorMap, Tiling};
 use crate::machine::{Description, Purpose};
 
 impl TensorMapPlan {
     /// Gives the map, and the address of a copy in global memory for a kernel that takes a pointer.
     pub(super) fn install(&self, name: &str, setup: &mut Setup) -> Result<(TensorMap, u64)> {
         let buffer = setup.buffer(&self.buffer)?;
-        let (element, memory) = (buffer.ty.ptx_type(), &setup.device.memory[buffer.allocation]);
-        let map = TensorMap::tiled(memory.base, element, &self.dims, &self.box_dims, self.swizzle)
+        let tiling = Tiling {
+            address: setup.device.memory[buffer.allocation].base,
+            element: self.ty.unwrap_or(MapElement::of(buffer.ty.ptx_type())),
+            extents: &self.dims,
+            strides: &self.strides,
+            box_extents: &self.box_dims,
+            element_strides: &self.element_strides,
+            swizzle: self.swizzle,
+            fills_with_nan: self.nan_fill,
+        };
+        let map = TensorMap::tiled(&tiling)
             .map_err(|cause| Error::new(format!("this is not a valid tensor map: {cause}")))?;
         let description =
             Description { name: name.into(), purpose: Purpose::Buffer, element: None };

@@ -87,6 +87,7 @@ pub struct Warp {
     pub rows: Vec<Row>,
     pub local: LocalMemory,
     pub marks: Marks,
+    pub(super) loans: super::asynchronous::Loans,
     /// The lanes that have not exited.
     pub live: LaneMask,
     /// The lanes that [`super::Holds`] keep from running.
@@ -139,6 +140,7 @@ impl Warp {
             rows,
             local,
             marks,
+            loans: Default::default(),
             live: lanes,
             held: LaneMask::NONE,
             phase: 0,
@@ -155,6 +157,7 @@ impl Warp {
         self.held = LaneMask::NONE;
         self.local.clear();
         self.marks = Marks::default();
+        self.loans.clear();
         self.joins.clear();
         (self.live, self.running, self.polls) = (lanes, Strand::new(lanes), Polls::default());
     }

@@ -1,6 +1,4 @@
-//! Decoded asynchronous copies, mbarriers and cluster barriers, and what the code around them says.
-
-use rustc_hash::FxHashSet;
+//! Decoded asynchronous copies, mbarriers and cluster barriers.
 
 use super::{Action, Address, AtomicOperation, Condition, Elements, Kernel, Order, Pc};
 use crate::lanes::Slot;
@@ -49,6 +47,9 @@ pub enum Asynchronous {
         to: Address,
         from: Address,
     },
+    /// `fence.proxy.tensormap::generic.acquire`.
+    AcquireMap(Address),
+    WgmmaFence,
 }
 
 /// Each thread numbers the groups that it commits to each of these.
@@ -163,7 +164,7 @@ impl Kernel {
         }
     }
 
-    fn asynchronous_at(&self, pc: Pc) -> Option<&Asynchronous> {
+    pub(super) fn asynchronous_at(&self, pc: Pc) -> Option<&Asynchronous> {
         match self.inner_action(pc) {
             Action::Asynchronous(instruction) => Some(instruction),
             _ => None,
@@ -181,55 +182,5 @@ impl Kernel {
             self.asynchronous_at(pc),
             Some(Asynchronous::Mbarrier { operation: MbarrierOperation::Test { .. }, .. })
         )
-    }
-
-    /// What can run straight after `pc`, or `None` where that is not known.
-    fn following(&self, pc: Pc) -> Option<impl Iterator<Item = Pc>> {
-        let instruction = &self.code[pc.index()];
-        let target = match instruction.action {
-            Action::Branch { target, .. } => Some(target),
-            Action::BranchTable(_) | Action::Call(_) | Action::Return | Action::Exit => {
-                return None;
-            }
-            _ => None,
-        };
-        let goes_on = target.is_none() || instruction.guard.is_some();
-        Some(target.into_iter().chain(goes_on.then_some(pc.next())))
-    }
-
-    /// Whether nothing but other products touches the registers of the `wgmma` at `start` before a
-    /// wait covers it. Where something does, `ptxas` renames the registers or adds a wait.
-    pub fn can_defer_wgmma(&self, start: Pc) -> bool {
-        let Action::Wgmma(wgmma) = self.inner_action(start) else { return false };
-        let sums: FxHashSet<Slot> = wgmma.accumulator_slots().iter().copied().collect();
-        let (mut seen, mut ahead) = (FxHashSet::default(), vec![(start.next(), 0u32)]);
-        while let Some((pc, mut commits)) = ahead.pop() {
-            if !seen.insert((pc, commits)) {
-                continue;
-            }
-            let (info, is_sure) = (self.info(pc), self.code[pc.index()].guard.is_none());
-            match self.asynchronous_at(pc) {
-                Some(Asynchronous::Commit(Queue::Wgmma)) if is_sure => {
-                    commits = (commits + 1).min(8)
-                }
-                Some(&Asynchronous::Wait { queue: Queue::Wgmma, pending, .. })
-                    if is_sure && commits > pending =>
-                {
-                    continue;
-                }
-                _ => {}
-            }
-            let touches = || {
-                info.reads.iter().chain(&info.writes).any(|slot| sums.contains(slot))
-                    || info.writes.iter().any(|slot| wgmma.a_slots().contains(slot))
-            };
-            match self.following(pc) {
-                Some(next) if matches!(self.inner_action(pc), Action::Wgmma(_)) || !touches() => {
-                    ahead.extend(next.map(|pc| (pc, commits)));
-                }
-                _ => return false,
-            }
-        }
-        true
     }
 }

@@ -24,6 +24,7 @@ mod signature;
 mod slots;
 mod special;
 pub mod texture;
+mod wgmma_paths;
 
 use std::sync::Arc;
 

@@ -59,8 +59,8 @@ pub enum AccessKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fence {
     Memory(Semantics),
-    /// `fence.proxy.async`.
-    AsyncProxy,
+    /// `fence.proxy.async`, for one space or for all.
+    AsyncProxy(Option<crate::ptx::Space>),
     /// The other proxy fences, which order nothing between threads.
     OtherProxy,
 }

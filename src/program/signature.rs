@@ -28,6 +28,7 @@ pub struct Parameter {
     pub ty: Type,
     pub size: u32,
     pub offset: u32,
+    pub align: u32,
     /// A struct passed by value is an array of bytes.
     pub is_array: bool,
     /// Whether it is marked `.ptr`. Many pointers are not.
@@ -40,7 +41,8 @@ impl Signature {
         let mut parameters = Vec::new();
         for variable in &function.parameters {
             let size = size_in_bytes(module, variable)?.unwrap_or(0);
-            let offset = end.next_multiple_of(alignment(module, variable)?);
+            let align = alignment(module, variable)?;
+            let offset = end.next_multiple_of(align);
             end = offset.saturating_add(size);
             if end > MAX_PARAMETER_BYTES {
                 let message = format!("a kernel takes at most {MAX_PARAMETER_BYTES} bytes");
@@ -51,6 +53,7 @@ impl Signature {
                 ty: variable.ty,
                 size,
                 offset,
+                align,
                 is_array: !variable.dimensions.is_empty() || variable.vector > 1,
                 is_pointer: variable.pointer.is_some(),
             });

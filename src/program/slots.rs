@@ -84,6 +84,8 @@ fn lives(body: &Body, flow: &Flow) -> Vec<Option<Life>> {
                 life.stays_in_block = false;
                 life.dominated &= flow.dominates(life.first, at);
             }
+            // A `wgmma` goes on using its registers until a wait.
+            life.stays_in_block &= step.opcode != "wgmma";
             life.is_read |= mention.operand != Some(0) || !matches!(step.opcode, "atom" | "mov");
             life.last = at;
         }

@@ -1,5 +1,6 @@
 //! The integration tests, in one binary so that they link once.
 
+mod asynchronous;
 mod cases;
 mod checks;
 mod command_line;
@@ -15,6 +16,7 @@ mod guesses;
 mod idioms;
 mod linking;
 mod matrix;
+mod pipelines;
 mod races;
 mod replay;
 mod samples;

@@ -1,7 +1,7 @@
 //! `wgmma.mma_async` (ISA 9.7.15), as one warp's quarter of it: 16 rows of A and D, and all of B.
 //!
-//! It has two steps, between which any time may pass. [`Wgmma::issue`] reads the registers that a
-//! program may reuse at once. [`Wgmma::complete`] reads A and D, and writes D.
+//! It has two steps, between which any time may pass. [`Wgmma::issue`] reads every register but
+//! those of D. [`Wgmma::complete`] takes what is in shared memory, and reads and writes D.
 
 use super::cells::{Factors, Matrix};
 use super::element::{Element, Shape};
@@ -45,10 +45,19 @@ pub struct Issued {
     /// The shared-memory address of each chunk of A. Empty where A is in registers.
     pub a_addresses: Vec<u32>,
     pub b_addresses: Vec<u32>,
+    /// Empty where A is in shared memory.
+    a: Matrix,
     picks: Option<Matrix>,
     /// The lanes whose cells of D are added to, and not replaced.
     accumulating: LaneMask,
     lanes: LaneMask,
+}
+
+impl Issued {
+    /// Takes the A that a later issue found in the same registers. Returns whether it differs.
+    pub fn take_a_of(&mut self, later: &Self) -> bool {
+        std::mem::replace(&mut self.a, later.a.clone()) != later.a
+    }
 }
 
 fn exists(Shape { m, n, k }: Shape, factor: Element, is_sparse: bool) -> bool {
@@ -138,15 +147,17 @@ impl Wgmma {
     /// `warp` counts within the block.
     pub fn issue(&self, registers: &Registers, warp: u32, lanes: LaneMask) -> Issued {
         let descriptor = |slot| registers.get::<u64>(slot, lanes.first());
-        let a_addresses = match &self.a {
-            SourceOfA::Registers(_) => Vec::new(),
+        let (a, a_addresses) = match &self.a {
+            SourceOfA::Registers(fragment) => (fragment.read(registers), Vec::new()),
             SourceOfA::Shared { descriptor: slot, factor } => {
-                factor.addresses(descriptor(*slot), warp as usize % WARPS * ROWS_PER_WARP)
+                let first = warp as usize % WARPS * ROWS_PER_WARP;
+                (Matrix::zeros(0, 0), factor.addresses(descriptor(*slot), first))
             }
         };
         let (predicate, negated) = self.accumulates;
         let holds = registers.row(predicate).nonzero();
         Issued {
+            a,
             a_addresses,
             b_addresses: self.b.addresses(descriptor(self.b_descriptor), 0),
             picks: self
@@ -179,7 +190,7 @@ impl Wgmma {
     /// `a` and `b` are what lies at the addresses in `issued`.
     pub fn complete(&self, issued: &Issued, a: &[Chunk], b: &[Chunk], registers: &mut Registers) {
         let mut a = match &self.a {
-            SourceOfA::Registers(fragment) => fragment.read(registers),
+            SourceOfA::Registers(_) => issued.a.clone(),
             SourceOfA::Shared { factor, .. } => factor.as_a(a),
         };
         a.change(|cell| cell ^ self.negation);

@@ -68,7 +68,10 @@ impl Detector {
             signals: FxHashMap::default(),
             conflicts: Vec::new(),
             ledger: Ledger::default(),
-            ownership: launch.kernel.is_asynchronous().then(|| Box::new(Ownership::new(index))),
+            ownership: launch
+                .kernel
+                .is_asynchronous()
+                .then(|| Box::new(Ownership::new(launch, index))),
             overflow: None,
         }
     }
@@ -108,9 +111,9 @@ impl Detector {
         }
     }
 
-    pub fn proxy_fence(&mut self, by: &Actor) {
+    pub fn proxy_fence(&mut self, by: &Actor, space: Option<Space>) {
         if let Some(ownership) = &mut self.ownership {
-            ownership.proxy_fence(by, &mut self.seats[by.block.seat].order);
+            ownership.proxy_fence(by, space, &mut self.seats[by.block.seat].order);
         }
     }
 

@@ -42,7 +42,7 @@ mod visit;
 
 use std::sync::Arc;
 
-pub use asynchronous::{Flaw, Hazard, Mode};
+pub use asynchronous::{Flaw, Hazard, Lapse, Mode};
 pub use cause::{Cause, Distance, Race};
 use detector::Detector;
 
@@ -111,7 +111,7 @@ impl Observer for Races {
     fn fence(&mut self, by: &Actor, fence: Fence) {
         match fence {
             Fence::Memory(semantics) => self.detect(|detector| detector.fence(by, semantics)),
-            Fence::AsyncProxy => self.detect(|detector| detector.proxy_fence(by)),
+            Fence::AsyncProxy(space) => self.detect(|detector| detector.proxy_fence(by, space)),
             Fence::OtherProxy => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use super::abi::TensorType;
 use super::{Call, Needs, Ptr, Result, Status, Table, require};
-use crate::machine::asynchronous::TensorMap;
+use crate::machine::asynchronous::{MapElement, TensorMap};
 use crate::program::asynchronous::MapField;
 
 type MapBytes = [u8; TensorMap::BYTES as usize];
@@ -17,9 +17,14 @@ pub fn declare(table: &mut Table) {
     table.add("cuTensorMapReplaceAddress", replace_address);
 }
 
-/// `tensormap.replace` numbers the types as the driver does, but for the last two.
+/// `tensormap.replace` numbers the types as the driver does, but for three.
 fn element_code(ty: TensorType) -> u64 {
-    ty as u64 + u64::from(matches!(ty, TensorType::Float64 | TensorType::Bfloat16))
+    match ty {
+        TensorType::Float32Ftz => MapElement::F32Ftz as u64,
+        TensorType::Float64 => MapElement::F64 as u64,
+        TensorType::Bfloat16 => MapElement::Bf16 as u64,
+        _ => ty as u64,
+    }
 }
 
 fn encode(
@@ -57,8 +62,7 @@ fn encode(
     ] {
         (0..).zip(values).for_each(|(axis, value)| map.set(field, axis, value));
     }
-    let element = map.check(rank as usize).or(Err(Status::InvalidValue))?;
-    require(fill == 0 || element.is_float())?;
+    map.check(rank as usize).or(Err(Status::InvalidValue))?;
     call.put(out, map.0)
 }
 

@@ -4,8 +4,8 @@ use super::{OperationId, Piece, Spot};
 use crate::geometry::BlockId;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::event::Access;
-use crate::program::Order;
 use crate::program::asynchronous::Queue;
+use crate::program::{Order, Pc};
 
 /// Where threads arrive, and then wait for a phase to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +43,26 @@ impl Operation {
     }
 }
 
+/// What one thread sets up in memory, and must publish before others use it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Object {
+    Mbarrier,
+    TensorMap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Misuse {
+    /// Before the wait for the other instruction, as for the next two.
+    SumsRead,
+    SumsWritten,
+    FactorWritten,
+    /// The actor issues a `wgmma` again while it still runs, and the other instruction has changed A.
+    FactorReplaced,
+    /// The actor issues a `wgmma` with no fence since the other instruction wrote its registers, or
+    /// with none at all.
+    NoFence,
+}
+
 pub struct Issue<'a> {
     pub id: OperationId,
     pub operation: Operation,
@@ -75,6 +95,13 @@ pub enum Event<'a> {
         only_reads: bool,
     },
     Initialised(Gate),
+    /// The actor is about to use it.
+    Used(Object, Spot),
+    /// `tensormap.replace` or `tensormap.cp_fenceproxy` has written this map.
+    MapWritten(Spot),
+    MapAcquired(Spot),
+    /// The actor misuses a `wgmma`'s registers. The other instruction is in the same function.
+    Misused(Misuse, Option<Pc>),
     Arrived(Gate, Order),
     /// The actor has seen that the gate's latest phase is over.
     Passed(Gate, Order),

@@ -1,13 +1,13 @@
 //! Operations between their issue and their landing.
 
-use super::Operation;
+use super::{MapElement, Operation};
 use crate::alu::matrix::wgmma::{Chunk, Issued};
 use crate::lanes::{LaneMask, Row};
 use crate::machine::CallStack;
 use crate::machine::event::{Region, Resident};
 use crate::machine::undefined::{Mark, Trail};
 use crate::program::{AtomicOperation, Pc};
-use crate::ptx::Type;
+use crate::ptx::{Space, Type};
 
 /// Rises through a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,6 +18,12 @@ pub struct OperationId(pub u64);
 pub struct Spot {
     pub region: Region,
     pub offset: u32,
+}
+
+impl Spot {
+    pub fn space(self) -> Space {
+        if matches!(self.region, Region::Shared(_)) { Space::Shared } else { Space::Global }
+    }
 }
 
 /// Bytes that lie within one aligned stretch of [`Self::MAX_BYTES`] at each end.
@@ -94,6 +100,8 @@ pub struct Effect {
     /// The bytes of a piece with no source.
     pub fill: [u8; Piece::MAX_BYTES as usize],
     pub reduction: Option<(AtomicOperation, Type)>,
+    /// That of a tensor copy.
+    pub element: MapElement,
 }
 
 /// What a landing tells an mbarrier.
@@ -111,7 +119,7 @@ impl Signal {
     }
 }
 
-/// One warp's `wgmma` whose sums are not in its registers yet.
+/// One warp's `wgmma` that no wait of that warp has covered yet.
 #[derive(Clone, Debug)]
 pub struct Product {
     pub issuer: Issuer,
@@ -123,4 +131,6 @@ pub struct Product {
     pub chunks: Vec<Chunk>,
     /// All ones in their undefined words, and the mark of one such word.
     pub undefined: Option<(Vec<Chunk>, Mark)>,
+    /// Whether its sums are in the registers already, because the compiler moved them.
+    pub is_delivered: bool,
 }

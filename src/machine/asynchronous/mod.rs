@@ -3,6 +3,8 @@
 
 mod event;
 mod flight;
+mod loans;
+mod map_element;
 mod mbarrier;
 mod peers;
 mod tensor_map;
@@ -12,12 +14,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-pub use event::{Delivery, Event, Gate, Issue, Operation};
+pub use event::{Delivery, Event, Gate, Issue, Misuse, Object, Operation};
 pub(super) use flight::{Effect, Flight, Product, Signal};
 pub use flight::{Issuer, Landing, OperationId, Piece, Spot};
+pub(super) use loans::{Fencing, Loan, Loans, Role};
+pub use map_element::MapElement;
 pub use mbarrier::Mbarrier;
 pub(super) use peers::Peers;
-pub use tensor_map::TensorMap;
+pub use tensor_map::{TensorMap, Tiling};
 pub use underway::{Completion, MbarrierStatus, Underway};
 
 use super::Launch;
@@ -40,7 +44,7 @@ pub(super) struct Clusters {
     pub stirred: Vec<usize>,
     pub issued: u64,
     /// What the code says about an instruction, once it has been asked.
-    pub deferrable: FxHashMap<Pc, bool>,
+    pub unfenced_writes: FxHashMap<(Pc, Pc), Option<Pc>>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +65,7 @@ pub(super) struct WarpState {
     committed: [Row; 3],
     /// Oldest first.
     pub products: Vec<Product>,
+    pub fencing: Fencing,
 }
 
 impl Clusters {

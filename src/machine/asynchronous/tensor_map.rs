@@ -3,27 +3,9 @@
 //! A map's bytes are opaque to programs, so the layout is our own. All zeros is a fair start for
 //! `tensormap.replace`, and a map is checked only when a copy uses it.
 
-use super::Piece;
+use super::{MapElement, Piece};
 use crate::program::asynchronous::MapField;
-use crate::ptx::Type;
 
-/// By the numbers of `tensormap.replace`. The `.ftz` type and the two for tf32 are left out.
-const ELEMENTS: [Option<Type>; 11] = {
-    use Type::*;
-    [
-        Some(U8),
-        Some(U16),
-        Some(U32),
-        Some(S32),
-        Some(U64),
-        Some(S64),
-        Some(F16),
-        Some(F32),
-        None,
-        Some(F64),
-        Some(Bf16),
-    ]
-};
 const MAX_BOX_EXTENT: u64 = 256;
 /// More than any block's shared memory.
 const MAX_BOX_BYTES: u64 = 1 << 18;
@@ -32,6 +14,21 @@ const NAN_FILL: u16 = 0x7ff7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TensorMap(pub [u8; TensorMap::BYTES as usize]);
+
+/// The arguments of `cuTensorMapEncodeTiled`, innermost dimension first.
+pub struct Tiling<'a> {
+    pub address: u64,
+    pub element: MapElement,
+    pub extents: &'a [u64],
+    /// In bytes, from the second dimension on. Empty for dense rows.
+    pub strides: &'a [u64],
+    pub box_extents: &'a [u32],
+    /// Empty for ones.
+    pub element_strides: &'a [u32],
+    /// In bytes.
+    pub swizzle: u32,
+    pub fills_with_nan: bool,
+}
 
 /// Up to 16 bytes of a box.
 pub struct Stretch {
@@ -46,40 +43,44 @@ impl TensorMap {
     pub const BYTES: u32 = 128;
     pub const ALIGN: u32 = 64;
 
-    /// As `cuTensorMapEncodeTiled` with dense rows. `swizzle` is in bytes.
-    pub fn tiled(
-        address: u64,
-        element: Type,
-        extents: &[u64],
-        box_extents: &[u32],
-        swizzle: u32,
-    ) -> Result<Self, String> {
-        if !(1..=5).contains(&extents.len()) || extents.len() != box_extents.len() {
+    pub fn tiled(tiling: &Tiling) -> Result<Self, String> {
+        let Tiling { element, extents, strides, box_extents, element_strides, .. } = *tiling;
+        let rank = extents.len();
+        if !(1..=5).contains(&rank) || rank != box_extents.len() {
             return Err("`dims` and `box` need the same number of sides, from 1 to 5".into());
+        }
+        if ![0, rank - 1].contains(&strides.len()) {
+            return Err("`strides` needs a number for each of `dims` but the first".into());
+        }
+        if ![0, rank].contains(&element_strides.len()) {
+            return Err("`element_strides` needs a number for each of `dims`".into());
         }
         if extents.iter().any(|&extent| extent > u32::MAX.into()) {
             return Err("each of `dims` must be below 2^32".into());
         }
-        let swizzle = [0, 32, 64, 128].iter().position(|&bytes| bytes == swizzle);
+        let swizzle = [0, 32, 64, 128].iter().position(|&bytes| bytes == tiling.swizzle);
         let swizzle = swizzle.ok_or("`swizzle` is 0, 32, 64 or 128")?;
-        let code = ELEMENTS.iter().position(|&ty| ty == Some(element));
-        let code = code.unwrap_or(element.bytes().ilog2() as usize);
         let mut map = Self([0; Self::BYTES as usize]);
-        map.set(MapField::Address, 0, address);
-        map.set(MapField::Rank, 0, extents.len() as u64 - 1);
-        map.set(MapField::Element, 0, code as u64);
+        map.set(MapField::Address, 0, tiling.address);
+        map.set(MapField::Rank, 0, rank as u64 - 1);
+        map.set(MapField::Element, 0, element as u64);
         map.set(MapField::Swizzle, 0, swizzle as u64);
-        let mut stride = u64::from(element.bytes());
-        for (axis, (&extent, &box_extent)) in (0..).zip(extents.iter().zip(box_extents)) {
-            map.set(MapField::Extent, axis, extent);
-            map.set(MapField::BoxExtent, axis, box_extent.into());
-            map.set(MapField::ElementStride, axis, 1);
+        map.set(MapField::Fill, 0, tiling.fills_with_nan.into());
+        let mut dense = u64::from(element.ty().bytes());
+        for (at, axis) in (0..rank).zip(0..) {
+            map.set(MapField::Extent, axis, extents[at]);
+            map.set(MapField::BoxExtent, axis, box_extents[at].into());
+            map.set(
+                MapField::ElementStride,
+                axis,
+                element_strides.get(at).map_or(1, |&s| s.into()),
+            );
             if axis > 0 {
-                map.set(MapField::Stride, axis - 1, stride);
+                map.set(MapField::Stride, axis - 1, strides.get(at - 1).copied().unwrap_or(dense));
             }
-            stride = stride.saturating_mul(extent);
+            dense = dense.saturating_mul(extents[at]);
         }
-        map.check(extents.len()).map(|_| map)
+        map.check(rank).map(|_| map)
     }
 
     /// The offset and size of a field.
@@ -113,14 +114,18 @@ impl TensorMap {
     }
 
     /// The driver's rules, for a copy with `rank` coordinates. Gives the type of the elements.
-    pub fn check(&self, rank: usize) -> Result<Type, String> {
+    pub fn check(&self, rank: usize) -> Result<MapElement, String> {
         use MapField::*;
         let require = |holds: bool, cause: &str| if holds { Ok(()) } else { Err(cause.to_owned()) };
         let all =
             |field, count, test: fn(u64) -> bool| (0..count).all(|at| test(self.get(field, at)));
         require(self.get(Rank, 0) + 1 == rank as u64, "its rank is not that of the copy")?;
-        let element = ELEMENTS.get(self.get(Element, 0) as usize).copied().flatten();
+        let element = MapElement::from_number(self.get(Element, 0));
         let element = element.ok_or("its element type is not supported")?;
+        require(
+            self.get(Fill, 0) == 0 || element.ty().is_float(),
+            "only floats can be filled with NaN",
+        )?;
         require(self.get(Interleave, 0) == 0, "interleaved layouts are not supported")?;
         require(self.get(Swizzle, 0) <= 3, "its swizzle is not supported")?;
         require(all(Extent, rank, |extent| extent > 0), "a side of the tensor is 0")?;
@@ -132,7 +137,7 @@ impl TensorMap {
             all(ElementStride, rank, |stride| (1..=8).contains(&stride)),
             "each element stride must be from 1 to 8",
         )?;
-        let row = self.get(BoxExtent, 0) * u64::from(element.bytes());
+        let row = self.get(BoxExtent, 0) * u64::from(element.ty().bytes());
         require(
             all(Address, 1, |address| address.is_multiple_of(16))
                 && all(Stride, rank - 1, |stride| stride.is_multiple_of(16))
@@ -186,8 +191,9 @@ impl TensorMap {
         })
     }
 
-    /// The box at `corner`, of a map that passed [`Self::check`].
-    pub fn stretches(&self, corner: &[i32], element: Type) -> Vec<Stretch> {
+    /// The box at `corner`, of a map that passed [`Self::check`]. The first element stride is ignored.
+    pub fn stretches(&self, corner: &[i32], element: MapElement) -> Vec<Stretch> {
+        let element = element.ty();
         let (size, most) = (i64::from(element.bytes()), i64::from(Piece::MAX_BYTES));
         let width = self.get(MapField::BoxExtent, 0) as u32 * element.bytes();
         let (start, end) =

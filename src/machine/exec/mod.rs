@@ -103,7 +103,11 @@ impl<'a> Executor<'a> {
         let end = self.first_step + u64::from(budget);
         while self.log.steps < end && self.warp.running.state == State::Ready {
             let straight = u64::from(self.code[self.warp.running.pc.index()].straight_run);
-            if straight > 0 && !self.grid.interests.instructions && !self.warp.marks.any() {
+            if straight > 0
+                && !self.grid.interests.instructions
+                && !self.warp.marks.any()
+                && self.warp.loans.is_empty()
+            {
                 self.compute(straight.min(end - self.log.steps) as u32);
             } else if self.step()? == Next::EndTurn {
                 self.turn.ended = true;
@@ -144,6 +148,9 @@ impl<'a> Executor<'a> {
         let active = instruction.guard.map_or(lanes, |guard| self.holds(guard) & lanes);
         if self.grid.interests.instructions {
             self.announce(active);
+        }
+        if !self.warp.loans.is_empty() {
+            self.check_loans(active);
         }
         if self.warp.marks.any() {
             self.propagate(instruction, active);

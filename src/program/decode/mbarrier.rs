@@ -79,8 +79,10 @@ impl Decoder<'_> {
     ) -> Result<MbarrierOperation> {
         let ty = if modifiers.flag("parity") { Type::B32 } else { Type::B64 };
         if may_sleep && self.count() > 3 {
-            // A time limit, which may always be cut short.
+            // A time limit, which may always be cut short, so its value is not used.
+            let counted = self.reads.len();
             self.word(3)?;
+            self.reads.truncate(counted);
         }
         Ok(MbarrierOperation::Test {
             to: self.word_destination(0, Type::Pred)?,

@@ -3,10 +3,11 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Decoder;
-use super::memory::{ATOMIC_OPERATIONS, check_atomic_type, semantics_of};
+use super::memory::{ATOMIC_OPERATIONS, check_atomic_type, semantics_of, space_of};
 use crate::alu::{Modifiers, Operands, Unit};
 use crate::error::{Error, Result};
 use crate::lanes::Slot;
+use crate::program::asynchronous::Asynchronous;
 use crate::program::{
     Action, AtomicOperation, Barrier, BarrierReduction, Collective, CollectiveOperation, Fence,
     Order, Scope, Semantics, ShuffleMode, Tally,
@@ -55,7 +56,7 @@ impl Decoder<'_> {
 
     pub(super) fn fence(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
         if modifiers.flag("proxy") {
-            return Ok(self.proxy_fence(modifiers));
+            return self.proxy_fence(modifiers);
         }
         modifiers.flag("sc");
         // These only narrow what the fence orders, so that the hardware can do less.
@@ -67,18 +68,24 @@ impl Decoder<'_> {
 
     pub(super) fn membar(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
         if modifiers.flag("proxy") {
-            return Ok(self.proxy_fence(modifiers));
+            return self.proxy_fence(modifiers);
         }
         let scope =
             required(modifiers, &[("cta", Scope::Cta), ("gl", Scope::Gpu), ("sys", Scope::Sys)])?;
         Ok(Action::Fence(Fence::Memory(Semantics { order: Order::AcquireRelease, scope })))
     }
 
-    fn proxy_fence(&mut self, modifiers: &mut Modifiers) -> Action {
-        let is_async = modifiers.has("async") || modifiers.has("async::generic");
+    fn proxy_fence(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
+        let action = if modifiers.has("tensormap::generic") && modifiers.has("acquire") {
+            Asynchronous::AcquireMap(self.address(0, None, false)?).into()
+        } else if modifiers.has("async") || modifiers.has("async::generic") {
+            Action::Fence(Fence::AsyncProxy(space_of(modifiers)))
+        } else {
+            Action::Fence(Fence::OtherProxy)
+        };
         self.hint(modifiers);
         self.unit = Unit::Control;
-        Action::Fence(if is_async { Fence::AsyncProxy } else { Fence::OtherProxy })
+        Ok(action)
     }
 
     /// Adds the member mask, which is the last operand of a `.sync` form, and the destinations.

@@ -5,7 +5,7 @@ use crate::alu::matrix::wgmma::Wgmma;
 use crate::alu::{Modifiers, Unit};
 use crate::error::{Error, Result};
 use crate::program::Action;
-use crate::program::asynchronous::Queue;
+use crate::program::asynchronous::{Asynchronous, Queue};
 
 impl Decoder<'_> {
     pub(super) fn wgmma(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
@@ -17,8 +17,7 @@ impl Decoder<'_> {
             (self.unit, self.data_type) = (Unit::Tensor, Some(wgmma.factor.register_type()));
             Action::Wgmma(Box::new(wgmma))
         } else if modifiers.flag("fence") {
-            // A product is never put off past another use of its registers.
-            Action::Nothing
+            Asynchronous::WgmmaFence.into()
         } else if let Some(action) = self.group_control(Queue::Wgmma, modifiers)? {
             action
         } else {

@@ -2,11 +2,14 @@
 
 use super::standoff::words;
 use super::{Wording, phrases};
-use crate::check::finding::Finding;
+use crate::check::finding::{Finding, Site};
 use crate::check::race::{Flaw, Hazard, Mode};
 use crate::machine::asynchronous::{Mbarrier, Operation};
+use crate::program::Frame;
 
-fn noun(operation: Operation) -> &'static str {
+const REFILL_LATER: &str = "pass a barrier, or wait on the stage's empty mbarrier with the right parity, before refilling it";
+
+pub fn noun(operation: Operation) -> &'static str {
     match operation {
         Operation::Copy => "copy",
         Operation::BulkLoad | Operation::BulkStore => "bulk copy",
@@ -16,11 +19,40 @@ fn noun(operation: Operation) -> &'static str {
 }
 
 /// As in "it reads" and "it is read".
-fn verbs(mode: Mode) -> (&'static str, &'static str) {
+pub fn verbs(mode: Mode) -> (&'static str, &'static str) {
     match mode {
         Mode::Read => ("reads", "read"),
         Mode::Write => ("writes", "written"),
         Mode::Update => ("updates", "updated"),
+    }
+}
+
+/// Where all the sites are one line of the user's, as in a CUTLASS kernel, the library's line that
+/// tells them apart. The outermost only calls a part of the kernel, and the innermost only wraps PTX.
+fn library_frame<'a>(finding: &Finding, site: &'a Site) -> Option<&'a Frame> {
+    let inside = site.place.frames.iter().take_while(|frame| frame.is_library()).count();
+    let is_hidden =
+        finding.lines().len() == 1 && finding.sites.iter().any(|other| other.pc != site.pc);
+    (is_hidden && (1..site.place.frames.len()).contains(&inside))
+        .then(|| &site.place.frames[inside.saturating_sub(2)])
+}
+
+/// `line 31`, with its file where that is a library's.
+pub fn line_of(finding: &Finding, site: &Site) -> String {
+    match library_frame(finding, site) {
+        Some(Frame { file, line, .. }) => {
+            format!("line {line} of {}", file.rsplit(['/', '\\']).next().unwrap_or_default())
+        }
+        None => format!("line {}", site.line().1),
+    }
+}
+
+/// A site's label.
+pub fn who(finding: &Finding, site: &Site, deed: &str) -> String {
+    let label = format!("{} {deed}", phrases::thread(finding, site));
+    match library_frame(finding, site) {
+        Some(_) => format!("{label}, at {}", line_of(finding, site)),
+        None => label,
     }
 }
 
@@ -53,12 +85,15 @@ fn wait(hazard: &Hazard) -> (&'static str, &'static str) {
 
 pub fn hazard(finding: &Finding, hazard: &Hazard) -> Wording {
     let place = finding.element.as_ref().map_or("memory".to_owned(), phrases::element);
-    let (name, line) = (noun(hazard.operation), finding.sites[0].line().1);
+    let (name, line) = (noun(hazard.operation), line_of(finding, &finding.sites[0]));
     let ((does, _), (_, done), (wait, advice)) =
         (verbs(hazard.mode), verbs(hazard.other_mode), wait(hazard));
+    let is_refill = hazard.other_mode == Mode::Write
+        && matches!(hazard.other, Some(Operation::Copy | Operation::BulkLoad));
+    let done = if is_refill { "refilled" } else { done };
     let mut wording = match hazard.flaw {
         Flaw::NotWaitedFor => words(
-            format!("{place} is {done} before {wait} covers the {name} from line {line}"),
+            format!("{place} is {done} before {wait} covers the {name} from {line}"),
             format!(
                 "the {name} {does} it at any time until that wait, and no barrier completes it"
             ),
@@ -66,24 +101,20 @@ pub fn hazard(finding: &Finding, hazard: &Hazard) -> Wording {
         ),
         Flaw::WaitedElsewhere => words(
             format!(
-                "{place} is {done} with nothing to order that after the wait for the {name} from line {line}"
+                "{place} is {done} with nothing to order that after the wait for the {name} from {line}"
             ),
             format!("{wait} tells only the threads that run it that the {name} is done"),
             &["wait first, and put a barrier between that wait and this access"],
         ),
         Flaw::IssuedEarly if hazard.other_mode == Mode::Read => words(
-            format!(
-                "{place} is refilled by the {name} from line {line} while it may still be read"
-            ),
+            format!("{place} is refilled by the {name} from {line} while it may still be read"),
             format!(
                 "the {name} may land as soon as it is issued, and nothing orders the read before that"
             ),
-            &[
-                "pass a barrier, or wait on the stage's empty mbarrier with the right parity, before refilling it",
-            ],
+            &[REFILL_LATER],
         ),
         Flaw::IssuedEarly => words(
-            format!("the {name} from line {line} {does} {place} while it may still be {done}"),
+            format!("the {name} from {line} {does} {place} while it may still be {done}"),
             format!(
                 "the {name} may start as soon as it is issued, and nothing orders the write before that"
             ),
@@ -91,21 +122,27 @@ pub fn hazard(finding: &Finding, hazard: &Hazard) -> Wording {
         ),
         Flaw::NoProxyFence => words(
             format!(
-                "{place} is {done} and then read by the {name} from line {line}, with no proxy fence between"
+                "{place} is {done} and then read by the {name} from {line}, with no proxy fence between"
             ),
             format!(
                 "the {name} reads through the async proxy, which a barrier alone does not order after ordinary writes"
             ),
-            &["run `fence.proxy.async` after the writes and before the barrier"],
+            &[
+                "run `fence.proxy.async` after the writes and before the barrier; if it names a space, that must be this one",
+            ],
         ),
     };
+    if is_refill {
+        wording.help.insert(0, REFILL_LATER.to_owned());
+    }
     let sides = [(Some(hazard.operation), hazard.mode), (hazard.other, hazard.other_mode)];
     for (site, (operation, mode)) in finding.sites.iter().zip(sides) {
-        let (thread, does) = (phrases::thread(finding, site), verbs(mode).0);
-        wording.labels.push(match operation {
-            Some(operation) => format!("{thread} issues the {} that {does} it", noun(operation)),
-            None => format!("{thread} {does} it"),
-        });
+        let does = verbs(mode).0;
+        let deed = match operation {
+            Some(operation) => format!("issues the {} that {does} it", noun(operation)),
+            None => format!("{does} it"),
+        };
+        wording.labels.push(who(finding, site, &deed));
     }
     wording
 }

@@ -5,6 +5,7 @@ mod asynchronous;
 mod barrier;
 mod deadlock;
 mod host;
+mod lapse;
 mod memory;
 mod mismatch;
 pub mod phrases;
@@ -47,6 +48,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Trap => assertion::trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::Hazard(hazard) => asynchronous::hazard(finding, hazard),
+        Detail::Lapse(lapse) => lapse::explain(finding, *lapse),
         Detail::RacesUnchecked => race::unchecked(finding),
     }
 }

@@ -1,4 +1,6 @@
-// A kernel shortens a three-dimensional tensor map and loads a box that overhangs it; it traps on a wrong value.
+// A kernel shortens a three-dimensional tensor map from the driver, and loads a box that overhangs it.
+#include <cuda.h>
+
 __device__ unsigned shared_address(const void* p) { return (unsigned)__cvta_generic_to_shared(p); }
 __device__ void barrier_init(unsigned long long* barrier) {
     asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster; fence.proxy.async;" ::"r"(shared_address(barrier)) : "memory");
@@ -10,11 +12,11 @@ __device__ void barrier_wait(unsigned long long* barrier) {
     asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(shared_address(barrier)) : "memory");
 }
 
-extern "C" __global__ void edit(const unsigned* original, unsigned* edited) {
+extern "C" __global__ void edit(const __grid_constant__ CUtensorMap original, unsigned* edited, unsigned* out) {
     __shared__ __align__(128) unsigned map[32], tile[2][2][8];
     __shared__ unsigned long long landed;
     unsigned me = threadIdx.x;
-    map[me] = original[me];
+    map[me] = ((const unsigned*)&original)[me];
     __syncwarp();
     if (me == 0) {
         asm volatile("tensormap.replace.tile.global_dim.shared::cta.b1024.b32 [%0], 0, 10;" ::"r"(shared_address(map)) : "memory");
@@ -29,6 +31,5 @@ extern "C" __global__ void edit(const unsigned* original, unsigned* edited) {
                      ::"r"(shared_address(tile)), "l"(edited), "r"(shared_address(&landed)) : "memory");
     }
     barrier_wait(&landed);
-    unsigned x = 4 + me % 8, y = 3 + me / 8 % 2, z = 1 + me / 16;
-    if (tile[z - 1][y - 3][x - 4] != (x < 10 && y < 4 ? (z * 4 + y) * 16 + x : 0)) __trap();
+    out[me] = tile[me / 16][me / 8 % 2][me % 8];
 }

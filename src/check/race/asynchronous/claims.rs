@@ -1,11 +1,13 @@
 //! Which operations have used each byte since it was last written.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::hazard::{Mode, Party};
+use super::lapse::Deed;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::Row;
 use crate::machine::CallStack;
@@ -25,6 +27,8 @@ pub struct Owner {
     pc: Pc,
     stack: CallStack,
     step: u64,
+    /// Where its first piece comes from and goes to.
+    route: Option<[Option<Spot>; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +60,18 @@ impl Owner {
     pub fn new(by: &Actor, issue: &Issue) -> Self {
         let (Actor { warp, pc, step, .. }, Issue { id, operation, .. }) = (*by, issue);
         let (block, stack) = (by.block.id, by.stack.clone());
-        Self { id: *id, operation: *operation, groups: *issue.groups, block, warp, pc, stack, step }
+        let route = issue.pieces.first().map(|piece| [piece.from, piece.to]);
+        Self {
+            id: *id,
+            operation: *operation,
+            groups: *issue.groups,
+            block,
+            warp,
+            pc,
+            stack,
+            step,
+            route,
+        }
     }
 }
 
@@ -70,6 +85,11 @@ impl Claim {
         ThreadId::new(self.owner.block, self.owner.warp, self.lane.into())
     }
 
+    pub fn deed(&self) -> Deed {
+        let Owner { pc, ref stack, step, .. } = *self.owner;
+        Deed { thread: self.thread(), pc, stack: stack.clone(), step: Some(step) }
+    }
+
     pub fn party(&self) -> Party<'_> {
         let Owner { pc, ref stack, step, operation, .. } = *self.owner;
         Party {
@@ -80,6 +100,18 @@ impl Claim {
             operation: Some(operation),
             mode: self.mode,
         }
+    }
+
+    /// Whether they are of one operation, or of one store that several threads issue, as in CUTLASS.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let store = |claim: &Self| {
+            let Owner { pc, route, groups, .. } = *claim.owner;
+            (pc, route, groups[claim.lane as usize])
+        };
+        self.owner.id == other.owner.id
+            || self.owner.operation == Operation::BulkStore
+                && self.thread() != other.thread()
+                && store(self) == store(other)
     }
 
     /// A thread's later operation of the same kind is waited for no sooner.
@@ -128,6 +160,16 @@ impl Claims {
                 });
             }
         }
+    }
+
+    /// One claim of each bulk copy or asynchronous store in the region, oldest first.
+    pub fn transfers_in(&self, region: Region) -> impl Iterator<Item = &Claim> {
+        let claims = self.regions.get(&region).into_iter().flat_map(|all| all.values().flatten());
+        let is_transfer =
+            |claim: &&Claim| !matches!(claim.owner.operation, Operation::Copy | Operation::Wgmma);
+        let mut by_id = BTreeMap::new();
+        by_id.extend(claims.filter(is_transfer).map(|claim| (claim.owner.id, claim)));
+        by_id.into_values()
     }
 
     /// Returns whether the block may have claims left.

@@ -5,9 +5,9 @@ use crate::check::ledger::Ledger;
 use crate::geometry::ThreadId;
 use crate::machine::CallStack;
 use crate::machine::asynchronous::{Operation, Spot};
-use crate::machine::event::{Actor, Region};
+use crate::machine::event::Actor;
 use crate::program::{AccessKind, Pc};
-use crate::ptx::{Space, Type};
+use crate::ptx::Type;
 
 /// The first site issues the operation, and the second conflicts with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,9 +96,8 @@ impl Hazards {
                 ..Site::new(by.launch, party.thread, party.pc, party.stack)
             };
             let ty = by.launch.kernel.info(second.pc).data_type;
-            let is_shared = matches!(at.region, Region::Shared(_));
             Finding {
-                space: Some(if is_shared { Space::Shared } else { Space::Global }),
+                space: Some(at.space()),
                 element: Element::at(
                     by.launch,
                     by.memory,

@@ -6,17 +6,19 @@
 //! `fence.proxy.async` between the two.
 //!
 //! Three things depart from the manual, because trusted libraries rely on them: `cp.async` may feed
-//! `wgmma` with no proxy fence, one warp's `wgmma` wait covers its warpgroup, and the scopes of
-//! mbarrier operations do not matter.
+//! `wgmma` with no proxy fence, one warp's `wgmma` wait covers its warpgroup and its loads of A, and
+//! the scopes of mbarrier operations do not matter.
 //!
-//! **What it cannot see.** A proxy fence that is missing between two blocks or names the wrong
-//! space, and races on a tensor map or on an mbarrier's own bytes.
+//! **What it cannot see.** A proxy fence that is missing between two blocks, and races between
+//! ordinary accesses and a tensor map or an mbarrier. [`objects`] has the rules for those two.
 //!
 //! **How.** An operation leaves [`claims`] on its bytes, and [`waits`] says whether one has lapsed
 //! for a thread. Ordinary accesses are looked up in the detector's shadow.
 
 mod claims;
 mod hazard;
+mod lapse;
+mod objects;
 mod waits;
 
 use std::sync::Arc;
@@ -26,6 +28,9 @@ use rustc_hash::FxHashMap;
 use claims::{Claim, Claims, Owner};
 pub use hazard::{Flaw, Hazard, Mode};
 use hazard::{Hazards, Party};
+pub use lapse::Lapse;
+use lapse::Lapses;
+use objects::{Objects, moment_of};
 use waits::Waits;
 
 use super::clock::Clock;
@@ -36,8 +41,10 @@ use super::visit::Context;
 use crate::check::finding::Finding;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::LaneMask;
-use crate::machine::asynchronous::{Event, Issue, Operation, Spot};
+use crate::machine::Launch;
+use crate::machine::asynchronous::{Event, Gate, Issue, Object, Operation, Spot};
 use crate::machine::event::{Access, Actor, Region, Resident};
+use crate::ptx::Space;
 
 #[derive(Clone, Debug)]
 pub struct Ownership {
@@ -45,13 +52,17 @@ pub struct Ownership {
     waits: Waits,
     /// Oldest first.
     proxy_fences: FxHashMap<BlockId, Vec<ProxyFence>>,
+    objects: Objects,
     hazards: Hazards,
+    lapses: Lapses,
 }
 
 #[derive(Clone, Debug)]
 struct ProxyFence {
     moment: Moment,
     past: Clock,
+    /// The only one that it orders, if it names one.
+    space: Option<Space>,
 }
 
 /// What the detector knows of ordinary accesses.
@@ -71,25 +82,31 @@ struct Touch<'a> {
 
 impl Ownership {
     /// `index` says which launch of the run it is.
-    pub fn new(index: usize) -> Self {
-        let (claims, waits, proxy_fences) = Default::default();
-        Self { claims, waits, proxy_fences, hazards: Hazards::new(index) }
+    pub fn new(launch: &Arc<Launch>, index: usize) -> Self {
+        let (claims, waits, proxy_fences, objects) = Default::default();
+        let (hazards, lapses) = (Hazards::new(index), Lapses::new(launch, index));
+        Self { claims, waits, proxy_fences, objects, hazards, lapses }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
-        self.hazards.findings()
+        self.hazards.findings().chain(self.lapses.findings())
     }
 
     pub fn block_ended(&mut self, block: Resident) {
+        let transfers = self.claims.transfers_in(Region::Shared(block));
+        for claim in transfers.filter(|claim| !self.waits.is_awaited(claim)) {
+            let lapse = Lapse::Abandoned(claim.owner.operation, claim.mode);
+            self.lapses.record(lapse, &[&claim.deed()], Some(Space::Shared), || None);
+        }
+        self.objects.block_ended(block, &self.waits, &mut self.lapses);
         self.proxy_fences.remove(&block.id);
         let has_claims_left = self.claims.block_ended(block);
         self.waits.block_ended(block, has_claims_left);
     }
 
-    pub fn proxy_fence(&mut self, by: &Actor, order: &mut BlockOrder) {
-        let moment = Moment { block: order.id, warp: by.warp, lanes: by.lanes, time: order.time };
-        let past = order.past_of_all(by.warp, by.lanes);
-        self.proxy_fences.entry(order.id).or_default().push(ProxyFence { moment, past });
+    pub fn proxy_fence(&mut self, by: &Actor, space: Option<Space>, order: &mut BlockOrder) {
+        let (moment, past) = (moment_of(by, order), order.past_of_all(by.warp, by.lanes));
+        self.proxy_fences.entry(order.id).or_default().push(ProxyFence { moment, past, space });
         order.tick();
     }
 
@@ -101,7 +118,28 @@ impl Ownership {
         order: &mut BlockOrder,
         chains: &mut u32,
     ) -> bool {
-        self.waits.hear(by, event, order, chains)
+        let (Self { objects, lapses, waits, .. }, now) = (self, (by, &*order));
+        let cluster = || Gate::Cluster(by.launch.cluster_of(by.block.id));
+        match *event {
+            Event::Initialised(Gate::Mbarrier(at)) => {
+                let meeting = (by.launch.cluster.volume() > 1)
+                    .then(|| waits.present_phase(cluster(), chains));
+                objects.initialised(now, at, meeting, lapses);
+            }
+            Event::Arrived(gate @ Gate::Mbarrier(at), _)
+                if at.region != Region::Shared(by.block) =>
+            {
+                let phases = [gate, cluster()].map(|gate| waits.present_phase(gate, chains));
+                objects.arrived_remotely(by, at, phases);
+            }
+            Event::Used(Object::Mbarrier, at) => objects.mbarrier_used(now, at, lapses),
+            Event::Used(Object::TensorMap, at) => objects.map_used(now, at, lapses),
+            Event::MapWritten(at) => objects.map_written(now, at),
+            Event::MapAcquired(at) => objects.map_acquired(now, at),
+            Event::Misused(misuse, other) => lapses.record_misuse(by, misuse, other),
+            _ => {}
+        }
+        waits.hear(by, event, order, chains)
     }
 
     /// An ordinary access.
@@ -133,23 +171,17 @@ impl Ownership {
                 let Some(at) = at.filter(is_watched) else { continue };
                 let claim = Claim::new(&owner, piece.lane, mode, at, piece.size);
                 let touch = Touch { party: claim.party(), at, size: piece.size };
-                self.check_claims(by, &touch, Some(&owner), past.order);
+                self.check_claims(by, &touch, Some(&claim), past.order);
                 self.check_earlier_accesses(by, &touch, past);
                 self.claims.add(at, claim);
             }
         }
     }
 
-    fn check_claims(
-        &mut self,
-        by: &Actor,
-        touch: &Touch,
-        own: Option<&Arc<Owner>>,
-        order: &BlockOrder,
-    ) {
+    fn check_claims(&mut self, by: &Actor, touch: &Touch, own: Option<&Claim>, order: &BlockOrder) {
         for claim in self.claims.on(touch.at, touch.size) {
             if claim.mode.conflicts_with(touch.party.mode)
-                && own.is_none_or(|own| own.id != claim.owner.id)
+                && own.is_none_or(|own| !own.is_twin_of(claim))
                 && let Some(flaw) = self.waits.flaw(claim, touch.party.thread, order)
             {
                 self.hazards.record(by, flaw, [&claim.party(), &touch.party], touch.at);
@@ -175,6 +207,16 @@ impl Ownership {
                 past.order.unordered(by.warp, party.thread.lane(), moment)
             };
             let (flaw, lanes) = match unordered.is_empty() {
+                false
+                    if mode == Mode::Read
+                        && self.waits.has_fed_finished_product(
+                            moment,
+                            party.thread,
+                            past.order,
+                        ) =>
+                {
+                    return;
+                }
                 false => (Flaw::IssuedEarly, unordered),
                 true if self.lacks_proxy_fence(moment, touch, past.order) => {
                     (Flaw::NoProxyFence, moment.lanes)
@@ -209,6 +251,7 @@ impl Ownership {
         let later = &fences[fences.partition_point(|fence| fence.moment.time < write.time)..];
         !later
             .iter()
+            .filter(|fence| fence.space.is_none_or(|named| named == touch.at.space()))
             .any(|fence| fence.past.knows(write) && order.follows_any(thread, fence.moment))
     }
 }

@@ -15,8 +15,8 @@ use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::LaneMask;
 use crate::machine::asynchronous::{Event, Gate, Operation, OperationId, WARPS_PER_GROUP};
 use crate::machine::event::{Actor, Region, Resident};
-use crate::program::Order;
 use crate::program::asynchronous::Queue;
+use crate::program::{Action, Order};
 
 #[derive(Clone, Debug, Default)]
 pub struct Waits {
@@ -32,10 +32,12 @@ struct GateOrder {
     /// What all arrivals so far have released, and what those of the phases that are over did.
     gathered: Clock,
     released: Clock,
+    /// How many phases some thread has seen the end of.
+    passed: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Phase {
+pub struct Phase {
     chain: u32,
     number: u32,
 }
@@ -47,6 +49,34 @@ struct BlockWaits {
     signals: FxHashMap<OperationId, Phase>,
     /// By thread: each phase that waits for the `cp.async` before an operation.
     copy_signals: FxHashMap<u32, Vec<(OperationId, Phase)>>,
+    /// By warp: when it issued each `wgmma` with A in registers, and the group of that.
+    fed_products: FxHashMap<u32, Vec<(Time, u32)>>,
+}
+
+/// The operations that one thread has put in one group.
+#[derive(Clone, Copy)]
+struct Batch {
+    issuer: ThreadId,
+    operation: Operation,
+    group: u32,
+    /// Whether a wait with `.read` is enough.
+    is_source: bool,
+}
+
+impl Batch {
+    fn of(claim: &Claim) -> Self {
+        let (issuer, operation) = (claim.thread(), claim.owner.operation);
+        let is_source = operation == Operation::BulkStore && claim.mode == Mode::Read;
+        Self { issuer, operation, group: claim.owner.groups[issuer.lane()], is_source }
+    }
+}
+
+impl Phase {
+    /// `order` is that of the thread's block.
+    pub fn is_over_for(self, thread: ThreadId, order: &BlockOrder) -> bool {
+        let knowledge = order.knowledge(thread.warp(), thread.lane());
+        knowledge.is_some_and(|own| own.known.time(Subject::Chain(self.chain)) > self.number)
+    }
 }
 
 impl Waits {
@@ -63,8 +93,12 @@ impl Waits {
         self.gates.entry(gate).or_insert_with(|| {
             *chains = chains.wrapping_add(1).max(1);
             let present = Phase { chain: *chains, number: 0 };
-            GateOrder { present, gathered: Clock::Empty, released: Clock::Empty }
+            GateOrder { present, gathered: Clock::Empty, released: Clock::Empty, passed: 0 }
         })
+    }
+
+    pub fn present_phase(&mut self, gate: Gate, chains: &mut u32) -> Phase {
+        self.gate(gate, chains).present
     }
 
     /// Returns whether the actor released its past, so that its block's clock must tick.
@@ -80,7 +114,11 @@ impl Waits {
                 self.unlanded.insert(issue.id, (order.id, order.past_of_all(by.warp, by.lanes)));
                 return true;
             }
-            Event::Issued(_) => {}
+            Event::Issued(ref issue) if has_a_in_registers(by) => {
+                let issues = self.blocks.entry(order.id).or_default().fed_products.entry(by.warp);
+                issues.or_default().push((order.time, issue.groups[by.lanes.first()]));
+                return true;
+            }
             Event::Waited { queue, groups, only_reads } => {
                 let block = self.blocks.entry(order.id).or_default();
                 for lane in by.lanes.iter() {
@@ -102,7 +140,9 @@ impl Waits {
                 return true;
             }
             Event::Passed(gate, how) => {
-                let released = &self.gate(gate, chains).released;
+                let GateOrder { released, passed, present, .. } = self.gate(gate, chains);
+                *passed = present.number;
+                let released = &*released;
                 order.teach(by.warp, by.lanes, &|knowledge| match how {
                     Order::Relaxed => knowledge.pending.join_up_to(Reach::Block, released),
                     _ => knowledge.known.join(released),
@@ -131,6 +171,7 @@ impl Waits {
                 gate.gathered.raise(Subject::Chain(gate.present.chain), gate.present.number);
                 gate.released = gate.gathered.clone();
             }
+            _ => {}
         }
         false
     }
@@ -140,34 +181,67 @@ impl Waits {
         let Some(block) = self.blocks.get(&claim.thread().block) else {
             return Some(Flaw::NotWaitedFor);
         };
-        let known = order.knowledge(thread.warp(), thread.lane()).map(|knowledge| &knowledge.known);
-        let has_passed = |phase: &Phase| {
-            known.is_some_and(|known| known.time(Subject::Chain(phase.chain)) > phase.number)
-        };
-        if block.covering_waits(claim).any(|wait| order.follows_any(thread, wait))
-            || block.covering_phases(claim).any(has_passed)
+        let batch = Batch::of(claim);
+        if block.covering_waits(batch).any(|wait| order.follows_any(thread, wait))
+            || block.covering_phases(claim).any(|phase| phase.is_over_for(thread, order))
         {
             return None;
         }
-        Some(if block.covering_waits(claim).next().is_some() {
+        Some(if block.covering_waits(batch).next().is_some() {
             Flaw::WaitedElsewhere
         } else {
             Flaw::NotWaitedFor
         })
     }
+
+    /// Whether any thread has waited for its end. A gate that is gone cannot say, and counts as so.
+    pub fn is_seen(&self, phase: &Phase) -> bool {
+        let mut gates = self.gates.values();
+        !gates.any(|gate| gate.present.chain == phase.chain && gate.passed <= phase.number)
+    }
+
+    /// Whether any thread has waited for it.
+    pub fn is_awaited(&self, claim: &Claim) -> bool {
+        self.blocks.get(&claim.thread().block).is_some_and(|block| {
+            block.covering_waits(Batch::of(claim)).next().is_some()
+                || block.covering_phases(claim).any(|phase| self.is_seen(phase))
+        })
+    }
+
+    /// Whether `read` came before a `wgmma` of its warp with A in registers, and `thread` comes after
+    /// a wait for that. Those are the loads of A, which CUTLASS frees with one warp's wait.
+    pub fn has_fed_finished_product(
+        &self,
+        read: Moment,
+        thread: ThreadId,
+        order: &BlockOrder,
+    ) -> bool {
+        let Some(block) = self.blocks.get(&read.block) else { return false };
+        let issues = block.fed_products.get(&read.warp).map_or(&[][..], Vec::as_slice);
+        issues.get(issues.partition_point(|&(time, _)| time < read.time)).is_some_and(
+            |&(_, group)| {
+                let issuer = ThreadId::new(read.block, read.warp, 0);
+                let batch = Batch { issuer, operation: Operation::Wgmma, group, is_source: false };
+                block.covering_waits(batch).any(|wait| order.follows_any(thread, wait))
+            },
+        )
+    }
+}
+
+fn has_a_in_registers(by: &Actor) -> bool {
+    matches!(by.launch.kernel.inner_action(by.pc), Action::Wgmma(wgmma) if !wgmma.a_slots().is_empty())
 }
 
 impl BlockWaits {
-    /// The first of each thread and kind that can cover the claim.
-    fn covering_waits(&self, claim: &Claim) -> impl Iterator<Item = Moment> {
-        let (issuer, operation) = (claim.thread(), claim.owner.operation);
-        let (block, lane, group) = (issuer.block, issuer.lane(), claim.owner.groups[issuer.lane()]);
+    /// The first of each thread and kind that can cover it.
+    fn covering_waits(&self, batch: Batch) -> impl Iterator<Item = Moment> {
+        let Batch { issuer, operation, group, is_source } = batch;
+        let (block, lane) = (issuer.block, issuer.lane());
         let (count, lanes) = match operation {
             Operation::Wgmma => (WARPS_PER_GROUP, LaneMask::ALL),
             _ => (1, LaneMask::only(lane)),
         };
         let first = issuer.warp() / count * count;
-        let is_source = operation == Operation::BulkStore && claim.mode == Mode::Read;
         let kinds = if is_source { &[false, true][..] } else { &[false] };
         let waiters = (first..first + count)
             .flat_map(move |warp| kinds.iter().map(move |&kind| (warp, kind)));

@@ -271,6 +271,9 @@ pub enum TensorType {
     Float32 = 7,
     Float64 = 8,
     Bfloat16 = 9,
+    Float32Ftz = 10,
+    Tfloat32 = 11,
+    Tfloat32Ftz = 12,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]

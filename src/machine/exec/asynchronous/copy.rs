@@ -4,7 +4,7 @@ use super::Executor;
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::asynchronous::{
-    Cluster, Effect, Event, Flight, Issue, Operation, Piece, Signal, Spot,
+    Cluster, Effect, Event, Flight, Issue, Object, Operation, Piece, Signal, Spot,
 };
 use crate::machine::event::{Pattern, Region};
 use crate::machine::exec::address::Target;
@@ -12,7 +12,6 @@ use crate::machine::undefined::{Mark, Trail, Use};
 use crate::program::AccessKind::{Read, Write};
 use crate::program::asynchronous::{Bulk, Route, Supply};
 use crate::program::{Address, AtomicOperation, Elements, in_block};
-use crate::ptx::Space;
 
 /// What an operation moves.
 #[derive(Default)]
@@ -73,7 +72,27 @@ impl Executor<'_> {
         self.issue(cluster, Operation::Copy, cargo, None, active);
     }
 
-    pub(super) fn bulk(&mut self, cluster: &mut Cluster, bulk: &Bulk, lane: usize) -> Result<()> {
+    /// CUTLASS has a whole warp issue one store. Its copies are the same, so the first stands for all.
+    pub(super) fn bulk(
+        &mut self,
+        cluster: &mut Cluster,
+        bulk: &Bulk,
+        active: LaneMask,
+    ) -> Result<()> {
+        let operands = &self.launch.kernel.info(self.warp.running.pc).reads;
+        let is_store = bulk.barrier.is_none() && bulk.reduction.is_none();
+        let mut rest = active;
+        while !rest.is_empty() {
+            let lane = rest.first();
+            self.bulk_in_lane(cluster, bulk, lane)?;
+            let is_same =
+                |other| operands.iter().all(|&at| self.row(at)[other] == self.row(at)[lane]);
+            rest -= if is_store { rest.filter(is_same) } else { LaneMask::only(lane) };
+        }
+        Ok(())
+    }
+
+    fn bulk_in_lane(&mut self, cluster: &mut Cluster, bulk: &Bulk, lane: usize) -> Result<()> {
         let ranks: Vec<Option<u32>> = match bulk.multicast {
             Some(mask) => LaneMask(self.row(mask)[lane] & 0xffff)
                 .iter()
@@ -146,8 +165,8 @@ impl Executor<'_> {
         for lane in active.iter() {
             let fill =
                 std::array::from_fn(|at| self.grid.stored[at / 4][lane].to_le_bytes()[at % 4]);
-            let effect =
-                Effect { fill, reduction: reduction.map(|operation| (operation, data.ty)) };
+            let reduction = reduction.map(|operation| (operation, data.ty));
+            let effect = Effect { fill, reduction, ..Effect::default() };
             let mut cargo = Cargo { pieces: Vec::new(), effect, bytes };
             cargo.add(
                 lane,
@@ -174,6 +193,9 @@ impl Executor<'_> {
         let state = &cluster.warps[self.place_of(issuer.warp)];
         let groups = operation.queue().map_or(Row::ZERO, |queue| state.committed(queue));
         let reduces = effect.reduction.is_some();
+        if let Some(signal) = signal {
+            self.tell_event(lanes, Event::Used(Object::Mbarrier, signal.barrier()));
+        }
         self.tell_event(
             lanes,
             Event::Issued(Issue { id, operation, groups: &groups, pieces: &pieces, reduces }),
@@ -210,9 +232,7 @@ impl Executor<'_> {
         if self.undefined_at(at, size) == 0 {
             return None;
         }
-        let space =
-            if matches!(at.region, Region::Shared(_)) { Space::Shared } else { Space::Global };
-        let (lanes, offsets) = (LaneMask::only(lane), Row::splat(at.offset));
+        let (space, lanes, offsets) = (at.space(), LaneMask::only(lane), Row::splat(at.offset));
         let target = Target { region: at.region, space, lanes, offsets, pattern: Pattern::Uniform };
         (0..size)
             .step_by(4)

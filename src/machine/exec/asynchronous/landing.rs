@@ -93,11 +93,16 @@ impl Executor<'_> {
         let data = &mut data[..piece.size as usize];
         if let Some(from) = piece.from {
             self.read_at(from, data);
+            if flight.operation == Operation::BulkLoad {
+                for word in data.as_chunks_mut().0 {
+                    *word = flight.effect.element.loaded(u32::from_le_bytes(*word)).to_le_bytes();
+                }
+            }
         }
         let mut undefined = piece.from.map_or(0, |from| self.undefined_at(from, piece.size));
         if let Some((operation, ty)) = flight.effect.reduction {
             undefined |= self.undefined_at(to, piece.size);
-            self.reduce(to, operation, ty, data);
+            self.reduce(to, (operation, ty), flight.effect.element.flushes(), data);
         }
         self.tell_delivery(&flight.issuer, piece, data, flight.effect.reduction.is_some());
         self.write_at(to, data);
@@ -114,16 +119,25 @@ impl Executor<'_> {
     }
 
     /// Replaces the operands in `data` with what they leave at `to`.
-    fn reduce(&self, to: Spot, operation: AtomicOperation, ty: Type, data: &mut [u8]) {
+    fn reduce(
+        &self,
+        to: Spot,
+        (operation, ty): (AtomicOperation, Type),
+        flushes: bool,
+        data: &mut [u8],
+    ) {
         let mut old = [0; Piece::MAX_BYTES as usize];
         self.read_at(to, &mut old[..data.len()]);
-        let space =
-            if matches!(to.region, Region::Shared(_)) { Space::Shared } else { Space::Global };
+        // Each space's atomics have their own adder: that of global memory flushes `.f32`.
+        let space = if flushes || ty == Type::F64 { Space::Global } else { Space::Shared };
         let number =
             |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         let size = ty.bytes() as usize;
         for (operand, old) in data.chunks_mut(size).zip(old.chunks(size)) {
-            let new = combine(operation, ty, space, number(old), number(operand)).to_le_bytes();
+            let (old, new) = (number(old), number(operand));
+            // Of two NaNs the operand stays, and not the old one as in `atom`.
+            let (first, second) = if ty == Type::F64 { (new, old) } else { (old, new) };
+            let new = combine(operation, ty, space, first, second).to_le_bytes();
             operand.copy_from_slice(&new[..operand.len()]);
         }
     }

@@ -5,7 +5,7 @@ use super::copy::Cargo;
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::asynchronous::{
-    Cluster, Event, Gate, Landing, Mbarrier, Operation, Signal, Spot,
+    Cluster, Event, Gate, Landing, Mbarrier, Object, Operation, Signal, Spot,
 };
 use crate::machine::spin::Poll;
 use crate::machine::undefined::{Cause, Mark, Use};
@@ -58,8 +58,11 @@ impl Executor<'_> {
         lanes: LaneMask,
     ) -> Result<()> {
         use MbarrierOperation::*;
-        if !matches!(operation, Init { .. } | Invalidate) && !cluster.mbarriers.contains_key(&at) {
-            self.report_uninitialised(at, lanes);
+        if !matches!(operation, Init { .. } | Invalidate) {
+            self.tell_event(lanes, Event::Used(Object::Mbarrier, at));
+            if !cluster.mbarriers.contains_key(&at) {
+                self.report_uninitialised(at, lanes);
+            }
         }
         match operation {
             Init { count } => self.initialise(cluster, at, self.row(count)[lanes.last()], lanes)?,

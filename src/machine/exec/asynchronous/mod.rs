@@ -5,6 +5,7 @@ mod delivery;
 mod gates;
 mod landing;
 mod mbarrier;
+mod registers;
 mod tensor;
 mod wgmma;
 
@@ -14,7 +15,7 @@ use super::address::Pending;
 use super::{Executor, Next};
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
-use crate::machine::asynchronous::{Cluster, Event, OperationId, Spot};
+use crate::machine::asynchronous::{Cluster, Event, Fencing, OperationId, Spot};
 use crate::machine::event::Region;
 use crate::machine::memory::Paged;
 use crate::program::asynchronous::Asynchronous;
@@ -46,7 +47,7 @@ impl Executor<'_> {
             Copy { ref to, ref from, size, supply } => {
                 self.copy(cluster, [to, from], size, supply, active)
             }
-            Bulk(ref bulk) => active.iter().try_for_each(|lane| self.bulk(cluster, bulk, lane))?,
+            Bulk(ref bulk) => self.bulk(cluster, bulk, active)?,
             Store { ref to, ref data, reduction, ref barrier } => {
                 self.store_async(cluster, [to, barrier], data, reduction, active);
             }
@@ -65,7 +66,9 @@ impl Executor<'_> {
             ReplaceField { ref map, field, index, value } => {
                 active.iter().for_each(|lane| self.replace_field(map, field, index, value, lane));
             }
-            CopyMap { ref to, ref from } => self.copy_map(to, from, active.first()),
+            CopyMap { ref to, ref from } => self.copy_map(to, from, active),
+            AcquireMap(ref map) => active.iter().for_each(|lane| self.acquire_map(map, lane)),
+            WgmmaFence => cluster.warps[self.place_of(self.warp.index)].fencing = Fencing::Fresh,
         }
         Ok(Next::Following)
     }

@@ -3,7 +3,7 @@
 use super::Executor;
 use crate::alu::matrix::wgmma::{CHUNK_BYTES, Chunk, Wgmma};
 use crate::lanes::{LaneMask, Row, WARP_SIZE};
-use crate::machine::asynchronous::{Cluster, Event, Issue, Operation, Piece, Product, Spot};
+use crate::machine::asynchronous::{Cluster, Event, Issue, Operation, Piece, Product, Role, Spot};
 use crate::machine::exec::address::Pending;
 use crate::program::asynchronous::Queue;
 use crate::program::{AccessKind, Action, Origin};
@@ -11,13 +11,11 @@ use crate::ptx::Space;
 
 impl Executor<'_> {
     pub(in crate::machine::exec) fn wgmma(&mut self, wgmma: &Wgmma, active: LaneMask) {
-        let (warp, pc, lane) = (self.warp.index, self.warp.running.pc, active.first());
+        let (warp, lane) = (self.warp.index, active.first());
         let issued = wgmma.issue(&self.registers(), warp, active);
         let sources = self.locate_chunks(&[&issued.a_addresses[..], &issued.b_addresses].concat());
         let piece = |&from| Piece { lane, size: CHUNK_BYTES, from: Some(from), to: None };
         let pieces: Vec<Piece> = sources.iter().flatten().map(piece).collect();
-        let ask = || self.launch.kernel.can_defer_wgmma(pc);
-        let is_deferred = *self.grid.clusters.deferrable.entry(pc).or_insert_with(ask);
         self.with_cluster(|this, cluster| {
             let state = &mut cluster.warps[this.place_of(warp)];
             let (id, groups) = (this.next_operation(), &state.committed(Queue::Wgmma));
@@ -25,17 +23,17 @@ impl Executor<'_> {
                 Issue { id, operation: Operation::Wgmma, groups, pieces: &pieces, reduces: false };
             this.tell_event(active, Event::Issued(issue));
             let (issuer, group, chunks) = (this.issuer(), groups[lane], Vec::new());
+            this.lend_registers(state, (wgmma, &issued), group, active);
+            let (undefined, is_delivered) = (None, false);
             state.products.push(Product {
                 issuer,
                 group,
                 issued,
                 sources,
                 chunks,
-                undefined: None,
+                undefined,
+                is_delivered,
             });
-            if !is_deferred {
-                state.products.drain(..).for_each(|product| this.finish_product(product));
-            }
         });
     }
 
@@ -70,9 +68,22 @@ impl Executor<'_> {
         products
             .filter(|product| product.group < groups)
             .for_each(|product| self.read_operands(product));
-        let own = &mut cluster.warps[self.place_of(self.warp.index)].products;
-        own.extract_if(.., |product| product.group < groups)
-            .for_each(|product| self.finish_product(product));
+        let own = &mut cluster.warps[self.place_of(self.warp.index)];
+        own.products
+            .extract_if(.., |product| product.group < groups)
+            .for_each(|mut product| self.deliver(&mut product));
+        own.fencing = own.fencing.after_wait(self.warp.running.pc);
+        self.warp.loans.retain(|_, loan| loan.group >= groups);
+    }
+
+    /// Gives this warp all its sums ahead of the wait.
+    pub(super) fn deliver_sums(&mut self) {
+        self.with_cluster(|this, cluster| {
+            let own = &mut cluster.warps[this.place_of(this.warp.index)];
+            own.products.iter_mut().for_each(|product| this.deliver(product));
+        });
+        let sums = self.warp.loans.values_mut().filter(|loan| loan.is_sum());
+        sums.for_each(|loan| loan.role = Role::MovedSum);
     }
 
     fn read_operands(&mut self, product: &mut Product) {
@@ -100,11 +111,14 @@ impl Executor<'_> {
         self.warp.running.pc = wait;
     }
 
-    fn finish_product(&mut self, mut product: Product) {
+    fn deliver(&mut self, product: &mut Product) {
+        if std::mem::replace(&mut product.is_delivered, true) {
+            return;
+        }
         let launch = self.launch;
         let Action::Wgmma(wgmma) = launch.kernel.inner_action(product.issuer.pc) else { return };
-        self.read_operands(&mut product);
-        self.mark_wgmma(wgmma, &product.issued, product.undefined);
+        self.read_operands(product);
+        self.mark_wgmma(wgmma, &product.issued, product.undefined.take());
         let (a, b) = product.chunks.split_at(product.issued.a_addresses.len());
         wgmma.complete(&product.issued, a, b, &mut self.registers());
     }
