@@ -6,7 +6,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::{Ty, dwarf};
-use crate::program::{Action, Frame, Kernel, Origin, Pc, Window};
+use crate::program::asynchronous::Asynchronous;
+use crate::program::{self, Action, Address, Frame, Kernel, Origin, Pc, Window};
 use crate::ptx::Type;
 
 #[derive(Default)]
@@ -56,6 +57,20 @@ impl Scope {
     }
 }
 
+/// The shared variables that hold mbarriers, which no load or store gives a type.
+fn mbarrier_variables(kernel: &Kernel) -> impl Iterator<Item = &program::Variable> {
+    (0..kernel.code.len() as u32).filter_map(|at| match kernel.inner_action(Pc(at)) {
+        Action::Asynchronous(instruction) => match **instruction {
+            Asynchronous::Mbarrier {
+                address: Address { origin: Origin::Variable(id), .. },
+                ..
+            } => Some(kernel.variable(id)),
+            _ => None,
+        },
+        _ => None,
+    })
+}
+
 impl Symbols {
     pub fn new(kernel: &Kernel) -> Self {
         let mut symbols = Self::default();
@@ -77,6 +92,11 @@ impl Symbols {
                 let known = symbols.accessed.entry(name.clone()).or_insert(ty);
                 *known = if ty.is_float() && !known.is_float() { ty } else { *known };
             }
+        }
+        for variable in
+            mbarrier_variables(kernel).filter(|v| v.size.is_some_and(|size| size.is_multiple_of(8)))
+        {
+            symbols.accessed.entry(variable.name.clone()).or_insert(Type::B64);
         }
         symbols
     }
