@@ -14,25 +14,50 @@ fn bare(word: &str) -> &str {
     if word.starts_with("const[") { "const" } else { word.trim_ascii_end() }
 }
 
+/// Most words of one length differ in their first letter, which saves a call of `memcmp`.
+#[inline]
+fn is_same(word: &str, name: &str) -> bool {
+    word.as_bytes().first() == name.as_bytes().first() && word == name
+}
+
+/// And what follows its dot. `str::split` is slow to start, for so few bytes.
+#[inline]
+fn first_word(text: &str) -> (&str, Option<&str>) {
+    match text.bytes().position(|byte| byte == b'.') {
+        Some(dot) => (bare(&text[..dot]), Some(&text[dot + 1..])),
+        None => (bare(text), None),
+    }
+}
+
 impl<'a> Modifiers<'a> {
     /// Splits `ld.global.f32` into its opcode and modifiers.
     pub fn split(mnemonic: &'a str) -> (&'a str, Self) {
-        let mut words = mnemonic.split(['.']).map(bare);
-        (words.next().unwrap_or_default(), Self(words.collect()))
+        let (opcode, mut rest) = first_word(mnemonic);
+        let mut words = SmallVec::new();
+        while let Some(text) = rest {
+            let word;
+            (word, rest) = first_word(text);
+            words.push(word);
+        }
+        (opcode, Self(words))
     }
 
+    #[inline]
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains(&name)
+        self.0.iter().any(|word| is_same(word, name))
     }
 
     /// Takes `name` if it is there.
+    #[inline]
     pub fn flag(&mut self, name: &str) -> bool {
-        self.take(|word| (word == name).then_some(())).is_some()
+        self.take(|word| is_same(word, name).then_some(())).is_some()
     }
 
     /// Takes the first modifier that `table` lists.
     pub fn choice<T: Copy>(&mut self, table: &[(&str, T)]) -> Option<T> {
-        self.take(|word| table.iter().find(|(name, _)| *name == word).map(|&(_, value)| value))
+        self.take(|word| {
+            table.iter().find(|(name, _)| is_same(word, name)).map(|&(_, value)| value)
+        })
     }
 
     /// Takes the first modifier that `read` understands.

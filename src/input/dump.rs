@@ -9,29 +9,32 @@ pub fn is_banner(line: &str) -> bool {
         || (line.starts_with("member ") && line.ends_with(':'))
 }
 
-pub fn is_dump(text: &str) -> bool {
-    let starts_banner = |at: usize| {
+/// Where the banners start that begin with `word`.
+fn banners<'a>(text: &'a str, word: &'static str) -> impl Iterator<Item = usize> + 'a {
+    memchr::memmem::find_iter(text.as_bytes(), word).filter(|&at| {
         (at == 0 || text[..at].ends_with('\n')) && text[at..].lines().next().is_some_and(is_banner)
-    };
-    memchr::memmem::find_iter(text.as_bytes(), "Fatbin ").any(starts_banner)
+    })
+}
+
+pub fn is_dump(text: &str) -> bool {
+    banners(text, "Fatbin ").next().is_some()
 }
 
 /// Each module runs from its `.version` to the next banner, and keeps the dump's line numbers.
 pub fn modules(name: &str, text: &str) -> Vec<Source> {
-    let mut sources = Vec::new();
-    let mut close = |open: Option<(usize, u32)>, end: usize| {
-        let Some((start, first_line)) = open else { return };
-        sources.push(Source::new(name, &text[start..end]).starting_at_line(first_line));
-    };
-    let (mut open, mut offset) = (None, 0);
-    for (line, number) in text.split_inclusive('\n').zip(1..=u32::MAX) {
-        if is_banner(line) {
-            close(open.take(), offset);
-        } else if open.is_none() && line.trim_start().starts_with(".version") {
-            open = Some((offset, number));
+    let mut cuts: Vec<usize> = banners(text, "Fatbin ").chain(banners(text, "member ")).collect();
+    cuts.extend([0, text.len()]);
+    cuts.sort_unstable();
+    let (mut sources, mut counted, mut line) = (Vec::new(), 0, 1u32);
+    for bounds in cuts.windows(2) {
+        let lines = text[bounds[0]..bounds[1]].split_inclusive('\n');
+        let preamble = lines.take_while(|line| !line.trim_start().starts_with(".version"));
+        let start = bounds[0] + preamble.map(str::len).sum::<usize>();
+        if start < bounds[1] {
+            let newlines = memchr::memchr_iter(b'\n', &text.as_bytes()[counted..start]).count();
+            (counted, line) = (start, line.saturating_add(newlines.try_into().unwrap_or(u32::MAX)));
+            sources.push(Source::new(name, &text[start..bounds[1]]).starting_at_line(line));
         }
-        offset += line.len();
     }
-    close(open, text.len());
     sources
 }

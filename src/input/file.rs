@@ -74,11 +74,12 @@ pub fn modules(name: &str, bytes: &[u8], options: Options) -> Result<Contents> {
     if binary::is_binary(bytes) {
         return binary::modules(name, bytes, options);
     }
-    let text = decode(bytes);
-    if !dump::is_dump(&text) {
+    let decoded = encoding_rs::UTF_8.decode(bytes).0;
+    let text = decoded.trim_end_matches('\0');
+    if !dump::is_dump(text) {
         return Ok(Contents::Modules(vec![Source::new(name, text)]));
     }
-    let sources = dump::modules(name, &text);
+    let sources = dump::modules(name, text);
     Ok(if sources.is_empty() { Contents::MachineCodeOnly } else { Contents::Modules(sources) })
 }
 

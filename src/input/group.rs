@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outline::Outline;
@@ -71,7 +72,10 @@ impl Group {
         self.paths.push(path.to_owned());
         let candidate =
             |(position, source)| Candidate { file, position, pinned, outline: Outline::of(source) };
-        self.candidates.extend(sources.iter().enumerate().map(candidate));
+        match sources {
+            [source] => self.candidates.push(candidate((0, source))),
+            _ => self.candidates.par_extend(sources.par_iter().enumerate().map(candidate)),
+        }
         file
     }
 

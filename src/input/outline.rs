@@ -29,10 +29,8 @@ pub struct Symbol {
 
 impl Outline {
     pub fn of(source: &Source) -> Self {
-        let outline = match ptx::parse(source.clone()) {
-            Ok(module) => Self::of_module(&module),
-            Err(_) => Self { has_syntax_error: true, ..Self::default() },
-        };
+        let outline = ptx::preview(source, Self::of_module)
+            .unwrap_or_else(|_| Self { has_syntax_error: true, ..Self::default() });
         Self { fingerprint: fingerprint(source.text()), ..outline }
     }
 
@@ -78,11 +76,19 @@ impl Outline {
 
 /// Leaves out comments and indentation, which nvcc strips as it embeds PTX.
 fn fingerprint(text: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    let comments = memchr::memmem::Finder::new("//");
-    for line in text.lines().map(str::as_bytes) {
-        let code = &line[..comments.find(line).unwrap_or(line.len())];
-        code.split(u8::is_ascii_whitespace).for_each(|word| hasher.write(word));
+    let (mut hasher, mut rest) = (DefaultHasher::new(), text.as_bytes());
+    let (comments, mut kept) = (memchr::memmem::Finder::new("//"), [0; 256]);
+    while !rest.is_empty() {
+        let (code, comment) = rest.split_at(comments.find(rest).unwrap_or(rest.len()));
+        for chunk in code.chunks(kept.len()) {
+            // Without a branch, which would be mispredicted at every word.
+            let length = chunk.iter().fold(0, |length, &byte| {
+                kept[length] = byte;
+                length + usize::from(byte > b' ')
+            });
+            hasher.write(&kept[..length]);
+        }
+        rest = &comment[memchr::memchr(b'\n', comment).unwrap_or(comment.len())..];
     }
     hasher.finish()
 }

@@ -40,7 +40,7 @@ impl Grid {
             let (grid, device) = (self.clone(), host.device.clone());
             let (log, start) =
                 (Log { steps: host.log.steps, ..Log::default() }, strand.standing(index));
-            Rehearsal { grid, device, log, seat, start, body }.is_endless().unwrap_or(false)
+            Rehearsal { grid, device, log, seat, start, body }.prove_endless().unwrap_or(false)
         };
         let strands = self.warp_mut(seat, index).into_iter().flat_map(Warp::strands_mut);
         strands.filter(|strand| strand.lanes == lanes).for_each(|s| s.watch.rehearsed(is_endless));
@@ -49,7 +49,7 @@ impl Grid {
 
 impl Rehearsal<'_> {
     /// `None` if the strand leaves the loop.
-    fn is_endless(mut self) -> Option<bool> {
+    fn prove_endless(mut self) -> Option<bool> {
         let (now, changes) = (self.grid.time(), self.grid.changes());
         let (body, lanes) = (self.body, self.start.lanes);
         let registers = self.bring_forward()?.fingerprint(body, lanes).registers;

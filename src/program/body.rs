@@ -33,7 +33,7 @@ pub struct Body<'a> {
 }
 
 pub struct Step<'a> {
-    pub syntax: &'a ast::Instruction,
+    pub syntax: &'a ast::Instruction<'a>,
     pub opcode: &'a str,
     pub location: Option<u32>,
     mentions: Range<u32>,
@@ -48,6 +48,8 @@ pub struct Mention {
     pub operand: Option<u16>,
     /// Whether the instruction always writes all of it.
     pub defines: bool,
+    /// Whether it goes on after a dot, as `%r1.b0` does.
+    pub has_selector: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,16 +93,20 @@ impl Virtual<'_> {
 }
 
 impl<'a> Body<'a> {
-    pub fn resolve(linked: &'a Linked, id: FunctionId) -> Result<Self> {
+    pub fn resolve(
+        linked: &'a Linked,
+        id: FunctionId,
+        statements: &'a [Statement<'a>],
+    ) -> Result<Self> {
         let (module_index, syntax) = linked.function(id);
         let body = Body {
             id,
             module_index,
             module: &linked.modules[module_index],
             syntax,
-            steps: Vec::new(),
-            mentions: Vec::new(),
-            virtuals: Vec::new(),
+            steps: Vec::with_capacity(statements.len()),
+            mentions: Vec::with_capacity(3 * statements.len()),
+            virtuals: Vec::with_capacity(statements.len()),
             locals: Vec::new(),
             shared: Vec::new(),
             tables: Vec::new(),
@@ -111,11 +117,11 @@ impl<'a> Body<'a> {
             linked,
             body,
             scopes: Scopes::new(),
-            in_ranges: FxHashMap::default(),
+            in_ranges: FxHashMap::with_capacity_and_hasher(statements.len(), Default::default()),
             latest_locations: FxHashMap::default(),
         };
         resolver.declare_interface()?;
-        resolver.walk(syntax.body.as_deref().unwrap_or_default())?;
+        resolver.walk(statements)?;
         Ok(resolver.body)
     }
 
@@ -157,6 +163,7 @@ struct Resolver<'a> {
     linked: &'a Linked,
     body: Body<'a>,
     scopes: Scopes<'a, Declared<'a>>,
+    /// By where the range's name starts, and the number.
     in_ranges: FxHashMap<(u32, u32), u32>,
     latest_locations: FxHashMap<Position, u32>,
 }
@@ -203,7 +210,7 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    fn walk(&mut self, statements: &'a [Statement]) -> Result<()> {
+    fn walk(&mut self, statements: &'a [Statement<'a>]) -> Result<()> {
         let mut labels = labels_by_scope(statements).into_iter();
         self.declare_labels(labels.next().unwrap_or_default());
         for statement in statements {
@@ -308,7 +315,7 @@ impl<'a> Resolver<'a> {
         Ok(self.body.virtuals.len() as u32 - 1)
     }
 
-    fn add_step(&mut self, syntax: &'a ast::Instruction) -> Result<()> {
+    fn add_step(&mut self, syntax: &'a ast::Instruction<'a>) -> Result<()> {
         let mnemonic = self.body.module.text(syntax.mnemonic);
         let opcode =
             &mnemonic[..mnemonic.bytes().position(|b| b == b'.').unwrap_or(mnemonic.len())];
@@ -360,8 +367,15 @@ impl<'a> Resolver<'a> {
             Some((Declared::Range(variable), number)) => self.in_range(variable, number)?,
             None => self.outside(text),
         };
-        let defines = defines && name.len() == text.len();
-        self.body.mentions.push(Mention { start: span.start, binding, operand, defines });
+        let has_selector = name.len() < text.len();
+        let defines = defines && !has_selector;
+        self.body.mentions.push(Mention {
+            start: span.start,
+            binding,
+            operand,
+            defines,
+            has_selector,
+        });
         Ok(())
     }
 

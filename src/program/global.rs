@@ -31,6 +31,7 @@ pub(super) fn size_in_bytes(module: &Module, variable: &Variable) -> Result<Opti
         let extent = match (extent, &variable.initializer) {
             (Some(extent), _) => *extent,
             (None, Some(Initializer::List(items))) if axis == 0 => items.len() as u64,
+            (None, Some(Initializer::Bytes(bytes))) if axis == 0 => bytes.len() as u64,
             (None, _) => return Ok(None),
         };
         size = size.saturating_mul(extent);
@@ -81,17 +82,28 @@ impl Writer<'_> {
             Initializer::List(items) => {
                 let start = self.bytes.len();
                 items.iter().try_for_each(|item| self.write(item, depth + 1))?;
-                // A short inner list leaves zeros up to the next row.
-                if depth > 0 && depth < declaration.dimensions.len() {
-                    let row: u64 = declaration.dimensions[depth..].iter().flatten().product();
-                    let end = start + row as usize * (ty.bytes() * declaration.vector) as usize;
-                    self.bytes.resize(end.max(self.bytes.len()), 0);
-                }
+                self.fill_row(start, depth);
+                return Ok(());
+            }
+            Initializer::Bytes(bytes) => {
+                let start = self.bytes.len();
+                self.bytes.extend_from_slice(bytes);
+                self.fill_row(start, depth);
                 return Ok(());
             }
         };
         self.bytes.extend(&u128::from(bits).to_le_bytes()[..ty.bytes() as usize]);
         Ok(())
+    }
+
+    /// A short inner list leaves zeros up to the next row.
+    fn fill_row(&mut self, start: usize, depth: usize) {
+        let Variable { ty, vector, dimensions, .. } = &self.global.declaration;
+        if depth > 0 && depth < dimensions.len() {
+            let row: u64 = dimensions[depth..].iter().flatten().product();
+            let end = start + row as usize * (ty.bytes() * vector) as usize;
+            self.bytes.resize(end.max(self.bytes.len()), 0);
+        }
     }
 
     fn address(&self, address: &SymbolAddress) -> Result<u64> {

@@ -10,7 +10,8 @@ use super::{AddressWidth, Global, GlobalId, Signature};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::ptx::ast::{
-    Function, Initializer, Linkage, Module, OperandKind, Statement, Storage, Variable,
+    Arena, Function, Initializer, Linkage, Module, Operand, OperandKind, Statement, Storage,
+    Variable,
 };
 use crate::ptx::{Space, Span};
 
@@ -71,6 +72,20 @@ fn width_of(module: &Module) -> AddressWidth {
         None if module.version < (2, 3) && has_wide_parameter() => AddressWidth::Wide,
         None => AddressWidth::Narrow,
     }
+}
+
+/// The names that a function's `mov`s read.
+fn moved_names(module: &Module, function: &Function) -> Vec<Span> {
+    let name = |statement: &Statement| match statement {
+        Statement::Instruction(instruction) => match instruction.operands {
+            &[_, Operand { kind: OperandKind::Name(name), .. }] => {
+                module.text(instruction.mnemonic).starts_with("mov").then_some(name)
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    module.statements(function, &Arena::new()).iter().filter_map(name).collect()
 }
 
 impl Linked {
@@ -197,10 +212,8 @@ impl Linked {
             self.signatures.push(Signature::of(module, function)?);
             self.entries.push(id);
         }
-        for statement in function.body.iter().flatten() {
-            if let Statement::Declaration(variable) = statement
-                && let Storage::Memory(space @ (Space::Global | Space::Const)) = variable.storage
-            {
+        for variable in function.body.iter().flat_map(|body| &body.globals) {
+            if let Storage::Memory(space) = variable.storage {
                 let global = self.add_global(at, module, variable, space)?;
                 self.inner_globals.insert((at, variable.name.start), global);
             }
@@ -279,15 +292,8 @@ impl Linked {
                 }
             }
             for (at, module) in self.modules.iter().enumerate() {
-                for statement in module.functions.iter().flat_map(|f| f.body.iter().flatten()) {
-                    if let Statement::Instruction(instruction) = statement
-                        && let [_, operand] = &instruction.operands[..]
-                        && let OperandKind::Name(name) = operand.kind
-                        && module.text(instruction.mnemonic).starts_with("mov")
-                    {
-                        names.push((at, name));
-                    }
-                }
+                let moved = module.functions.iter().flat_map(|f| moved_names(module, f));
+                names.extend(moved.map(|name| (at, name)));
             }
             let callable = |(at, name)| match self.symbol(at, self.modules[at].text(name))? {
                 Symbol::Function(id) => Some(id).filter(|&id| {

@@ -4,6 +4,8 @@
 //! Following each address back to its variable at decode time catches that, and costs a run
 //! nothing. The trail is lost in memory, and where a register may point to either of two variables.
 
+use std::cell::Cell;
+
 use super::body::{Binding, Body, Step};
 use super::{AddressWidth, GlobalId, Signature, VariableId};
 use crate::ptx::Type;
@@ -77,6 +79,8 @@ pub struct Origins<'a> {
     width: AddressWidth,
     variable: &'a dyn Fn(Binding) -> Option<VariableId>,
     values: Vec<Value>,
+    /// Which of them have been asked for in this pass over the steps.
+    are_used: Vec<Cell<bool>>,
 }
 
 impl<'a> Origins<'a> {
@@ -94,8 +98,11 @@ impl<'a> Origins<'a> {
             let origin = if is_scalar { Origin::Argument(position) } else { Origin::Unknown };
             values[index] = Value::Pointer(origin);
         }
-        let mut origins = Self { body, signature, width, variable, values };
-        while body.steps.iter().fold(false, |changed, step| origins.apply(step) | changed) {}
+        let are_used = vec![Cell::new(false); values.len()];
+        let mut origins = Self { body, signature, width, variable, values, are_used };
+        while body.steps.iter().fold(false, |is_stale, step| origins.apply(step) | is_stale) {
+            origins.are_used.fill(Cell::new(false));
+        }
         origins
     }
 
@@ -109,7 +116,7 @@ impl<'a> Origins<'a> {
     fn value(&self, binding: Binding) -> Value {
         match binding {
             Binding::Virtual(index) if !self.body.virtuals[index as usize].in_frame => {
-                self.values[index as usize]
+                self.used(index)
             }
             Binding::Global(id) => Value::Pointer(Origin::Global(id)),
             Binding::Special(_) => Value::Integer,
@@ -117,10 +124,15 @@ impl<'a> Origins<'a> {
         }
     }
 
-    /// Returns whether anything was learnt.
+    fn used(&self, index: u32) -> Value {
+        self.are_used[index as usize].set(true);
+        self.values[index as usize]
+    }
+
+    /// Returns whether a value has changed since it was used, which takes another pass.
     fn apply(&mut self, step: &Step) -> bool {
         let body = self.body;
-        let (mut result, mut changed) = (None, false);
+        let (mut result, mut is_stale) = (None, false);
         for mention in body.mentions_in(step).iter().filter(|m| m.operand == Some(0)) {
             let Binding::Virtual(index) = mention.binding else { continue };
             let is_address = matches!(step.syntax.operands[0].kind, OperandKind::Address(_));
@@ -130,9 +142,10 @@ impl<'a> Origins<'a> {
             }
             let result = *result.get_or_insert_with(|| self.result(step));
             let value = &mut self.values[index as usize];
-            changed |= std::mem::replace(value, value.either(result)) != *value;
+            let has_changed = std::mem::replace(value, value.either(result)) != *value;
+            is_stale |= has_changed && self.are_used[index as usize].get();
         }
-        changed
+        is_stale
     }
 
     fn result(&self, step: &Step) -> Value {
@@ -166,7 +179,7 @@ impl<'a> Origins<'a> {
 
     fn loaded(&self, step: &Step) -> Value {
         let mnemonic = self.body.module.text(step.syntax.mnemonic);
-        let bits = mnemonic.rsplit('.').next().and_then(Type::from_name).map_or(0, Type::bits);
+        let bits = mnemonic.rsplit(['.']).next().and_then(Type::from_name).map_or(0, Type::bits);
         match self.body.binding_of(step, 1) {
             _ if bits < 32 => Value::Integer,
             Some(Binding::KernelParameter(index)) if bits == self.width.bits() => {
@@ -188,7 +201,7 @@ impl<'a> Origins<'a> {
             Some(Binding::Virtual(index)) => {
                 let loaded = &self.body.virtuals[index as usize];
                 let is_scalar = loaded.is_parameter() && loaded.declaration.dimensions.is_empty();
-                if is_scalar && !loaded.in_frame { self.values[index as usize] } else { OPAQUE }
+                if is_scalar && !loaded.in_frame { self.used(index) } else { OPAQUE }
             }
             _ => OPAQUE,
         }

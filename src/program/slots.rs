@@ -109,7 +109,7 @@ pub fn assign(body: &Body, flow: &Flow, share: bool) -> Assignment {
         are_read,
     };
     let parameters = body.syntax.results.len()..body.interface_len();
-    let mut short_lived = Vec::new();
+    let mut short_lived = Vec::with_capacity(lives.len());
     for (index, life) in lives.iter().enumerate() {
         let is_inner = share && index >= body.interface_len();
         match life {

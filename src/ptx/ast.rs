@@ -1,10 +1,18 @@
 //! The syntax tree. Constant expressions are already folded; names are spans of the module's text.
+//!
+//! The statements of a library would take five times the memory of its text, so a module keeps none:
+//! [`Module::statements`] parses a body again when it is wanted, into an [`Arena`].
+
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::{Source, Space, Span, Type};
 
-#[derive(Clone, Debug)]
+/// Holds the operands of statements.
+pub type Arena = bumpalo::Bump;
+
+#[derive(Clone, Debug, Default)]
 pub struct Module {
     pub source: Source,
     /// `.version`, as major and minor.
@@ -23,6 +31,7 @@ pub struct Module {
 }
 
 impl Module {
+    #[inline]
     pub fn text(&self, span: Span) -> &str {
         self.source.slice(span)
     }
@@ -76,6 +85,8 @@ pub enum Initializer {
     Number(Number),
     Address(Box<SymbolAddress>),
     List(Vec<Initializer>),
+    /// A list of plain numbers for a type of one byte. Such tables make up most of some libraries.
+    Bytes(Arc<[u8]>),
     /// `{ filter_mode = nearest, width = 4 }` on an opaque type: names and the text of values.
     Fields(Vec<(Span, Span)>),
 }
@@ -110,7 +121,17 @@ pub struct Function {
     pub parameters: Vec<Variable>,
     pub directives: Vec<Directive>,
     /// `None` for a declaration.
-    pub body: Option<Vec<Statement>>,
+    pub body: Option<Body>,
+}
+
+/// A function's body, which is known to be well-formed.
+#[derive(Clone, Debug)]
+pub struct Body {
+    /// Just after the opening brace.
+    pub(super) start: u32,
+    pub(super) statement_count: usize,
+    /// The `.global` and `.const` variables that it declares.
+    pub globals: Vec<Variable>,
 }
 
 /// `.maxntid 256, 1, 1`, `.noreturn` and the like.
@@ -123,8 +144,8 @@ pub struct Directive {
 
 /// Bodies are flat, so that nesting costs no recursion. `.pragma` leaves no statement.
 #[derive(Clone, Debug)]
-pub enum Statement {
-    Instruction(Instruction),
+pub enum Statement<'a> {
+    Instruction(Instruction<'a>),
     Label(Span),
     Declaration(Box<Variable>),
     Location(Location),
@@ -158,13 +179,13 @@ pub struct Location {
 }
 
 #[derive(Clone, Debug)]
-pub struct Instruction {
+pub struct Instruction<'a> {
     /// From the guard to the semicolon.
     pub span: Span,
     pub guard: Option<Guard>,
     /// The opcode with its modifiers, such as `ld.shared::cta.v2.f32`.
     pub mnemonic: Span,
-    pub operands: Vec<Operand>,
+    pub operands: &'a [Operand<'a>],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,20 +194,20 @@ pub struct Guard {
     pub negated: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Operand {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Operand<'a> {
     pub span: Span,
-    pub kind: OperandKind,
+    pub kind: OperandKind<'a>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum OperandKind {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OperandKind<'a> {
     /// A register, variable, function or label, with any selector: `%r1`, `%tid.x`, `%r1.b0`.
     Name(Span),
     /// `name + 8` or `name - 8`, outside or inside brackets.
     Offset(Span, i64),
     /// `name[3]` or `name[%r1 + 1]`, counted in elements.
-    Element(Span, Box<Operand>),
+    Element(Span, &'a Operand<'a>),
     /// `!name`.
     Not(Span),
     /// `-name`, in `vmad`.
@@ -196,13 +217,13 @@ pub enum OperandKind {
     /// `_`.
     Sink,
     /// `{a, b}`.
-    Vector(Vec<Operand>),
+    Vector(&'a [Operand<'a>]),
     /// `a|b`.
-    Pair(Box<[Operand; 2]>),
+    Pair(&'a [Operand<'a>; 2]),
     /// `[a + 8]` has one item; `[texture, {x, y}]` has more.
-    Address(Vec<Operand>),
+    Address(&'a [Operand<'a>]),
     /// `(a, b)`, in a call.
-    List(Vec<Operand>),
+    List(&'a [Operand<'a>]),
 }
 
 /// `.section .debug_info { ... }`, or the old `@@DWARF` lines of one section.

@@ -1,8 +1,9 @@
 //! The text of a module, and places in it.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::ast::Module;
 use crate::error::{Error, Excerpt};
 
 /// A range of bytes in a [`Source`]. Names in the syntax tree are spans, so parsing copies no text.
@@ -12,17 +13,19 @@ pub struct Span {
     pub end: u32,
 }
 
-/// The text of one PTX module.
-#[derive(Clone, Debug)]
+/// The text of one PTX module. Clones share it.
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     /// What messages call it.
     pub name: String,
     /// Where to look for the files that `.file` names.
     pub folder: Option<PathBuf>,
-    text: String,
+    text: Arc<String>,
     /// Of the text in its file, which may hold other modules before it.
     first_line: u32,
     line_starts: OnceLock<Vec<u32>>,
+    /// What [`super::preview`] has left for [`super::parse`], less its source.
+    pub(super) previewed: Arc<Mutex<Option<Module>>>,
 }
 
 impl Source {
@@ -30,9 +33,10 @@ impl Source {
         Self {
             name: name.into(),
             folder: None,
-            text: text.into(),
+            text: Arc::new(text.into()),
             first_line: 1,
             line_starts: OnceLock::new(),
+            previewed: Arc::default(),
         }
     }
 
@@ -50,6 +54,7 @@ impl Source {
         &self.text
     }
 
+    #[inline]
     pub fn slice(&self, span: Span) -> &str {
         &self.text[span.start as usize..span.end as usize]
     }

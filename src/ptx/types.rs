@@ -30,7 +30,25 @@ const TYPE_NAMES: [(&str, Type); 28] = [
 
 impl Type {
     /// `name` has no leading dot.
+    #[inline]
     pub fn from_name(name: &str) -> Option<Self> {
+        use Type::*;
+        // Decoding asks this of most modifiers, so the common answers come without a search.
+        Some(match name.as_bytes() {
+            b"b32" => B32,
+            b"u32" => U32,
+            b"s32" => S32,
+            b"f32" => F32,
+            b"b64" => B64,
+            b"u64" => U64,
+            b"s64" => S64,
+            b"f64" => F64,
+            [.., b'0'..=b'9' | b'd' | b'f'] => return Self::from_any_name(name),
+            _ => return None,
+        })
+    }
+
+    fn from_any_name(name: &str) -> Option<Self> {
         TYPE_NAMES.iter().find(|(known, _)| *known == name).map(|&(_, ty)| ty)
     }
 

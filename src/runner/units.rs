@@ -74,6 +74,10 @@ fn parse(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Parsed>> {
             hints,
         })
     };
+    if units.len() == 1 {
+        // Starting threads would take longer than a small module does.
+        return units.into_iter().map(parse_unit).collect();
+    }
     // Collected whole first, so that the error is always that of the first bad module.
     units.into_par_iter().map(parse_unit).collect::<Vec<_>>().into_iter().collect()
 }

@@ -70,11 +70,11 @@ impl<'a> Linker<'a> {
             addresses
                 .extend(section.labels.iter().map(|&(name, at)| (module.text(name), at.into())));
         }
-        let statements =
-            module.functions.iter().flat_map(|function| function.body.iter().flatten());
-        for statement in statements {
-            if let Statement::Label(name) = statement {
-                addresses.entry(module.text(*name)).or_insert(1);
+        for function in &module.functions {
+            for statement in module.statements(function, &Default::default()) {
+                if let Statement::Label(name) = statement {
+                    addresses.entry(module.text(name)).or_insert(1);
+                }
             }
         }
         Self { module, addresses, names: Vec::new() }

@@ -154,7 +154,7 @@ impl<'a> Lowering<'a> {
         let own = function.results.iter().chain(&function.parameters);
         let interface = self.interfaces[module.text(function.name)].iter().copied();
         self.names.extend(own.map(|variable| module.text(variable.name)).zip(interface));
-        for statement in function.body.iter().flatten() {
+        for statement in &module.statements(function, &ast::Arena::new()) {
             match statement {
                 Statement::Instruction(instruction) => self.instruction(instruction),
                 Statement::Declaration(variable) => {
@@ -173,7 +173,7 @@ impl<'a> Lowering<'a> {
     fn instruction(&mut self, instruction: &ast::Instruction) {
         let mut step = Step::new(self.module.text(instruction.mnemonic));
         if step.opcode == "call" {
-            return self.call(&instruction.operands);
+            return self.call(instruction.operands);
         }
         let has_result = !WITHOUT_RESULT.contains(&step.opcode) || step.has("red");
         for (index, operand) in instruction.operands.iter().enumerate() {

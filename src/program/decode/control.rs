@@ -61,7 +61,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The operands of a parenthesised list, if one stands at `index`, which then moves past it.
-    fn list(&self, index: &mut usize) -> &'a [Operand] {
+    fn list(&self, index: &mut usize) -> &'a [Operand<'a>] {
         match self.step.syntax.operands.get(*index).map(|operand| &operand.kind) {
             Some(OperandKind::List(items)) => {
                 *index += 1;

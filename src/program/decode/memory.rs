@@ -81,7 +81,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// What stands in the brackets of an operand.
-    fn bracketed(&mut self, index: usize) -> Result<&'a Operand> {
+    fn bracketed(&mut self, index: usize) -> Result<&'a Operand<'a>> {
         let operand = self.operand(index)?;
         match &operand.kind {
             OperandKind::Address(items) if items.len() == 1 => Ok(&items[0]),
@@ -114,7 +114,7 @@ impl<'a> Decoder<'a> {
         writes: bool,
     ) -> Result<Elements> {
         let operand = self.operand(index)?;
-        let registers = self.elements(operand, ty, writes)?.into();
+        let registers = self.elements(operand, ty, writes)?;
         let data = Elements { ty: if ty == Type::B128 { Type::B64 } else { ty }, registers };
         if data.bytes() as usize != ty.bytes() as usize * length {
             return Err(self.error(operand.span, format!("expected {length} of {ty}")));

@@ -36,6 +36,7 @@ use crate::alu::{self, Modifiers, Unit};
 use crate::error::{Error, Result};
 use crate::lanes::Slot;
 use crate::ptx::Span;
+use crate::ptx::ast::{Arena, Statement};
 use layout::{Layout, Storage};
 use operands::Decoder;
 
@@ -68,7 +69,12 @@ struct Context<'a> {
 
 pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Result<Kernel> {
     let signature = &linked.signatures[entry];
-    let (mut bodies, calls) = gather(linked, linked.entries[entry])?;
+    let (operands, statements) = (Arena::new(), typed_arena::Arena::new());
+    let syntax_of = |id| {
+        let (module, function) = linked.function(id);
+        &statements.alloc(linked.modules[module].statements(function, &operands))[..]
+    };
+    let (mut bodies, calls) = gather(linked, linked.entries[entry], &syntax_of)?;
     let fusing = bodies.values_mut().filter(|_| options.fusion == Fusion::Fused);
     let mut roles = fusing.map(|body| fusion::plan(linked, body)).collect::<Vec<_>>().into_iter();
     let (layout, mut functions) = layout::plan(linked, &bodies, &calls, options)?;
@@ -125,11 +131,15 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
 }
 
 /// The kernel, every function that it can reach, and the calls between them.
-fn gather(linked: &Linked, entry: FunctionId) -> Result<(Bodies<'_>, Vec<(usize, usize)>)> {
+fn gather<'a>(
+    linked: &'a Linked,
+    entry: FunctionId,
+    syntax_of: &dyn Fn(FunctionId) -> &'a [Statement<'a>],
+) -> Result<(Bodies<'a>, Vec<(usize, usize)>)> {
     let mut wanted: IndexSet<FunctionId, FxBuildHasher> = IndexSet::from_iter([entry]);
     let (mut bodies, mut calls) = (Bodies::default(), IndexSet::<_, FxBuildHasher>::default());
     while let Some(&id) = wanted.get_index(bodies.len()) {
-        let body = Body::resolve(linked, id)?;
+        let body = Body::resolve(linked, id, syntax_of(id))?;
         for binding in body.steps.iter().filter_map(|step| body.callee(step)) {
             let callees = match &binding {
                 Binding::Function(id) => std::slice::from_ref(id),

@@ -7,7 +7,7 @@ use crate::alu::{Operands, Unit, literal_bits};
 use crate::error::{Error, Result};
 use crate::lanes::Slot;
 use crate::lanes::ops::Register;
-use crate::program::body::{Binding, Step};
+use crate::program::body::{Binding, Mention, Step};
 use crate::program::slots::{CARRY, SINK};
 use crate::program::special::{Special, component_index};
 use crate::program::{Condition, Constant, Counter, Rows};
@@ -18,6 +18,7 @@ pub(super) struct Decoder<'a> {
     pub context: &'a Context<'a>,
     pub pools: &'a mut Pools,
     pub step: &'a Step<'a>,
+    mentions: &'a [Mention],
     /// The step's number in its function.
     pub at: usize,
     pub reads: SmallVec<[Slot; 6]>,
@@ -39,6 +40,7 @@ impl<'a> Decoder<'a> {
             context,
             pools,
             step: &context.body.steps[at],
+            mentions: context.body.mentions_in(&context.body.steps[at]),
             at,
             reads: SmallVec::new(),
             writes: SmallVec::new(),
@@ -55,11 +57,12 @@ impl<'a> Decoder<'a> {
         self.context.body.module.text(span)
     }
 
+    #[cold]
     pub fn error(&self, span: Span, message: impl Into<String>) -> Error {
         self.context.body.module.source.error(span, message)
     }
 
-    pub fn operand(&mut self, index: usize) -> Result<&'a Operand> {
+    pub fn operand(&mut self, index: usize) -> Result<&'a Operand<'a>> {
         let operand = self.step.syntax.operands.get(index);
         self.used |= 1 << index.min(63);
         operand.ok_or_else(|| Error::new(format!("operand {} is missing", index + 1)))
@@ -82,13 +85,16 @@ impl<'a> Decoder<'a> {
         (0..self.count()).any(|index| self.vector_length(index).is_some())
     }
 
+    fn mention(&self, name: Span) -> Option<&'a Mention> {
+        self.mentions.iter().find(|mention| mention.start == name.start)
+    }
+
     pub fn binding(&self, name: Span) -> Binding {
-        let mentions = self.context.body.mentions_in(self.step);
-        let mention = mentions.iter().find(|mention| mention.start == name.start);
-        mention.map_or(Binding::Undeclared, |mention| mention.binding)
+        self.mention(name).map_or(Binding::Undeclared, |mention| mention.binding)
     }
 
     /// An error for a name that is not what the instruction needs there.
+    #[cold]
     pub fn misplaced(&self, name: Span, expected: &str) -> Error {
         let text = self.text(name);
         match self.binding(name) {
@@ -112,19 +118,21 @@ impl<'a> Decoder<'a> {
 
     pub fn note_read(&mut self, rows: Rows) {
         if !rows.first.is_constant() {
-            self.reads.extend(rows.slots());
+            rows.slots().for_each(|slot| self.reads.push(slot));
         }
     }
 
     pub fn note_write(&mut self, rows: Rows) {
         if rows.first != SINK {
-            self.writes.extend(rows.slots());
+            rows.slots().for_each(|slot| self.writes.push(slot));
         }
     }
 
     /// All the rows of a register or of one component of it, at least as wide as `ty`.
     pub fn register(&self, name: Span, ty: Type) -> Result<Rows> {
-        let Binding::Virtual(index) = self.binding(name) else {
+        let Some(&Mention { binding: Binding::Virtual(index), has_selector, .. }) =
+            self.mention(name)
+        else {
             return Err(self.misplaced(name, "a register"));
         };
         let register = &self.context.body.virtuals[index as usize];
@@ -136,7 +144,7 @@ impl<'a> Decoder<'a> {
             let message = format!("`{}` is {declared}, which cannot hold {ty}", self.text(name));
             return Err(self.error(name, message));
         }
-        let component = match self.text(name).split_once('.') {
+        let component = match has_selector.then(|| self.text(name).split_once('.')).flatten() {
             _ if self.decorations.contains(&name) => Some(0),
             Some((_, suffix)) => component_index(suffix).filter(|&at| vector > 1 && at < vector),
             None => (vector == 1).then_some(0),
@@ -227,8 +235,19 @@ impl<'a> Decoder<'a> {
     }
 
     /// The elements of a vector or a scalar, to read or to write. A `.b128` gives two halves.
-    pub fn elements(&mut self, operand: &Operand, ty: Type, writes: bool) -> Result<Vec<Register>> {
-        let mut all = SmallVec::<[Rows; 4]>::new();
+    pub fn elements(
+        &mut self,
+        operand: &Operand,
+        ty: Type,
+        writes: bool,
+    ) -> Result<SmallVec<[Register; 4]>> {
+        let mut all = SmallVec::new();
+        let mut add = |rows: Rows| {
+            all.push(as_register(rows));
+            if ty == Type::B128 {
+                all.push(as_register(Rows { first: rows.first.word(2), ..rows }));
+            }
+        };
         if let Some(elements) = self.vector_register(operand) {
             for rows in elements {
                 if rows.count < ty.words() {
@@ -239,23 +258,18 @@ impl<'a> Decoder<'a> {
                 } else {
                     self.note_read(rows)
                 }
-                all.push(rows);
+                add(rows);
             }
         } else {
             let items = match &operand.kind {
-                OperandKind::Vector(items) => items,
+                OperandKind::Vector(items) => *items,
                 _ => std::slice::from_ref(operand),
             };
             for item in items {
-                all.push(if writes { self.written(item, ty)? } else { self.read(item, ty)? });
+                add(if writes { self.written(item, ty)? } else { self.read(item, ty)? });
             }
         }
-        let halves = |rows: Rows| {
-            let halves = if ty == Type::B128 { 2 } else { 1 };
-            (0..halves)
-                .map(move |half| as_register(Rows { first: rows.first.word(2 * half), ..rows }))
-        };
-        Ok(all.into_iter().flat_map(halves).collect())
+        Ok(all)
     }
 
     /// A 32-bit source.
@@ -336,12 +350,12 @@ impl Operands for Decoder<'_> {
 
     fn sources(&mut self, index: usize, ty: Type) -> Result<Vec<Register>> {
         let operand = self.operand(index)?;
-        self.elements(operand, ty, false)
+        self.elements(operand, ty, false).map(SmallVec::into_vec)
     }
 
     fn destinations(&mut self, index: usize, ty: Type) -> Result<Vec<Register>> {
         let operand = self.operand(index)?;
-        self.elements(operand, ty, true)
+        self.elements(operand, ty, true).map(SmallVec::into_vec)
     }
 
     fn literal(&mut self, index: usize) -> Option<u64> {

@@ -214,7 +214,7 @@ impl<'a> Decoder<'a> {
 
     /// The items of `[handle, coordinates]`, and the position of the operand after them. Early PTX
     /// has no brackets.
-    fn resource_operands(&mut self, index: usize) -> Result<(&'a [Operand], usize)> {
+    fn resource_operands(&mut self, index: usize) -> Result<(&'a [Operand<'a>], usize)> {
         if let OperandKind::Address(items) = &self.operand(index)?.kind {
             return Ok((items, index + 1));
         }
@@ -287,7 +287,7 @@ impl<'a> Decoder<'a> {
             return Err(self.error(operand.span, format!("expected {length} of {ty}")));
         }
         self.data_type = Some(ty);
-        Ok(Elements { ty, registers: registers.into() })
+        Ok(Elements { ty, registers })
     }
 
     fn zero(&mut self) -> Slot {

@@ -267,18 +267,23 @@ pub fn lone_decimal(input: Input) -> Option<(Input, u64)> {
 }
 
 /// An integer literal with no sign or operator, as directives take them.
-#[inline]
+#[inline(always)]
 pub fn integer(input: Input) -> Parsed<u64> {
-    let start = blanks(input);
-    if let Some(found @ ([b'\n' | b' ' | b',', ..], _)) = short_decimal(start) {
+    if let Some(found @ ([b'\n' | b' ' | b',', ..], _)) = short_decimal(blanks(input)) {
         return Ok(found);
     }
+    any_integer(input)
+}
+
+fn any_integer(input: Input) -> Parsed<u64> {
+    let start = blanks(input);
     if !start.first().is_some_and(u8::is_ascii_digit) {
         return Err(expected(input, "an integer"));
     }
     integer_literal(start).map(|(rest, (bits, _))| (rest, bits))
 }
 
+#[inline]
 pub fn small_integer(input: Input) -> Parsed<u32> {
     let (rest, value) = integer(input)?;
     Ok((rest, value.try_into().map_err(|_| invalid(input, "this number does not fit in 32 bits"))?))

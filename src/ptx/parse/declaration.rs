@@ -7,7 +7,7 @@ use super::constant::{integer, lone_decimal, small_integer, starts_symbol};
 use super::failure::{expected, invalid};
 use super::instruction::after_bank;
 use super::token::{
-    after, after_keyword, blanks, commas, dotted, is_name_byte, list_until, symbol, take_while,
+    after, after_keyword, blanks, dotted, each_until, is_name_byte, list_until, symbol, take_while,
 };
 use super::{Grammar, Input, MAX_DEPTH, Parsed};
 use crate::ptx::ast::{Initializer, Linkage, Number, Pointee, Storage, SymbolAddress, Variable};
@@ -132,10 +132,15 @@ impl<'a> Grammar<'a> {
         self,
         input: Input<'a>,
         linkage: Linkage,
-    ) -> Parsed<'a, Vec<Variable>> {
+        mut declare: impl FnMut(Variable),
+    ) -> Parsed<'a, ()> {
         let (rest, shared) = qualifiers(input, linkage)?;
-        let names = |input| commas(input, |input| self.declarator(input, shared.clone()));
-        terminated(names, symbol(b';', "`,` or `;`")).parse_complete(rest)
+        if after(b';', rest).is_some() {
+            return Err(expected(rest, "a name"));
+        }
+        each_until(b';', rest, |input| {
+            self.declarator(input, shared.clone()).map(|(rest, variable)| (rest, declare(variable)))
+        })
     }
 
     /// Parameters in parentheses, if there are any.
@@ -175,9 +180,13 @@ impl<'a> Grammar<'a> {
             let (rest, fields) = list_until(b'}', rest, |input| self.field(input))?;
             return Ok((rest, Initializer::Fields(fields)));
         }
+        if matches!(ty, Type::B8 | Type::U8 | Type::S8)
+            && let Some((rest, bytes)) = byte_table(rest)
+        {
+            return Ok((rest, Initializer::Bytes(bytes.into())));
+        }
         let inner = self.deeper(input)?;
         let (rest, items) = list_until(b'}', rest, |input| match lone_decimal(blanks(input)) {
-            // Tables of bytes make up most of some libraries.
             Some((rest, value)) => Ok((rest, Initializer::Number(Number::Integer(value)))),
             None => inner.initializer(input, ty),
         })?;
@@ -236,6 +245,16 @@ impl<'a> Grammar<'a> {
         };
         Ok((rest, Initializer::Address(Box::new(address))))
     }
+}
+
+/// What follows `{`, if it is nothing but decimals that fit a byte.
+fn byte_table(input: Input) -> Option<(Input, Vec<u8>)> {
+    let byte = |input| {
+        let found =
+            lone_decimal(blanks(input)).and_then(|(rest, n)| Some((rest, n.try_into().ok()?)));
+        found.ok_or_else(|| expected(input, "a byte"))
+    };
+    list_until(b'}', input, byte).ok()
 }
 
 /// The `<N>` after a name, if there is one.

@@ -117,7 +117,7 @@ impl<'a> Grammar<'a> {
             data.ok_or_else(|| expected(start, "data such as `.b8 1`, a label or `}`"))?;
         loop {
             let (rest, value) = self.section_item(input, bytes, section)?;
-            section.bytes.extend_from_slice(&value.to_le_bytes()[..bytes.into()]);
+            value.to_le_bytes().into_iter().take(bytes.into()).for_each(|b| section.bytes.push(b));
             if u32::try_from(section.bytes.len()).is_err() {
                 return Err(invalid(input, "a section must be under 4 GiB"));
             }

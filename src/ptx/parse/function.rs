@@ -9,7 +9,9 @@ use super::declaration::{attributes, linkage, range, starts_declaration};
 use super::failure::{Failure, expected, invalid};
 use super::token::{after, after_keyword, blanks, commas, dotted, starts_name, string, symbol};
 use super::{Grammar, Input, Parsed, TOO_DEEP};
-use crate::ptx::ast::{Directive, Function, Linkage, Module, Statement, Storage};
+use crate::ptx::ast::{
+    Arena, Body, Directive, Function, Linkage, Module, Statement, Storage, Variable,
+};
 use crate::ptx::{Space, Span};
 
 /// The directives that may follow a parameter list, and whether they take values.
@@ -35,6 +37,35 @@ const FIRST_VERSION_WITH_ABI: (u32, u32) = (2, 0);
 /// Scopes cost no recursion, but looking a name up may visit each of them.
 const MAX_SCOPES: u32 = 1000;
 
+/// Where the statements of a body go.
+pub struct Statements<'a> {
+    pub kept: Vec<Statement<'a>>,
+    /// Otherwise only labels, their lists and the declarations of memory are kept.
+    keeps_all: bool,
+    skipped: usize,
+}
+
+impl<'a> Statements<'a> {
+    pub fn all(count: usize) -> Self {
+        Self { kept: Vec::with_capacity(count), keeps_all: true, skipped: 0 }
+    }
+
+    fn only_counted() -> Self {
+        Self { kept: Vec::new(), keeps_all: false, skipped: 0 }
+    }
+
+    #[inline(always)]
+    pub fn push_with(&mut self, make: impl FnOnce() -> Statement<'a>) {
+        if self.keeps_all { self.kept.push(make()) } else { self.skipped += 1 }
+    }
+
+    fn declare(&mut self, variable: Variable) {
+        let is_register = variable.storage == Storage::Register;
+        let statement = || Statement::Declaration(Box::new(variable));
+        if is_register { self.push_with(statement) } else { self.kept.push(statement()) }
+    }
+}
+
 /// What follows `.pragma`. Pragmas only advise the optimiser.
 pub fn pragma(input: Input) -> Parsed<()> {
     symbol(b';', "`,` or `;`")(commas(input, string)?.0)
@@ -52,13 +83,7 @@ impl<'a> Grammar<'a> {
         let rest = match blanks(input) {
             [b';', rest @ ..] => rest,
             [b'{', rest @ ..] => {
-                let (rest, mut body) = self.deeper(input)?.body(rest, module)?;
-                self.expand_label_ranges(&mut body)?;
-                if function.is_entry && module.version < FIRST_VERSION_WITH_ABI {
-                    hoist_parameters(&mut body, &mut function);
-                }
-                function.body = Some(body);
-                rest
+                &rest[rest.len() - self.check_body(rest, &mut function, module)?..]
             }
             // The compiler behind PTX 1 and 2 ended declarations with no semicolon.
             rest @ [b'.' | b'@', ..] if module.version.0 < 3 && !function.is_entry => rest,
@@ -66,6 +91,30 @@ impl<'a> Grammar<'a> {
         };
         module.functions.push(function);
         Ok((rest, ()))
+    }
+
+    /// Notes in `function` what is wanted of its body before it runs. Returns how much text is left.
+    fn check_body(
+        self,
+        input: Input<'a>,
+        function: &mut Function,
+        module: &mut Module,
+    ) -> Result<usize, nom::Err<Failure>> {
+        let (arena, mut body) = (Arena::new(), Statements::only_counted());
+        let (rest, ()) = Grammar::new(self.text, &arena).body(input, &mut body, module)?;
+        let globals = body.kept.iter().filter_map(|statement| match statement {
+            Statement::Declaration(variable) => {
+                matches!(variable.storage, Storage::Memory(Space::Global | Space::Const))
+                    .then(|| (**variable).clone())
+            }
+            _ => None,
+        });
+        let (start, statement_count) =
+            (self.span(input, input).start, body.kept.len() + body.skipped);
+        function.body = Some(Body { start, statement_count, globals: globals.collect() });
+        let parameters = take_parameters(&mut body.kept, function, module.version);
+        function.parameters.extend(parameters);
+        Ok(rest.len())
     }
 
     /// Also reads a `.callprototype`, which is a header with `_` for a name.
@@ -105,59 +154,52 @@ impl<'a> Grammar<'a> {
     }
 
     /// What follows the opening brace, up to and with its partner.
-    fn body(self, mut input: Input<'a>, module: &mut Module) -> Parsed<'a, Vec<Statement>> {
-        let mut body = Vec::new();
+    pub(super) fn body(
+        self,
+        mut input: Input<'a>,
+        body: &mut Statements<'a>,
+        module: &mut Module,
+    ) -> Parsed<'a, ()> {
         let mut open_scopes = 0u32;
         loop {
             let start = blanks(input);
-            let (rest, statement) = match start {
-                _ if starts_name(start) => self.label_or_instruction(start)?,
-                [b'@', b'@', ..] | [b'.', ..] => {
-                    (input, ()) = self.body_directive(start, &mut body, module)?;
-                    continue;
-                }
-                [b'@', ..] => {
-                    let (rest, instruction) = self.guarded_instruction(start)?;
-                    (rest, Statement::Instruction(instruction))
-                }
+            (input, ()) = match start {
+                _ if starts_name(start) => self.label_or_instruction(start, body)?,
+                [b'@', b'@', ..] | [b'.', ..] => self.body_directive(start, body, module)?,
+                [b'@', ..] => self.guarded_instruction(start, body)?,
                 [b'{', ..] if open_scopes == MAX_SCOPES => return Err(invalid(start, TOO_DEEP)),
                 [b'{', rest @ ..] => {
                     open_scopes += 1;
-                    (rest, Statement::OpenScope)
+                    (rest, body.push_with(|| Statement::OpenScope))
                 }
-                [b'}', rest @ ..] if open_scopes == 0 => return Ok((rest, body)),
+                [b'}', rest @ ..] if open_scopes == 0 => {
+                    return Ok((rest, self.expand_label_ranges(&mut body.kept)?));
+                }
                 [b'}', rest @ ..] => {
                     open_scopes -= 1;
-                    (rest, Statement::CloseScope)
+                    (rest, body.push_with(|| Statement::CloseScope))
                 }
-                [b';', rest @ ..] => {
-                    input = rest;
-                    continue;
-                }
+                [b';', rest @ ..] => (rest, ()),
                 _ => return Err(expected(input, "an instruction, a declaration or `}`")),
             };
-            body.push(statement);
-            input = rest;
         }
     }
 
     fn body_directive(
         self,
         start: Input<'a>,
-        body: &mut Vec<Statement>,
+        body: &mut Statements<'a>,
         module: &mut Module,
     ) -> Parsed<'a, ()> {
         if let Some(rest) = after_keyword(".loc", start) {
             let (rest, location) = self.location(rest)?;
-            body.push(Statement::Location(location));
+            body.push_with(|| Statement::Location(location));
             return Ok((rest, ()));
         }
         let (input, linkage) = linkage(start);
         match dotted(input) {
             Some((_, word)) if starts_declaration(word) => {
-                let (rest, variables) = self.declaration(input, linkage)?;
-                body.extend(variables.into_iter().map(|v| Statement::Declaration(Box::new(v))));
-                Ok((rest, ()))
+                self.declaration(input, linkage, |variable| body.declare(variable))
             }
             // Inline assembly may declare a function where it calls it.
             Some((_, b"func" | b"entry")) => {
@@ -172,19 +214,18 @@ impl<'a> Grammar<'a> {
     }
 
     #[inline]
-    fn label_or_instruction(self, start: Input<'a>) -> Parsed<'a, Statement> {
+    fn label_or_instruction(self, start: Input<'a>, body: &mut Statements<'a>) -> Parsed<'a, ()> {
         let (rest, name) = self.name(start, "an instruction")?;
-        match after(b':', rest) {
-            Some(rest) => self.labelled(name, rest),
-            None => {
-                let (rest, instruction) = self.instruction(name, rest)?;
-                Ok((rest, Statement::Instruction(instruction)))
-            }
-        }
+        let Some(rest) = after(b':', rest) else {
+            return self.instruction(start, None, name, rest, body);
+        };
+        let (rest, statement) = self.labelled(name, rest)?;
+        body.kept.push(statement);
+        Ok((rest, ()))
     }
 
     /// What follows `label:`.
-    fn labelled(self, label: Span, input: Input<'a>) -> Parsed<'a, Statement> {
+    fn labelled(self, label: Span, input: Input<'a>) -> Parsed<'a, Statement<'a>> {
         let end = symbol(b';', "`;`");
         let names = |input| commas(input, |input| self.name_or_range(input));
         match dotted(input) {
@@ -241,12 +282,22 @@ impl<'a> Grammar<'a> {
 }
 
 /// Old kernels declare their parameters in the body.
-fn hoist_parameters(body: &mut Vec<Statement>, function: &mut Function) {
-    body.retain(|statement| match statement {
-        Statement::Declaration(variable) if variable.storage == Storage::Memory(Space::Param) => {
-            function.parameters.push((**variable).clone());
-            false
-        }
-        _ => true,
-    });
+pub fn take_parameters(
+    body: &mut Vec<Statement>,
+    function: &Function,
+    version: (u32, u32),
+) -> Vec<Variable> {
+    let mut parameters = Vec::new();
+    if function.is_entry && version < FIRST_VERSION_WITH_ABI {
+        body.retain(|statement| match statement {
+            Statement::Declaration(variable)
+                if variable.storage == Storage::Memory(Space::Param) =>
+            {
+                parameters.push((**variable).clone());
+                false
+            }
+            _ => true,
+        });
+    }
+    parameters
 }

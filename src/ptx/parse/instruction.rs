@@ -1,60 +1,117 @@
 //! One rule for every instruction: a guard, an opcode with modifiers, and operands.
 
-use super::constant::starts_symbol;
+use smallvec::SmallVec;
+
+use super::constant::{lone_decimal, starts_symbol};
 use super::failure::expected;
-use super::token::{after, after_keyword, blanks, is_name_byte, list_until, symbol, take_while};
+use super::function::Statements;
+use super::token::{after, after_keyword, blanks, each_until, is_name_byte, symbol, take_while};
 use super::{Grammar, Input, Parsed};
 use crate::ptx::Span;
-use crate::ptx::ast::{Guard, Instruction, Operand, OperandKind};
+use crate::ptx::ast::{Guard, Instruction, Number, Operand, OperandKind, Statement};
+
+type Operands<'a> = SmallVec<[Operand<'a>; 8]>;
 
 impl<'a> Grammar<'a> {
     /// An instruction that starts with `@`.
-    pub(super) fn guarded_instruction(self, start: Input<'a>) -> Parsed<'a, Instruction> {
+    pub(super) fn guarded_instruction(
+        self,
+        start: Input<'a>,
+        body: &mut Statements<'a>,
+    ) -> Parsed<'a, ()> {
         let negation = after(b'!', &start[1..]);
         let (rest, predicate) = self.name(negation.unwrap_or(&start[1..]), "a predicate")?;
         let (rest, opcode) = self.name(rest, "an instruction")?;
         let guard = Guard { predicate, negated: negation.is_some() };
-        let (rest, instruction) = self.instruction(opcode, rest)?;
-        Ok((rest, Instruction { span: self.span(start, rest), guard: Some(guard), ..instruction }))
+        self.instruction(start, Some(guard), opcode, rest, body)
     }
 
-    /// What follows an opcode.
-    #[inline]
-    pub(super) fn instruction(self, opcode: Span, input: Input<'a>) -> Parsed<'a, Instruction> {
+    /// What follows an opcode. Results go straight to their places: handing them up from rule to
+    /// rule costs as much as finding them.
+    #[inline(always)]
+    pub(super) fn instruction(
+        self,
+        start: Input<'a>,
+        guard: Option<Guard>,
+        opcode: Span,
+        input: Input<'a>,
+        body: &mut Statements<'a>,
+    ) -> Parsed<'a, ()> {
         let rest = modifiers(input);
         let mnemonic = Span { end: self.span(input, rest).end, ..opcode };
-        // Only the opcode tells the list `(1)` from the constant `(1)`.
-        let has_lists = self.slice(opcode) == "call";
-        let (rest, operands) = list_until(b';', rest, |input| match blanks(input) {
-            start @ [b'(', ..] if has_lists => self.group(start, b')', OperandKind::List),
-            _ => self.operand_or_pair(input),
-        })?;
-        let span = Span { end: self.span(input, rest).end, ..opcode };
-        Ok((rest, Instruction { span, guard: None, mnemonic, operands }))
+        let mut operands = Operands::new();
+        let (rest, ()) = each_until(
+            b';',
+            rest,
+            #[inline(always)]
+            |input| {
+                let rest = match self.lone_register(input) {
+                    Some((rest, span)) => {
+                        operands.push(Operand { span, kind: OperandKind::Name(span) });
+                        rest
+                    }
+                    None => self.other_operand(input, opcode, &mut operands)?.0,
+                };
+                Ok((rest, ()))
+            },
+        )?;
+        body.push_with(|| {
+            let (span, operands) =
+                (self.span(start, rest), &*self.arena.alloc_slice_copy(&operands));
+            Statement::Instruction(Instruction { span, guard, mnemonic, operands })
+        });
+        Ok((rest, ()))
+    }
+
+    /// Most operands are one, and need none of the other rules.
+    #[inline(always)]
+    fn lone_register(self, input: Input<'a>) -> Option<(Input<'a>, Span)> {
+        let start @ [b'%', b'a'..=b'z', tail @ ..] = blanks(input) else { return None };
+        let (rest, _) = take_while(tail, is_name_byte);
+        matches!(rest, [b',' | b';' | b']' | b'}', ..]).then(|| (rest, self.span(start, rest)))
+    }
+
+    fn other_operand(
+        self,
+        input: Input<'a>,
+        opcode: Span,
+        operands: &mut Operands<'a>,
+    ) -> Parsed<'a, ()> {
+        let start = blanks(input);
+        if let Some((rest, value)) = lone_decimal(start) {
+            let kind = OperandKind::Number(Number::Integer(value));
+            operands.push(Operand { span: self.span(start, rest), kind });
+            return Ok((rest, ()));
+        }
+        let (rest, operand) = match start {
+            // Only the opcode tells the list `(1)` from the constant `(1)`.
+            [b'(', ..] if self.slice(opcode) == "call" => {
+                self.group(start, b')', OperandKind::List)?
+            }
+            _ => self.operand_or_pair(input)?,
+        };
+        operands.push(operand);
+        Ok((rest, ()))
     }
 
     #[inline(always)]
-    fn operand_or_pair(self, input: Input<'a>) -> Parsed<'a, Operand> {
-        let (rest, first) = self.operand(input)?;
+    fn operand_or_pair(self, input: Input<'a>) -> Parsed<'a, Operand<'a>> {
+        let (rest, first) = self.any_operand(input)?;
         let Some(rest) = after(b'|', rest) else { return Ok((rest, first)) };
         let (rest, second) = self.operand(rest)?;
         let span = Span { start: first.span.start, end: second.span.end };
-        Ok((rest, Operand { span, kind: OperandKind::Pair(Box::new([first, second])) }))
+        Ok((rest, Operand { span, kind: OperandKind::Pair(self.arena.alloc([first, second])) }))
     }
 
     #[inline(always)]
-    fn operand(self, input: Input<'a>) -> Parsed<'a, Operand> {
-        // Most operands are a lone register, which needs none of the other rules.
-        if let start @ [b'%', b'a'..=b'z', tail @ ..] = blanks(input)
-            && let (rest @ [b',' | b';' | b']' | b'}', ..], _) = take_while(tail, is_name_byte)
-        {
-            let span = self.span(start, rest);
-            return Ok((rest, Operand { span, kind: OperandKind::Name(span) }));
+    fn operand(self, input: Input<'a>) -> Parsed<'a, Operand<'a>> {
+        match self.lone_register(input) {
+            Some((rest, span)) => Ok((rest, Operand { span, kind: OperandKind::Name(span) })),
+            None => self.any_operand(input),
         }
-        self.any_operand(input)
     }
 
-    fn any_operand(self, input: Input<'a>) -> Parsed<'a, Operand> {
+    fn any_operand(self, input: Input<'a>) -> Parsed<'a, Operand<'a>> {
         let start = blanks(input);
         let (rest, kind) = match start {
             _ if starts_symbol(start) => self.named_operand(start)?,
@@ -86,18 +143,21 @@ impl<'a> Grammar<'a> {
         self,
         start: Input<'a>,
         close: u8,
-        kind: fn(Vec<Operand>) -> OperandKind,
-    ) -> Parsed<'a, Operand> {
+        kind: fn(&'a [Operand<'a>]) -> OperandKind<'a>,
+    ) -> Parsed<'a, Operand<'a>> {
         let inner = self.deeper(start)?;
         if close != b')' && after(close, &start[1..]).is_some() {
             return Err(expected(&start[1..], "an operand"));
         }
-        let (rest, items) = list_until(close, &start[1..], |input| inner.operand(input))?;
+        let mut items = Operands::new();
+        let item = |input| inner.operand(input).map(|(rest, item)| (rest, items.push(item)));
+        let (rest, ()) = each_until(close, &start[1..], item)?;
+        let items = self.arena.alloc_slice_copy(&items);
         Ok((rest, Operand { span: self.span(start, rest), kind: kind(items) }))
     }
 
     #[inline]
-    fn named_operand(self, start: Input<'a>) -> Parsed<'a, OperandKind> {
+    fn named_operand(self, start: Input<'a>) -> Parsed<'a, OperandKind<'a>> {
         let (rest, name) = self.selected_name(start)?;
         if start[0] == b'_' && name.end - name.start == 1 {
             return Ok((rest, OperandKind::Sink));
@@ -105,7 +165,7 @@ impl<'a> Grammar<'a> {
         if let Some(rest) = after(b'[', rest) {
             let (rest, index) = self.deeper(rest)?.operand(rest)?;
             let (rest, ()) = symbol(b']', "`]`")(rest)?;
-            return Ok((rest, OperandKind::Element(name, Box::new(index))));
+            return Ok((rest, OperandKind::Element(name, self.arena.alloc(index))));
         }
         let (rest, offset) = self.offset(rest)?;
         Ok((rest, offset.map_or(OperandKind::Name(name), |by| OperandKind::Offset(name, by))))

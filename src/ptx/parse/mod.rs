@@ -10,12 +10,16 @@ mod failure;
 mod function;
 mod instruction;
 mod module;
+mod parallel;
 #[cfg(test)]
 mod tests;
 mod token;
 
+use std::sync::PoisonError;
+
 use self::failure::invalid;
-use super::ast::Module;
+use self::function::Statements;
+use super::ast::{Arena, Function, Module, Section, Statement};
 use super::{Source, Span};
 use crate::error::{Error, Result};
 
@@ -33,21 +37,56 @@ pub fn parse(source: Source) -> Result<Module> {
         let message = format!("{} is too large: a PTX module must be under 4 GiB", source.name);
         return Err(Error::new(message));
     }
-    let grammar = Grammar { text: source.text(), depth: 0 };
-    match grammar.module(source.text().as_bytes()) {
-        Ok((_, module)) => Ok(Module { source, ..module }),
+    let previewed = source.previewed.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let text = source.text();
+    let arena = Arena::new();
+    let whole = || Grammar::new(text, &arena).module(text.as_bytes()).map(|(_, module)| module);
+    match previewed.or_else(|| parallel::module(text)).map_or_else(whole, Ok) {
+        Ok(module) => Ok(Module { source, ..module }),
         Err(failure) => Err(failure::explain(failure, &source)),
     }
 }
 
-/// What rules need beside their input: the whole text, to make spans, and how deep they are.
+/// Parses a module for a look at it, and saves the next [`parse`] of this source or a clone the work.
+pub fn preview<T>(source: &Source, look: impl FnOnce(&Module) -> T) -> Result<T> {
+    let module = parse(source.clone())?;
+    let seen = look(&module);
+    let kept = Module { source: Source::default(), ..module };
+    *source.previewed.lock().unwrap_or_else(PoisonError::into_inner) = Some(kept);
+    Ok(seen)
+}
+
+impl Module {
+    /// Those of one of its functions. A declaration has none.
+    pub fn statements<'a>(&'a self, function: &Function, arena: &'a Arena) -> Vec<Statement<'a>> {
+        let Some(body) = &function.body else { return Vec::new() };
+        // What a body adds to its module is there already. Its `@@DWARF` lines need some section.
+        let sections = self.sections.first().map(|_| Section::default()).into_iter().collect();
+        let mut scratch = Module { sections, ..Module::default() };
+        let text = self.source.text();
+        let (input, mut statements) =
+            (&text.as_bytes()[body.start as usize..], Statements::all(body.statement_count));
+        let parsed = Grammar::new(text, arena).body(input, &mut statements, &mut scratch);
+        parsed.expect("the body has been parsed before");
+        function::take_parameters(&mut statements.kept, function, self.version);
+        statements.kept
+    }
+}
+
+/// What rules need beside their input: the whole text, to make spans, room for operands, and how
+/// deep they are.
 #[derive(Clone, Copy)]
 struct Grammar<'a> {
     text: &'a str,
+    arena: &'a Arena,
     depth: u32,
 }
 
 impl<'a> Grammar<'a> {
+    fn new(text: &'a str, arena: &'a Arena) -> Self {
+        Self { text, arena, depth: 0 }
+    }
+
     /// The text that was consumed between two inputs.
     fn span(self, from: Input<'a>, to: Input<'a>) -> Span {
         let offset = |rest: Input| (self.text.len() - rest.len()) as u32;

@@ -1,6 +1,5 @@
 //! The top level of a module.
 
-use indexmap::IndexMap;
 use nom::Parser;
 use nom::character::complete::{char, u32 as decimal};
 use nom::sequence::{separated_pair, terminated};
@@ -12,39 +11,40 @@ use super::failure::{expected, invalid};
 use super::function::pragma;
 use super::token::{after, after_keyword, blanks, commas, dotted, keyword, symbol};
 use super::{Grammar, Input, Parsed};
-use crate::ptx::Source;
 use crate::ptx::ast::{Linkage, Module};
 
-fn version(input: Input) -> Parsed<(u32, u32)> {
+/// The version, which `.target` must follow.
+pub fn head(input: Input) -> Parsed<(u32, u32)> {
     let (input, ()) = keyword(".version", "`.version`, with which PTX starts")(input)?;
     let numbers: Parsed<_> =
         separated_pair(decimal, char('.'), decimal).parse_complete(blanks(input));
-    numbers.map_err(|_| expected(input, "a version such as `8.0`"))
+    let (rest, version) = numbers.map_err(|_| expected(input, "a version such as `8.0`"))?;
+    keyword(".target", "`.target`")(rest)?;
+    Ok((rest, version))
 }
 
 impl<'a> Grammar<'a> {
     /// The whole text. The caller, who owns the source, puts that in.
     pub(super) fn module(self, input: Input<'a>) -> Parsed<'a, Module> {
-        let (mut input, version) = version(input)?;
-        keyword(".target", "`.target`")(input)?;
-        let mut module = Module {
-            source: Source::new("", ""),
-            version,
-            targets: Vec::new(),
-            address_size: None,
-            variables: Vec::new(),
-            functions: Vec::new(),
-            aliases: Vec::new(),
-            files: IndexMap::new(),
-            sections: Vec::new(),
-        };
-        while !blanks(input).is_empty() {
+        let (input, version) = head(input)?;
+        let mut module = Module { version, ..Module::default() };
+        Ok((self.items(input, 0, &mut module)?.0, module))
+    }
+
+    /// Those that start before the last `beyond` bytes of the text.
+    pub(super) fn items(
+        self,
+        mut input: Input<'a>,
+        beyond: usize,
+        module: &mut Module,
+    ) -> Parsed<'a, ()> {
+        while blanks(input).len() > beyond {
             input = match after(b';', input) {
                 Some(rest) => rest,
-                None => self.item(input, &mut module)?.0,
+                None => self.item(input, module)?.0,
             };
         }
-        Ok((input, module))
+        Ok((input, ()))
     }
 
     fn item(self, start: Input<'a>, module: &mut Module) -> Parsed<'a, ()> {
@@ -52,9 +52,7 @@ impl<'a> Grammar<'a> {
         let rest = match dotted(input) {
             Some((_, b"entry" | b"func")) => return self.function(input, linkage, module),
             Some((_, word)) if starts_declaration(word) => {
-                let (rest, variables) = self.declaration(input, linkage)?;
-                module.variables.extend(variables);
-                rest
+                self.declaration(input, linkage, |variable| module.variables.push(variable))?.0
             }
             _ if linkage != Linkage::Internal => {
                 return Err(expected(input, "`.entry`, `.func` or a state space"));

@@ -18,8 +18,8 @@ fn parse_body(body: &str) -> Result<Module> {
     parse_text(&format!(".version 8.0 .target sm_80 .entry k() {{\n{body}\n}}\n"))
 }
 
-fn first_instruction(module: &Module) -> &Instruction {
-    match &module.functions[0].body.as_ref().unwrap()[0] {
+fn first_instruction<'a>(module: &'a Module, arena: &'a Arena) -> Instruction<'a> {
+    match module.statements(&module.functions[0], arena).remove(0) {
         Statement::Instruction(instruction) => instruction,
         other => panic!("{other:?} is no instruction"),
     }
@@ -30,7 +30,7 @@ fn show(module: &Module, operands: &[Operand]) -> String {
         OperandKind::Name(name) => module.text(*name).to_owned(),
         OperandKind::Offset(name, by) => format!("offset({} {by})", module.text(*name)),
         OperandKind::Element(name, at) => {
-            format!("element({} {})", module.text(*name), show(module, std::slice::from_ref(at)))
+            format!("element({} {})", module.text(*name), show(module, &[**at]))
         }
         OperandKind::Not(name) => format!("not({})", module.text(*name)),
         OperandKind::Minus(name) => format!("minus({})", module.text(*name)),
@@ -46,7 +46,8 @@ fn show(module: &Module, operands: &[Operand]) -> String {
 
 fn fold(expression: &str) -> Number {
     let module = parse_body(&format!("mov {expression};")).unwrap();
-    match first_instruction(&module).operands[..] {
+    let arena = Arena::new();
+    match first_instruction(&module, &arena).operands[..] {
         [Operand { kind: OperandKind::Number(number), .. }] => number,
         _ => panic!("{expression} is no number"),
     }
@@ -68,10 +69,11 @@ fn one_rule_reads_every_instruction() {
     ] {
         let text = format!("@!p {mnemonic} {operands};");
         let module = parse_body(&text).unwrap();
-        let instruction = first_instruction(&module);
+        let arena = Arena::new();
+        let instruction = first_instruction(&module, &arena);
         assert_eq!(module.text(instruction.span), text);
         assert_eq!(module.text(instruction.mnemonic), mnemonic);
-        assert_eq!(show(&module, &instruction.operands), expected);
+        assert_eq!(show(&module, instruction.operands), expected);
         assert!(instruction.guard.is_some_and(|g| g.negated && module.text(g.predicate) == "p"));
     }
 }
@@ -182,7 +184,7 @@ fn functions_keep_their_headers_and_statements() {
             targets.iter().map(|&t| module.text(t)).collect()
         }
     };
-    let body: Vec<_> = kernel.body.iter().flatten().map(describe).collect();
+    let body: Vec<_> = module.statements(kernel, &Arena::new()).iter().map(describe).collect();
     let expected = "%p<Some(3)> q<None> 7<-30 L0: ld.shared::cta.v2.f32 L1: { L0L1L0 callees: shape: \
                     call.uni } tex.2d.v4.f32.f32 ret";
     assert_eq!(body.join(" "), expected);
@@ -295,4 +297,43 @@ proptest! {
             Err(error) => prop_assert!(error.excerpt().is_some_and(|excerpt| excerpt.column() > 0)),
         }
     }
+}
+
+#[test]
+fn a_module_parsed_in_parts_is_the_module_or_is_refused() {
+    let whole = |text: &str| {
+        format!("{:?}", Module { source: Source::default(), ..parse_text(text).unwrap() })
+    };
+    let in_parts =
+        |text: &str| super::parallel::in_parts(text, 1).map(|module| format!("{module:?}"));
+    assert_eq!(in_parts(EVERY_RULE), Some(whole(EVERY_RULE)));
+    let module = |middle: &str| {
+        format!(
+            ".version 8.0 .target sm_80\n.entry a() {{ ret; }}{middle}\n.entry z() {{ ret; }}\n"
+        )
+    };
+    assert_eq!(in_parts(&module("")), Some(whole(&module(""))));
+    for misleading in [
+        "/*\n.entry b() { ret; } // */",
+        "\n.entry b() {\n.func c();\n}",
+        ".section .s { .b8 1 }\n.func c(); .section .s { .b8 2 }",
+        "\n.entry b() { ret }",
+    ] {
+        assert_eq!(in_parts(&module(misleading)), None, "{misleading}");
+    }
+}
+
+#[test]
+fn only_plain_bytes_make_a_table() {
+    let initializer = |declaration: &str| {
+        let module = parse_text(&format!(".version 8.0 .target sm_80 .global {declaration};"));
+        module.unwrap().variables.remove(0).initializer.unwrap()
+    };
+    let list = |values: [u64; 2]| {
+        Initializer::List(values.map(|value| Initializer::Number(Number::Integer(value))).into())
+    };
+    assert_eq!(initializer(".b8 a[] = {0, 255,\n7}"), Initializer::Bytes([0, 255, 7].into()));
+    assert_eq!(initializer(".b8 a[] = {1, 256}"), list([1, 256]));
+    assert_eq!(initializer(".b8 a[] = {1, 010}"), list([1, 8]));
+    assert_eq!(initializer(".b16 a[] = {1, 2}"), list([1, 2]));
 }

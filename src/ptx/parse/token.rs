@@ -111,19 +111,32 @@ pub fn commas<'a, T>(
 #[inline]
 pub fn list_until<'a, T>(
     close: u8,
-    mut input: Input<'a>,
+    input: Input<'a>,
     item: impl Fn(Input<'a>) -> Parsed<'a, T>,
 ) -> Parsed<'a, Vec<T>> {
     let mut items = Vec::new();
+    let (rest, ()) = each_until(close, input, |input| {
+        item(input).map(|(rest, value)| (rest, items.push(value)))
+    })?;
+    Ok((rest, items))
+}
+
+/// The same, for a rule that keeps its items itself.
+#[inline(always)]
+pub fn each_until<'a>(
+    close: u8,
+    mut input: Input<'a>,
+    mut item: impl FnMut(Input<'a>) -> Parsed<'a, ()>,
+) -> Parsed<'a, ()> {
     if let Some(rest) = after(close, input) {
-        return Ok((rest, items));
+        return Ok((rest, ()));
     }
     loop {
-        let (rest, value) = item(input)?;
-        items.push(value);
+        let (rest, ()) = item(input)?;
         match blanks(rest) {
-            [b',', rest @ ..] => input = rest,
-            [byte, rest @ ..] if *byte == close => return Ok((rest, items)),
+            // The usual space is cheaper to skip here, where it can be predicted.
+            [b',', b' ', rest @ ..] | [b',', rest @ ..] => input = rest,
+            [byte, rest @ ..] if *byte == close => return Ok((rest, ())),
             _ => return Err(expected(rest, comma_or(close))),
         }
     }
