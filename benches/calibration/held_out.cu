@@ -1,261 +1,307 @@
-// Small, ordinary kernels that no rule or parameter of the model was chosen for.
+// Small kernels that no rule or parameter of the model was chosen for.
 #include <cuda_fp16.h>
 
 #include "timer.cuh"
 
-#define EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
-
-KERNEL(vector_add) {
-    timed(cycles, [&] { EACH(i, n) out[i] = words[i] + words[i + n]; });
-}
-
-KERNEL(particles_as_structs) {
+KERNEL(two_integer_chains) {
+    unsigned x = words[threadIdx.x], y = words[threadIdx.x + 1024];
     timed(cycles, [&] {
-        EACH(i, n) for (int axis = 0; axis < 3; ++axis) reals[6 * i + axis] += 0.01f * reals[6 * i + 3 + axis];
+        ROLLED(round, n) UNROLLED(i, 24) x = x * y + round, y = max(y ^ x, x >> 3);
+        out[threadIdx.x] = x + y;
     });
 }
 
-KERNEL(transpose_direct) {
-    timed(cycles, [&] { EACH(i, n * n) out[i % n * n + i / n] = words[i]; });
+KERNEL(complex_powers) {
+    float x = reals[threadIdx.x], y = 0, c = reals[threadIdx.x + 1024] * 0.6f, s = 0.4f;
+    timed(cycles, [&] {
+        ROLLED(round, n) UNROLLED(i, 16) {
+            float next = x * c - y * s;
+            y = x * s + y * c, x = next;
+        }
+        ((float2*)out)[threadIdx.x] = {x, y};
+    });
 }
 
-KERNEL(grey_pixels) {
+KERNEL(counter_generator) {
     timed(cycles, [&] {
         EACH(i, n) {
-            uchar4 pixel = ((uchar4*)words)[i];
-            ((unsigned char*)out)[i] = 0.3f * pixel.x + 0.59f * pixel.y + 0.11f * pixel.z;
-        }
-    });
-}
-
-KERNEL(convolve) {
-    __shared__ float window[272], taps[9];
-    if (threadIdx.x < 9) taps[threadIdx.x] = reals[threadIdx.x];
-    timed(cycles, [&] {
-        for (int tile = 0; tile < n; ++tile) {
-            EACH(i, 264) window[i] = reals[tile * 256 + i];
-            __syncthreads();
-            float sum = 0;
-            for (int k = 0; k < 9; ++k) sum += taps[k] * window[threadIdx.x + k];
-            ((float*)out)[tile * 256 + threadIdx.x] = sum;
-            __syncthreads();
-        }
-    });
-}
-
-KERNEL(matmul_registers) {
-    __shared__ float a[32][64], b[32][64];
-    EACH(i, 2048) a[i / 64][i % 64] = reals[i], b[i / 64][i % 64] = reals[i + 2048];
-    unsigned x = threadIdx.x % 16, y = threadIdx.x / 16;
-    timed(cycles, [&] {
-        float sums[4][4] = {};
-        for (int k = 0; k < n; ++k)
-            for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += a[k][y * 4 + i / 4] * b[k][x + 16 * (i % 4)];
-        for (int i = 0; i < 16; ++i) ((float*)out)[i * 256 + threadIdx.x] = sums[i / 4][i % 4];
-    });
-}
-
-KERNEL(warp_scan) {
-    timed(cycles, [&] {
-        EACH(i, n) {
-            unsigned sum = words[i];
-            for (int step = 1; step < 32; step *= 2) {
-                unsigned below = __shfl_up_sync(ALL, sum, step);
-                if (threadIdx.x % 32 >= step) sum += below;
+            unsigned low = i, high = 0, key = n;
+            UNROLLED(round, 10) {
+                unsigned next = __umulhi(low, 0xd256d193) ^ high ^ key;
+                high = low * 0xd256d193, low = next, key += 0x9e3779b9;
             }
-            out[i] = sum;
+            ((uint2*)out)[i] = {low, high};
         }
     });
 }
 
-KERNEL(reduce_strided) {
-    __shared__ float partial[1024];
-    unsigned t = threadIdx.x;
+KERNEL(signed_quotients) {
+    int x = words[threadIdx.x], y = words[threadIdx.x + 1024];
     timed(cycles, [&] {
-        for (int tile = 0; tile < n; ++tile) {
-            partial[t] = reals[tile * 1024 + t];
-            __syncthreads();
-            for (unsigned step = 1; step < blockDim.x; step *= 2) {
-                unsigned at = 2 * step * t;
-                if (at < blockDim.x) partial[at] = fmaxf(partial[at], partial[at + step]);
-                __syncthreads();
-            }
-            if (t == 0) out[tile] = partial[0];
-        }
+        ROLLED(round, n) UNROLLED(i, 4) x = y / (x & 1023 | 2) + i;
+        out[threadIdx.x] = x;
     });
 }
 
-KERNEL(odd_even_sort) {
-    __shared__ unsigned keys[257];
-    unsigned t = threadIdx.x;
+KERNEL(running_checksum) {
     timed(cycles, [&] {
-        EACH(i, 257) keys[i] = words[i];
-        __syncthreads();
-        for (int phase = 0; phase < n; ++phase) {
-            unsigned at = 2 * t + phase % 2, a = keys[at], b = keys[at + 1];
-            if (a > b) keys[at] = b, keys[at + 1] = a;
-            __syncthreads();
-        }
-        out[t] = keys[t];
+        unsigned a = 1, b = 0;
+        for (int i = 0; i < n; ++i) a = (a + (words[i * blockDim.x + threadIdx.x] & 255)) % 65521, b = (b + a) % 65521;
+        out[threadIdx.x] = b << 16 | a;
     });
 }
 
-KERNEL(life) {
-    __shared__ unsigned char cells[2][32][32];
-    unsigned x = threadIdx.x % 32, y = threadIdx.x / 32;
-    cells[0][y][x] = words[threadIdx.x] & 1;
+KERNEL(running_variance) {
     timed(cycles, [&] {
-        for (int step = 0; step < n; ++step) {
-            int around = 0;
-            for (int i = 0; i < 9; ++i) around += cells[step % 2][(y + i / 3 - 1) % 32][(x + i % 3 - 1) % 32];
-            cells[1 - step % 2][y][x] = around == 3 || around == 4 && cells[step % 2][y][x];
-            __syncthreads();
-        }
-        out[threadIdx.x] = cells[0][y][x];
-    });
-}
-
-KERNEL(butterflies) {
-    __shared__ float2 points[512];
-    unsigned t = threadIdx.x;
-    timed(cycles, [&] {
-        EACH(i, 512) points[i] = ((float2*)reals)[i];
-        __syncthreads();
-        for (unsigned half = 1; half < n; half *= 2) {
-            unsigned k = t & (half - 1), at = 2 * (t - k) + k;
-            float sine, cosine;
-            __sincosf(-3.14159265f * k / half, &sine, &cosine);
-            float2 a = points[at], b = points[at + half], c = {b.x * cosine - b.y * sine, b.x * sine + b.y * cosine};
-            points[at] = {a.x + c.x, a.y + c.y}, points[at + half] = {a.x - c.x, a.y - c.y};
-            __syncthreads();
-        }
-        out[t] = points[t].x;
-    });
-}
-
-KERNEL(layer_norm) {
-    unsigned lane = threadIdx.x % 32;
-    timed(cycles, [&] {
-        for (int row = threadIdx.x / 32; row < n; row += blockDim.x / 32) {
-            float4 v = ((float4*)reals)[row * 32 + lane];
-            float sum = v.x + v.y + v.z + v.w, squares = v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
-            for (int step = 16; step > 0; step /= 2)
-                sum += __shfl_xor_sync(ALL, sum, step), squares += __shfl_xor_sync(ALL, squares, step);
-            float mean = sum / 128, scale = rsqrtf(squares / 128 - mean * mean);
-            ((float4*)out)[row * 32 + lane] = {(v.x - mean) * scale, (v.y - mean) * scale, (v.z - mean) * scale, (v.w - mean) * scale};
-        }
-    });
-}
-
-KERNEL(nearest_centre) {
-    __shared__ float centres[32][2];
-    EACH(i, 64) centres[i / 2][i % 2] = reals[i];
-    timed(cycles, [&] {
-        EACH(i, 1024) {
-            float x = reals[2 * i], y = reals[2 * i + 1], least = 9;
-            int best = 0;
-            for (int c = 0; c < n; ++c) {
-                float distance = fabsf(x - centres[c][0]) + fabsf(y - centres[c][1]);
-                if (distance < least) least = distance, best = c;
-            }
-            out[i] = best;
-        }
-    });
-}
-
-KERNEL(monte_carlo) {
-    timed(cycles, [&] {
-        unsigned state = words[threadIdx.x], hits = 0;
+        float mean = 0, squares = 0;
         for (int i = 0; i < n; ++i) {
-            state ^= state << 13, state ^= state >> 17, state ^= state << 5;
-            float x = (state & 0xffff) / 65536.0f, y = (state >> 16) / 65536.0f;
-            hits += x * x + y * y < 1;
+            float x = reals[i * blockDim.x + threadIdx.x], change = x - mean;
+            mean += change / (i + 1), squares += change * (x - mean);
         }
-        out[threadIdx.x] = hits;
+        ((float*)out)[threadIdx.x] = squares;
     });
 }
 
-KERNEL(modular_power) {
-    timed(cycles, [&] {
-        unsigned base = words[threadIdx.x] % n, result = 1;
-        for (unsigned power = words[threadIdx.x + 1024]; power != 0; power /= 2) {
-            if (power % 2) result = result * base % n;
-            base = base * base % n;
-        }
-        out[threadIdx.x] = result;
-    });
-}
-
-KERNEL(tiny_cipher) {
-    timed(cycles, [&] {
-        unsigned a = words[threadIdx.x], b = words[threadIdx.x + 1024], key = words[0], sum = 0;
-        for (int round = 0; round < n; ++round) {
-            sum += 0x9e3779b9;
-            a += ((b << 4) + key) ^ (b + sum) ^ ((b >> 5) + n);
-            b += ((a << 4) + n) ^ (a + sum) ^ ((a >> 5) + key);
-        }
-        out[threadIdx.x] = a ^ b;
-    });
-}
-
-KERNEL(integrate_double) {
-    timed(cycles, [&] {
-        double sum = 0;
-        EACH(i, n) sum += exp(-1e-3 * i) * sqrt(i + 0.5);
-        ((double*)out)[threadIdx.x] = sum;
-    });
-}
-
-KERNEL(pendulum) {
-    timed(cycles, [&] {
-        float angle = reals[threadIdx.x], speed = 0;
-        for (int step = 0; step < n; ++step) speed -= 0.01f * sinf(angle), angle += 0.01f * speed;
-        ((float*)out)[threadIdx.x] = angle;
-    });
-}
-
-KERNEL(half_polynomial) {
+KERNEL(smooth_activation) {
     timed(cycles, [&] {
         EACH(i, n) {
-            __half2 x = __float22half2_rn(((float2*)reals)[i]), y = x;
-            for (int k = 0; k < 12; ++k) y = __hfma2(y, x, __float2half2_rn(k));
-            ((__half2*)out)[i] = y;
+            float x = reals[i] * 2 - 2;
+            ((float*)out)[i] = 0.5f * x * (1 + erff(x * 0.70710678f));
         }
     });
 }
 
-KERNEL(weighted_bins) {
-    __shared__ unsigned bins[64];
+KERNEL(gamma_curve) {
+    timed(cycles, [&] { EACH(i, n) ((float*)out)[i] = powf(reals[i], 2.2f); });
+}
+
+KERNEL(root_chain) {
+    float x = reals[threadIdx.x];
     timed(cycles, [&] {
-        EACH(i, 64) bins[i] = 0;
-        __syncthreads();
-        EACH(i, n) atomicAdd(&bins[words[i] % 64], words[i] >> 24);
-        __syncthreads();
-        EACH(i, 64) atomicAdd(&out[i], bins[i]);
+        ROLLED(round, n) UNROLLED(i, 8) x = sqrtf(x + 3);
+        ((float*)out)[threadIdx.x] = x;
     });
 }
 
-KERNEL(walk_tree) {
+KERNEL(logistic_double) {
+    double x = reals[threadIdx.x] * 0.5, rate = 3 + reals[threadIdx.x + 1024] * 0.5;
+    timed(cycles, [&] {
+        ROLLED(round, n) UNROLLED(i, 16) x = rate * x * (1 - x);
+        ((double*)out)[threadIdx.x] = x;
+    });
+}
+
+KERNEL(tridiagonal_double) {
+    timed(cycles, [&] {
+        double upper = 0, right = 0;
+        for (int i = 0; i < n; ++i) {
+            double pivot = 4 + reals[i * blockDim.x + threadIdx.x] - upper;
+            upper = 1 / pivot, right = (i + 1 - right) * upper;
+            ((double*)out)[i * blockDim.x + threadIdx.x] = right;
+        }
+    });
+}
+
+KERNEL(half_leaky_units) {
     timed(cycles, [&] {
         EACH(i, n) {
-            unsigned node = 1, key = words[i + 8192];
-            while (node < 4096) node = 2 * node + (words[node] < key);
-            out[i] = node;
+            __half2 x = __hfma2(((__half2*)words)[i], __float2half2_rn(0.7f), ((__half2*)words)[n + i % 64]);
+            ((__half2*)out)[i] = __hmax2(x, __hmul2(x, __float2half2_rn(0.1f)));
         }
     });
 }
 
-KERNEL(edit_distance) {
-    __shared__ int diagonals[3][129];
-    unsigned t = threadIdx.x + 1;
-    EACH(i, 3 * 129) diagonals[i / 129][i % 129] = i;
+KERNEL(smooth_by_shuffles) {
+    float x = reals[threadIdx.x];
     timed(cycles, [&] {
-        for (int d = 2; d < n; ++d) {
-            const int *last = diagonals[(d - 1) % 3], *before = diagonals[(d - 2) % 3];
-            int differs = (words[t] ^ words[d + 128 - t]) % 4 != 0;
-            diagonals[d % 3][t] = min(min(last[t], last[t - 1]) + 1, before[t - 1] + differs);
+        ROLLED(round, n) UNROLLED(i, 8) x = 0.5f * x + 0.25f * (__shfl_up_sync(ALL, x, 1) + __shfl_down_sync(ALL, x, 1));
+        ((float*)out)[threadIdx.x] = x;
+    });
+}
+
+KERNEL(block_scan_by_warps) {
+    __shared__ unsigned totals[32];
+    unsigned t = threadIdx.x, lane = t % 32;
+    auto scan = [&](unsigned x) {
+        for (int step = 1; step < 32; step *= 2) {
+            unsigned below = __shfl_up_sync(ALL, x, step);
+            x += lane >= step ? below : 0;
+        }
+        return x;
+    };
+    timed(cycles, [&] {
+        ROLLED(tile, n) {
+            unsigned sum = scan(words[tile * 1024 + t]);
+            if (lane == 31) totals[t / 32] = sum;
+            __syncthreads();
+            if (t < 32) totals[t] = scan(totals[t]);
+            __syncthreads();
+            out[tile * 1024 + t] = sum + (t >= 32 ? totals[t / 32 - 1] : 0);
             __syncthreads();
         }
-        out[t] = diagonals[0][t];
+    });
+}
+
+KERNEL(banks_two_way_update) {
+    __shared__ float table[4096];
+    EACH(i, 4096) table[i] = reals[i];
+    timed(cycles, [&] {
+        ROLLED(round, n) UNROLLED(i, 8) table[2 * threadIdx.x + round % 2 + 512 * i] *= 1.01f;
+        out[threadIdx.x] = table[2 * threadIdx.x];
+    });
+}
+
+KERNEL(rank_sort) {
+    __shared__ unsigned keys[256];
+    timed(cycles, [&] {
+        unsigned key = keys[threadIdx.x] = words[threadIdx.x], rank = 0;
+        __syncthreads();
+        for (int i = 0; i < n; ++i) rank += keys[i] < key;
+        out[rank] = key;
+    });
+}
+
+KERNEL(reverse_bits_shared) {
+    __shared__ unsigned tile[512];
+    unsigned t = threadIdx.x;
+    timed(cycles, [&] {
+        ROLLED(at, n) {
+            tile[__brev(t) >> 23] = words[at * 512 + t];
+            __syncthreads();
+            out[at * 512 + t] = tile[t];
+            __syncthreads();
+        }
+    });
+}
+
+KERNEL(copy_every_other) {
+    timed(cycles, [&] {
+        ROLLED(pass, 2) {
+            const unsigned* from = pass % 2 ? out : words;
+            unsigned* to = pass % 2 ? words : out;
+#pragma unroll 4
+            for (unsigned i = threadIdx.x; i < 16384; i += 256) {
+                unsigned at = i * n % 16384 + i * n / 16384;
+                to[at] = from[at] + 1;
+            }
+            __syncthreads();
+        }
+    });
+}
+
+KERNEL(rotate_points) {
+    timed(cycles, [&] {
+        EACH(i, n) {
+            float3 p = ((float3*)reals)[i];
+            ((float3*)out)[i] = {0.8f * p.x - 0.6f * p.y, 0.6f * p.x + 0.8f * p.y, p.z + 1};
+        }
+    });
+}
+
+KERNEL(pool_two_by_two) {
+    timed(cycles, [&] {
+        EACH(i, n) {
+            const float* corner = reals + i / 64 * 256 + i % 64 * 2;
+            ((float*)out)[i] = fmaxf(fmaxf(corner[0], corner[1]), fmaxf(corner[128], corner[129]));
+        }
+    });
+}
+
+KERNEL(chase_each_lane) {
+    unsigned at = threadIdx.x;
+    timed(cycles, [&] {
+        ROLLED(round, n) UNROLLED(i, 8) at = (words[at] + threadIdx.x) % 4096;
+        out[threadIdx.x] = at;
+    });
+}
+
+KERNEL(set_bits_shared) {
+    __shared__ unsigned bits[1024];
+    timed(cycles, [&] {
+        EACH(i, 1024) bits[i] = 0;
+        __syncthreads();
+        EACH(i, n) {
+            unsigned key = words[i];
+            UNROLLED(probe, 3) key *= 0x9e3779b1, atomicOr(&bits[key >> 22], 1 << key % 32);
+        }
+        __syncthreads();
+        EACH(i, 1024) out[i] = bits[i];
+    });
+}
+
+KERNEL(accumulate_columns) {
+    timed(cycles, [&] { EACH(i, n) atomicAdd((float*)out + i % 256, reals[i]); });
+}
+
+KERNEL(knapsack) {
+    __shared__ unsigned best[2][128];
+    unsigned t = threadIdx.x;
+    timed(cycles, [&] {
+        best[0][t] = 0;
+        __syncthreads();
+        for (int item = 0; item < n; ++item) {
+            unsigned weight = words[item] % 32, value = best[item % 2][t];
+            if (t >= weight) value = max(value, best[item % 2][t - weight] + (words[item] >> 24));
+            best[1 - item % 2][t] = value;
+            __syncthreads();
+        }
+        out[t] = best[0][t];
+    });
+}
+
+KERNEL(warps_take_sides) {
+    float x = reals[threadIdx.x];
+    unsigned k = words[threadIdx.x];
+    timed(cycles, [&] {
+        ROLLED(round, n) {
+            if ((threadIdx.x / 32 + round) % 2) UNROLLED(i, 32) x = x * x - 0.7f;
+            else UNROLLED(i, 16) k = k * k + round;
+            __syncthreads();
+        }
+        out[threadIdx.x] = k + int(x);
+    });
+}
+
+KERNEL(rejection_sampling) {
+    timed(cycles, [&] {
+        unsigned state = words[threadIdx.x];
+        float sum = 0;
+        ROLLED(sample, n) {
+            float x, y;
+            do {
+                state = state * 1664525 + 1013904223, x = (state >> 8) / 16777216.0f;
+                state = state * 1664525 + 1013904223, y = (state >> 8) / 16777216.0f;
+            } while (y > x * x);
+            sum += x;
+        }
+        ((float*)out)[threadIdx.x] = sum;
+    });
+}
+
+KERNEL(merge_runs) {
+    __shared__ unsigned runs[4096];
+    EACH(i, 4096) runs[i] = words[i];
+    timed(cycles, [&] {
+        unsigned left = threadIdx.x * 17, right = left + 1500;
+        for (int i = 0; i < n; ++i) out[i * blockDim.x + threadIdx.x] = runs[left] < runs[right] ? runs[left++] : runs[right++];
+    });
+}
+
+KERNEL(tensor_from_shared) {
+    __shared__ __align__(16) unsigned tiles[4096];
+    EACH(i, 4096) tiles[i] = words[i] & 0x33ff33ff;
+    unsigned row = __cvta_generic_to_shared(tiles) + threadIdx.x % 32 * 16, b = tiles[threadIdx.x];
+    timed(cycles, [&] {
+        float c[2][4] = {};
+        ROLLED(round, n) UNROLLED(i, 4) {
+            unsigned a[4];
+            asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3]) : "r"(row + 512 * i + 2048 * (round % 8)));
+            UNROLLED(j, 2)
+                asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%8}, {%0,%1,%2,%3};"
+                    : "+f"(c[j][0]), "+f"(c[j][1]), "+f"(c[j][2]), "+f"(c[j][3])
+                    : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b + j));
+        }
+        UNROLLED(j, 2) ((float4*)out)[threadIdx.x + 256 * j] = {c[j][0], c[j][1], c[j][2], c[j][3]};
     });
 }

@@ -5,6 +5,10 @@
 #define KERNEL(name) \
     extern "C" __global__ void name(unsigned* words, float* reals, unsigned* out, int n, long long* cycles)
 
+#define EACH(i, count) for (int i = threadIdx.x; i < (count); i += blockDim.x)
+#define ROLLED(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); ++i)
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
+
 const unsigned ALL = 0xffffffff;
 
 // The second barrier cannot issue until the first has opened.

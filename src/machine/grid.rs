@@ -51,6 +51,7 @@ pub(super) struct GridState {
 /// Where the lanes of one access went, as far as that decides how long it takes.
 #[derive(Clone, Debug)]
 pub struct Touch {
+    pub pc: Pc,
     pub space: Space,
     pub region: Region,
     pub lanes: LaneMask,

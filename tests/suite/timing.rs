@@ -16,26 +16,46 @@ fn run(line: &str) -> Finished {
     ptxray(&line.split(' ').collect::<Vec<_>>())
 }
 
-/// The relative error on one line of a recording.
-fn error_on(case: &str) -> f64 {
-    let [kernel, threads, n, recorded] = case.split(' ').collect::<Vec<_>>()[..] else {
-        panic!("not a recording: {case}");
-    };
+/// The lines of a recording: a kernel, its threads, its argument and its cycles.
+fn recording(name: &str) -> Vec<[String; 4]> {
+    let text = fs::read_to_string(root().join("benches/calibration").join(name)).unwrap();
+    let fields = |line: &str| line.split(' ').map(String::from).collect::<Vec<_>>().try_into();
+    text.lines().map(|line| fields(line).unwrap()).collect()
+}
+
+fn run_timed(module: &str, kernel: &str, shape: &str, length: &str, n: &str) -> Value {
     let report = run(&format!(
-        "run tests/timing/kernels.ptx --kernel {kernel} --block {threads} --schedule timed \
-         --arg u32[262144]=random(0,4294967296,1) --arg f32[262144]=random(0.5,1.5,2) \
-         --arg u32[262144]=0 --arg {n} --arg cycles=u64[1] --print cycles --no-check --format json"
+        "run tests/timing/{module} --kernel {kernel} {shape} --schedule timed \
+         --arg u32[{length}]=random(0,4294967296,1) --arg f32[{length}]=random(0.5,1.5,2) \
+         --arg u32[{length}]=0 --arg {n} --arg cycles=u64[1] --print cycles --no-check --format json"
     ));
-    let cycles = report.json()["buffers"]["cycles"][0].as_f64().expect("the kernel timed itself");
-    (cycles / recorded.parse::<f64>().unwrap() - 1.0).abs()
+    report.json()
+}
+
+fn assert_close(cases: &[[String; 4]], cycles: impl Fn(&[String; 4]) -> Option<f64>) {
+    let error = |case| (cycles(case).unwrap() / case[3].parse::<f64>().unwrap() - 1.0).abs();
+    let errors: Vec<_> = cases.iter().map(|case| (&case[0], error(case))).collect();
+    let mean = errors.iter().map(|(_, error)| error).sum::<f64>() / errors.len() as f64;
+    assert!(mean <= 0.15 && errors.iter().all(|&(_, error)| error <= 0.4), "{errors:#?}");
 }
 
 #[test]
 fn cycles_are_close_to_those_of_an_h100() {
-    let recording = fs::read_to_string(root().join("benches/calibration/kernels.txt")).unwrap();
-    let errors: Vec<(&str, f64)> = recording.lines().map(|case| (case, error_on(case))).collect();
-    let mean = errors.iter().map(|(_, error)| error).sum::<f64>() / errors.len() as f64;
-    assert!(mean <= 0.15 && errors.iter().all(|&(_, error)| error <= 0.4), "{errors:#?}");
+    assert_close(&recording("kernels.txt"), |[kernel, threads, n, _]| {
+        let report = run_timed("kernels.ptx", kernel, &format!("--block {threads}"), "262144", n);
+        report["buffers"]["cycles"][0].as_f64()
+    });
+}
+
+#[test]
+fn cycles_of_grids_are_close_to_those_of_an_h100() {
+    let mut cases = recording("grids.txt");
+    // The others take too long.
+    cases.retain(|[_, _, n, _]| n.parse::<u32>().unwrap() <= 1 << 20);
+    assert_close(&cases, |[kernel, shape, n, _]| {
+        let shape = format!("--grid {}", shape.replace('x', " --block "));
+        run_timed("grids.ptx", kernel, &shape, n, n)["stats"]["cycles"].as_f64()
+    });
 }
 
 const COSTLY: &str = "run tests/timing/costly.ptx --kernel costly --block 32 --arg u32[1024]=0";
@@ -58,6 +78,19 @@ fn a_profile_counts_conflicts_sectors_divergence_and_sleep_on_their_lines() {
     assert_eq!(Value::from(sum("warp_instructions")), report["stats"]["warp_instructions"]);
     assert_eq!(profile["cycles"], report["stats"]["cycles"]);
     assert_eq!([&profile["measured"], &report["stats"]["timing_measured"]], [false, false]);
+}
+
+#[test]
+fn a_profile_of_a_large_grid_counts_every_instruction_and_sector() {
+    let report = run("run tests/timing/large.toml --profile --format json").json();
+    let sum = |launch: usize, key| {
+        let lines = report["profile"][launch]["lines"].as_array().unwrap();
+        lines.iter().map(|line| line[key].as_u64().unwrap()).sum::<u64>()
+    };
+    let instructions = sum(0, "warp_instructions") + sum(1, "warp_instructions");
+    assert_eq!(Value::from(instructions), report["stats"]["warp_instructions"]);
+    // 480 warps make six accesses of four sectors, and the two that are shifted reach a fifth.
+    assert_eq!([sum(0, "global_accesses"), sum(0, "sectors")], [480 * 6, 480 * 26]);
 }
 
 #[test]
@@ -93,8 +126,8 @@ impl Observer for Timeline {
     }
 }
 
-fn tickets() -> (Setup, Run) {
-    let inputs = [root().join("tests/timing/tickets.toml")];
+fn start(launch_file: &str) -> (Setup, Run) {
+    let inputs = [root().join("tests/timing").join(launch_file)];
     let job = Job::load(&inputs, None, &Overrides::default(), None).unwrap();
     let setup = Setup::new(&job.program, &job.plan, None).unwrap();
     let run = Options { schedule: Schedule::Timed, ..Options::default() }.start(&setup);
@@ -103,7 +136,16 @@ fn tickets() -> (Setup, Run) {
 
 #[test]
 fn a_run_is_the_same_however_it_is_cut_cloned_or_watched() {
-    let (setup, start) = tickets();
+    assert_same_however_cut("tickets.toml");
+}
+
+#[test]
+fn a_large_grid_is_the_same_however_it_is_cut_cloned_or_watched() {
+    assert_same_however_cut("large.toml");
+}
+
+fn assert_same_however_cut(launch_file: &str) {
+    let (setup, start) = start(launch_file);
     let end = |steps, is_watching| {
         let (mut run, mut timeline) =
             (start.clone(), Timeline { is_watching, ..Timeline::default() });
@@ -123,7 +165,7 @@ fn a_run_is_the_same_however_it_is_cut_cloned_or_watched() {
 
 #[test]
 fn the_clock_never_goes_back_in_a_warp_and_carries_on_across_launches() {
-    let (setup, mut run) = tickets();
+    let (setup, mut run) = start("tickets.toml");
     let mut timeline = Timeline { is_watching: true, ..Timeline::default() };
     assert_eq!(run.finish(&mut timeline).unwrap(), Status::Completed);
     assert!(timeline.cycles.values().all(|cycles| cycles.is_sorted()));

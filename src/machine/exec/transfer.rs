@@ -169,7 +169,8 @@ impl Executor<'_> {
     ) {
         if self.cycle.is_some() {
             let &Target { space, region, lanes, offsets, pattern } = target;
-            self.grid.touched.push(Touch { space, region, lanes, offsets, pattern, size });
+            let pc = self.warp.running.pc;
+            self.grid.touched.push(Touch { pc, space, region, lanes, offsets, pattern, size });
         }
         let is_wanted = match target.space {
             Space::Global | Space::Shared => self.grid.interests.accesses,

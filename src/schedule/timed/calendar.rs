@@ -10,6 +10,8 @@ use super::cost::{Cost, Pipe};
 #[derive(Clone, Default)]
 pub struct Ports {
     pages: [Page; 32],
+    /// Takes their place where instructions are booked in bundles.
+    pub bundles: Link,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,18 +30,24 @@ impl Ports {
     /// Returns the first cycle from `wanted` at which an instruction can issue.
     #[inline(always)]
     pub fn book(&mut self, wanted: u64, cost: Cost) -> u64 {
+        if cost.slots == 0 {
+            return wanted;
+        }
         let first = self.book_slot(wanted, cost.pipe, cost.interval);
         if cost.slots > 1 { self.book_rest(first, cost) } else { first }
     }
 
     /// Returns when the expansion would have had to start to end as it does with nothing in its way.
-    #[inline(never)]
+    #[inline(always)]
     fn book_rest(&mut self, first: u64, cost: Cost) -> u64 {
         let (mut last, mut length) = (first, 0);
-        for slot in 1..cost.slots {
-            let interval = if slot < cost.piped { cost.interval } else { 0 };
-            last = self.book_slot(last + 1, cost.pipe, interval);
-            length += u64::from(interval.max(1));
+        for _ in 1..cost.piped {
+            last = self.book_slot(last + 1, cost.pipe, cost.interval);
+            length += u64::from(cost.interval.max(1));
+        }
+        for _ in cost.piped..cost.slots {
+            last = self.book_slot(last + 1, cost.pipe, 0);
+            length += 1;
         }
         first.max(last.saturating_sub(length))
     }
@@ -116,7 +124,7 @@ impl Default for Link {
 
 impl Link {
     /// Returns the cycle in which the last of a transfer that may begin at `wanted` goes through.
-    #[inline]
+    #[inline(always)]
     pub fn book(&mut self, wanted: u64, Ticks(length): Ticks) -> u64 {
         let unhindered = wanted + u64::from(length.saturating_sub(1) / Ticks::PER_CYCLE);
         let (mut number, mut left) = (wanted / Span::CYCLES, length);
@@ -132,7 +140,9 @@ impl Link {
             let taken = left.min(Span::TICKS - span.taken);
             (span.taken, left) = (span.taken + taken, left - taken);
             if left == 0 {
-                if number > full_from {
+                // A backlog may be longer than the ring, and then nothing else remembers it.
+                let is_past = self.full.end <= full_from;
+                if number - full_from > if is_past { 0 } else { self.full.end - self.full.start } {
                     self.full = full_from..number;
                 }
                 let within = span.taken.saturating_sub(1) / Ticks::PER_CYCLE;

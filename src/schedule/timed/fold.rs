@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cost::{Knowledge, Mnemonic};
+use super::cost::Mnemonic;
 use super::lower::is_pure;
+use super::operands;
 use crate::alu::Unit;
 use crate::lanes::Slot;
 use crate::program::{Action, Address, Kernel, Origin, Pc, Transfer};
@@ -31,10 +32,11 @@ struct Facts {
     readers: Readers,
     is_folded: bool,
     has_absorbed: bool,
+    follows_product: bool,
     multiplication: Option<Pc>,
     first_reader: Option<usize>,
     stays_in_pipe: bool,
-    knowledge: Knowledge,
+    has_fixed_operand: bool,
     passes_stores: bool,
     may_join_vector: bool,
     is_unrolled: bool,
@@ -68,8 +70,11 @@ impl Folding {
         if !is_optimised {
             return folding;
         }
-        folding.find_known_operands(kernel);
         let blocks = blocks(kernel);
+        for (facts, is_fixed) in folding.facts.iter_mut().zip(operands::find_fixed(kernel, &blocks))
+        {
+            facts.has_fixed_operand = is_fixed;
+        }
         let crosses_blocks = rows_read_on_entry(kernel, &blocks);
         for block in blocks {
             folding.find_readers(kernel, block.clone(), &crosses_blocks);
@@ -96,8 +101,9 @@ impl Folding {
         self.facts[pc.index()].readers == Readers::None
     }
 
-    pub fn knowledge(&self, pc: Pc) -> Knowledge {
-        self.facts[pc.index()].knowledge
+    /// See [`operands::find_fixed`].
+    pub fn has_fixed_operand(&self, pc: Pc) -> bool {
+        self.facts[pc.index()].has_fixed_operand
     }
 
     pub fn passes_stores(&self, pc: Pc) -> bool {
@@ -111,6 +117,11 @@ impl Folding {
     /// The instruction that stands for all that were folded into this one.
     pub fn main_part(&self, pc: Pc) -> Pc {
         self.facts[pc.index()].multiplication.unwrap_or(pc)
+    }
+
+    /// Whether an operand is a sum that a floating-point multiplication was fused into.
+    pub fn follows_product(&self, pc: Pc) -> bool {
+        self.facts[pc.index()].follows_product
     }
 
     /// Whether what uses its result first runs on the same pipe.
@@ -149,7 +160,7 @@ impl Folding {
 
     fn fold(&mut self, kernel: &Kernel, at: usize) {
         let (info, name) = (kernel.info(Pc(at as u32)), name(kernel, at));
-        let has_literal = self.facts[at].knowledge == Knowledge::Literal;
+        let has_literal = info.reads.len() <= info.writes.len();
         let action = &kernel.code[at].action;
         if let Action::Load(load) = action {
             // A fixed place in a constant bank is an operand of the instruction that uses it.
@@ -170,24 +181,10 @@ impl Folding {
             self.facts[at].is_folded = true;
             self.facts[reader].has_absorbed = true;
             self.facts[reader].multiplication = (name.opcode() == "mul").then_some(Pc(at as u32));
-        }
-    }
-
-    fn find_known_operands(&mut self, kernel: &Kernel) {
-        let infos = || (0..kernel.code.len()).map(|at| kernel.info(Pc(at as u32)));
-        let mut is_fixed = vec![None; kernel.rows as usize];
-        for info in infos() {
-            for slot in &info.writes {
-                let is_first = is_fixed[slot.index()].is_none();
-                is_fixed[slot.index()] = Some(is_first && info.reads.is_empty());
+            if let Some(user) = self.facts[reader].first_reader {
+                self.facts[user].follows_product |=
+                    matches!(info.unit, Unit::Single | Unit::Double);
             }
-        }
-        for (facts, info) in self.facts.iter_mut().zip(infos()) {
-            facts.knowledge = match info.reads.last() {
-                _ if info.reads.len() <= info.writes.len() => Knowledge::Literal,
-                Some(slot) if is_fixed[slot.index()] == Some(true) => Knowledge::FixedAtLaunch,
-                _ => Knowledge::Varying,
-            };
         }
     }
 

@@ -3,49 +3,84 @@
 use smallvec::SmallVec;
 
 use super::cache::{LINE_BYTES, SECTOR_BYTES};
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::Row;
 use crate::machine::Touch;
 use crate::machine::event::Pattern;
 
 const BANKS: u32 = 32;
 const WORD_BYTES: u32 = 4;
 
-/// Each line that an access reaches, with a bit for each of its sectors that it does.
-pub type Lines = SmallVec<[(u32, u8); 32]>;
+/// What an access reaches of one line, or of one row of the banks.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    pub line: u32,
+    /// A bit for each sector, and for each word at which a lane's bytes begin.
+    pub sectors: u8,
+    words: u32,
+}
+
+pub type Lines = SmallVec<[Reach; 32]>;
 
 /// The fewest passes or sectors of `unit` bytes that could serve this many lanes.
+#[inline(always)]
 pub fn fewest(touch: &Touch, unit: u32) -> u32 {
     (touch.lanes.count() * touch.size).div_ceil(unit)
 }
 
 /// How many passes the banks need. Each gives one word a pass, to all the lanes that want it.
-#[inline]
+#[inline(always)]
 pub fn bank_passes(touch: &Touch) -> u32 {
     match touch.pattern {
         Pattern::Uniform => 1,
         Pattern::Contiguous => fewest(touch, BANKS * WORD_BYTES),
-        Pattern::Scattered => scattered_passes(touch),
+        Pattern::Scattered if is_plainly_one_pass(touch) => 1,
+        Pattern::Scattered => {
+            let mut lines = Lines::new();
+            find_lines(touch, &mut lines);
+            passes_over(&lines)
+        }
     }
 }
 
-/// An aligned vector takes a whole group of banks, so only its first word need be looked at.
-fn scattered_passes(touch: &Touch) -> u32 {
-    let words = Row::from_fn(|lane| touch.offsets[lane] / WORD_BYTES);
-    let first = words[touch.lanes.first()];
-    // Words within one row of the banks cannot conflict.
-    if !words.lanes_where(|word| word.wrapping_sub(first) >= BANKS).overlaps(touch.lanes) {
-        return 1;
+/// Whether the words lie within one row's length, or each lane has a bank of its own.
+#[inline(always)]
+fn is_plainly_one_pass(touch: &Touch) -> bool {
+    let offsets = filled(touch);
+    let first = offsets[0] / WORD_BYTES;
+    or_of(&offsets, |offset| (offset / WORD_BYTES).wrapping_sub(first)) < BANKS
+        || or_of(&offsets, bank_bit).count_ones() == touch.lanes.count()
+}
+
+/// The most of these lines that need one bank. An aligned vector takes a whole group of banks, so
+/// only its first word need be looked at.
+#[inline(always)]
+pub fn passes_over(lines: &[Reach]) -> u32 {
+    if let [one, other] = lines {
+        return 1 + u32::from(one.words & other.words != 0);
     }
-    let (mut depths, mut seen) = ([0u8; BANKS as usize], [0u32; BANKS as usize]);
-    for lane in touch.lanes.iter() {
-        let (word, bank) = (words[lane], (words[lane] % BANKS) as usize);
-        let is_new = depths[bank] == 0
-            || seen[bank] != word
-                && !words.lanes_where(|w| w == word).overlaps(touch.lanes & LaneMask::below(lane));
-        depths[bank] += u8::from(is_new);
-        seen[bank] = word;
+    let mut depths = Row::ZERO;
+    for reach in lines {
+        depths = Row::from_fn(|bank| depths[bank] + (reach.words >> bank & 1));
     }
-    depths.into_iter().max().unwrap_or(1).into()
+    depths.iter().fold(1, |most, &depth| most.max(depth))
+}
+
+/// The offsets, with an active lane's in the others.
+#[inline(always)]
+fn filled(touch: &Touch) -> Row {
+    let mut offsets = Row::splat(touch.offsets[touch.lanes.first()]);
+    offsets.assign(touch.lanes, &touch.offsets);
+    offsets
+}
+
+#[inline(always)]
+fn or_of(row: &Row, bits: impl Fn(u32) -> u32) -> u32 {
+    row.iter().fold(0, |all, &word| all | bits(word))
+}
+
+#[inline(always)]
+fn bank_bit(offset: u32) -> u32 {
+    1 << (offset / WORD_BYTES % BANKS)
 }
 
 /// The same where lanes cannot share a word, as in an atomic.
@@ -74,28 +109,57 @@ pub fn sharing(touch: &Touch) -> (u32, u32) {
     (addresses, most)
 }
 
-/// Whether every lane is at one place within its 16 bytes, and not at their start.
-#[inline]
-pub fn continues_vector(touch: &Touch) -> bool {
+/// Where every lane is within its 16 bytes, or 0 if they differ.
+#[inline(always)]
+pub fn place_in_vector(touch: &Touch) -> u32 {
     let within = Row::from_fn(|lane| touch.offsets[lane] % 16);
-    within.uniform(touch.lanes).is_some_and(|offset| offset != 0)
+    within.uniform(touch.lanes).unwrap_or(0)
 }
 
-#[inline]
+#[inline(always)]
 pub fn find_lines(touch: &Touch, lines: &mut Lines) {
-    let mut add = |offset: u32| {
-        let (line, sector) = (offset / LINE_BYTES, 1 << (offset % LINE_BYTES / SECTOR_BYTES));
-        match lines.iter_mut().rfind(|(known, _)| *known == line) {
-            Some((_, sectors)) => *sectors |= sector,
-            None => lines.push((line, sector)),
+    const SECTORS: u32 = LINE_BYTES / SECTOR_BYTES;
+    if touch.pattern != Pattern::Scattered {
+        let [first, last] = [
+            touch.offsets[touch.lanes.first()] / SECTOR_BYTES,
+            touch.offsets[touch.lanes.last()] / SECTOR_BYTES,
+        ];
+        for line in first / SECTORS..last / SECTORS + 1 {
+            let (from, to) =
+                (first.saturating_sub(line * SECTORS), (last - line * SECTORS).min(SECTORS - 1));
+            lines.push(Reach { line, sectors: (2 << to) - (1 << from), words: 0 });
         }
-    };
-    if touch.pattern == Pattern::Scattered {
-        touch.lanes.iter().for_each(|lane| add(touch.offsets[lane]));
-    } else {
-        let (first, last) = (touch.offsets[touch.lanes.first()], touch.offsets[touch.lanes.last()]);
-        (first / SECTOR_BYTES..=last / SECTOR_BYTES).for_each(|sector| add(sector * SECTOR_BYTES));
+        return;
     }
+    let (offsets, mut left) = (filled(touch), touch.lanes);
+    while !left.is_empty() {
+        let line = offsets[left.first()] / LINE_BYTES;
+        let bits = Row::from_fn(|lane| {
+            if offsets[lane] / LINE_BYTES == line { bank_bit(offsets[lane]) } else { 0 }
+        });
+        let words = or_of(&bits, |bit| bit);
+        let [a, b, c, d] = words.to_le_bytes();
+        let sectors = u8::from(a != 0)
+            | u8::from(b != 0) << 1
+            | u8::from(c != 0) << 2
+            | u8::from(d != 0) << 3;
+        lines.push(Reach { line, sectors, words });
+        left -= bits.nonzero();
+    }
+}
+
+/// How many whole words of each lane the elements of a fragment come to. Some are read twice.
+pub fn fragment_words(touches: &[Touch]) -> usize {
+    let is_new = |&(at, touch): &(usize, &Touch)| {
+        touches[..at].iter().all(|other| other.offsets != touch.offsets)
+    };
+    let bytes: u32 = touches
+        .iter()
+        .enumerate()
+        .filter(is_new)
+        .map(|(_, touch)| touch.size.min(WORD_BYTES))
+        .sum();
+    bytes.div_ceil(WORD_BYTES) as usize
 }
 
 /// Local memory is interleaved: a line holds the same word of every lane.
@@ -105,7 +169,11 @@ pub fn find_local_lines(touch: &Touch, lines: &mut Lines) {
         let word = touch.offsets[left.first()] / WORD_BYTES;
         let same = left & touch.offsets.lanes_where(|offset| offset / WORD_BYTES == word);
         let sectors = (0..4).map(|at| u8::from(same.0.to_le_bytes()[at] != 0) << at).sum();
-        lines.extend((0..touch.size.div_ceil(WORD_BYTES)).map(|later| (word + later, sectors)));
+        lines.extend((0..touch.size.div_ceil(WORD_BYTES)).map(|later| Reach {
+            line: word + later,
+            sectors,
+            words: 0,
+        }));
         left -= same;
     }
 }

@@ -4,12 +4,14 @@ use smallvec::SmallVec;
 
 use super::cost::{self, Cost, Mnemonic};
 use super::fold::Folding;
-use super::parameters::{Parameters, UnitParameters};
+use super::operands;
+use super::parameters::{Parameters, Routine, UnitParameters};
+use super::turns::{self, Bundle};
 use crate::alu::Unit;
 use crate::lanes::Slot;
 use crate::program::{
-    AccessKind, Action, Atomic, AtomicOperation, Builtin, CollectiveOperation, Kernel, Pc, Scope,
-    Semantics,
+    AccessKind, Action, Atomic, AtomicOperation, CollectiveOperation, Kernel, Pc, Scope, Semantics,
+    Transfer,
 };
 use crate::ptx::Space;
 
@@ -18,32 +20,35 @@ const ALWAYS_READY: u32 = 0;
 const UNUSED: u32 = 1;
 /// Holds the condition of a branch that became a guard, whose own row may be reused meanwhile.
 const BRANCH_CONDITION: u32 = 2;
-/// Bounds how much of a scheduler one warp books before the others get to.
-const MAX_TURN_STEPS: usize = 48;
+/// When a parameter that is loaded after the latest branch arrives.
+pub const RELOADED_PARAMETER: u32 = 3;
 
 pub struct Lowered {
     pub ops: Vec<Op>,
     /// The size of a warp's scoreboard.
     pub cells: usize,
-    pub prints: bool,
     /// Whether instructions issue as they are written, as in a `-G` build.
     pub is_in_order: bool,
+    pub is_bundled: bool,
 }
 
 pub struct Op {
     pub reads: [u32; 3],
     pub write: u32,
+    pub guard: u32,
+    pub guard_delay: u16,
     pub rare: Option<Box<RareCells>>,
     pub cost: Cost,
     pub role: Role,
-    pub ends_turn: bool,
+    pub ends_piece: bool,
+    /// How many more steps a turn has whose first piece ends here.
+    pub run_on: u8,
+    pub bundle: Bundle,
     /// Whether lanes that part or meet here do so by predicates, which costs nothing.
     pub is_predicated: bool,
 }
 
 pub struct RareCells {
-    pub guard: u32,
-    pub guard_delay: u16,
     pub reads: Vec<u32>,
     pub writes: Vec<u32>,
 }
@@ -54,6 +59,14 @@ pub enum Role {
     Memory(MemoryOp),
     /// A shuffle.
     Exchange,
+    /// Takes a round for each of the distinct masks in this row.
+    Match(Slot),
+    /// Branches to a routine for the hard cases, which show in the exponent of its result.
+    Routine {
+        slow_path: Option<&'static Cost>,
+        result: Slot,
+        exponent: u32,
+    },
     Branch {
         rejoins: bool,
     },
@@ -83,18 +96,22 @@ pub struct MemoryOp {
     pub is_ordered: bool,
     /// Whether it is a load that is known to read nothing that the stores before it write.
     pub passes_stores: bool,
-    /// Whether an earlier access is to the bytes just below, so that one vector could do for both.
+    /// Whether an earlier shared access is to the bytes just below, so that one vector could do for both.
     pub may_join_vector: bool,
     pub skips_level_one: bool,
+    /// Whether it moves a `wmma` fragment, which the machine does an element at a time.
+    pub is_fragment: bool,
 }
 
-/// How shared memory does an atomic.
+/// How an atomic is done.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Update {
     /// The lanes on one address are counted, and added at once.
     Count,
+    /// The warp combines its operands, and one lane goes to memory.
+    Pooled,
     Native,
-    /// A loop of compare-and-swap.
+    /// In shared memory, a loop of compare-and-swap.
     Loop,
 }
 
@@ -112,13 +129,14 @@ impl MemoryOp {
             is_ordered: !semantics.is_weak(),
             passes_stores: false,
             may_join_vector: false,
+            is_fragment: false,
             skips_level_one: !semantics.is_weak() && semantics.scope != Scope::Cta,
         }
     }
 }
 
 impl Lowered {
-    pub fn new(kernel: &Kernel, parameters: &Parameters) -> Self {
+    pub fn new(kernel: &Kernel, parameters: &'static Parameters, takes_short_cuts: bool) -> Self {
         let (cell_of, cells) = assign_cells(kernel);
         let cells_of = |slots: &[Slot]| {
             let mut cells: SmallVec<[u32; 8]> = slots.iter().map(|s| cell_of[s.index()]).collect();
@@ -131,40 +149,38 @@ impl Lowered {
         let lower = |at: usize| {
             let (pc, instruction) = (Pc(at as u32), &kernel.code[at]);
             let (cost, role) = classify(kernel, pc, &folding, parameters);
-            let (reads, writes) =
+            let (mut reads, writes) =
                 (cells_of(&kernel.info(pc).reads), cells_of(&kernel.info(pc).writes));
+            reads.extend(indexes_parameter(kernel, &folding, pc).then_some(RELOADED_PARAMETER));
             let own_guard = instruction.guard.map(|guard| cell_of[guard.predicate.index()]);
             let guard = own_guard.or(folding.is_predicated(pc).then_some(BRANCH_CONDITION));
             let unwritten = if role == Role::Predicate { BRANCH_CONDITION } else { UNUSED };
             let rare = RareCells {
-                guard: guard.unwrap_or(ALWAYS_READY),
-                guard_delay: if cost.slots == 0 { 0 } else { parameters.control.guard },
                 reads: reads.iter().skip(3).copied().collect(),
                 writes: writes.iter().skip(1).copied().collect(),
             };
-            let is_common = guard.is_none() && rare.reads.is_empty() && rare.writes.is_empty();
+            let is_common = rare.reads.is_empty() && rare.writes.is_empty();
             Op {
                 reads: std::array::from_fn(|at| reads.get(at).copied().unwrap_or(ALWAYS_READY)),
                 write: writes.first().copied().unwrap_or(unwritten),
+                guard: guard.unwrap_or(ALWAYS_READY),
+                guard_delay: if cost.slots == 0 { 0 } else { parameters.control.guard },
                 rare: (!is_common).then(|| Box::new(rare)),
                 cost,
                 role,
-                ends_turn: role != Role::Compute
-                    || !is_pure(&instruction.action)
-                    || kernel.code.get(at + 1).is_none_or(|next| next.is_join)
-                    || (at + 1).is_multiple_of(MAX_TURN_STEPS),
+                ends_piece: turns::ends_piece(kernel, at, role),
+                run_on: 0,
+                bundle: Bundle::default(),
                 is_predicated: folding.is_predicated(pc),
             }
         };
-        let prints = kernel.code.iter().any(
-            |instruction| matches!(&instruction.action, Action::Builtin(call) if call.function == Builtin::Printf),
-        );
-        Self {
-            ops: (0..kernel.code.len()).map(lower).collect(),
-            cells,
-            prints,
-            is_in_order: !folding.is_optimised(),
+        let mut ops: Vec<Op> = (0..kernel.code.len()).map(lower).collect();
+        let is_bundled = takes_short_cuts && folding.is_optimised();
+        if takes_short_cuts {
+            turns::lengthen(kernel, &mut ops);
+            turns::bundle(&mut ops);
         }
+        Self { ops, cells, is_in_order: !folding.is_optimised(), is_bundled }
     }
 }
 
@@ -183,7 +199,7 @@ fn assign_cells(kernel: &Kernel) -> (Vec<u32>, usize) {
             *follows_previous[slot.index()].get_or_insert(true) &= after_previous == Some(slot);
         }
     }
-    let mut last = BRANCH_CONDITION;
+    let mut last = RELOADED_PARAMETER;
     let cell = |follows: Option<bool>| {
         last += u32::from(follows == Some(false));
         if follows.is_some() { last } else { ALWAYS_READY }
@@ -192,34 +208,50 @@ fn assign_cells(kernel: &Kernel) -> (Vec<u32>, usize) {
     (cells, last as usize + 1)
 }
 
-fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (Cost, Role) {
+/// An `IMAD.WIDE` has no room for both a scale and a parameter, and `ptxas` would rather load the
+/// parameter again than keep it in a register.
+fn indexes_parameter(kernel: &Kernel, folding: &Folding, pc: Pc) -> bool {
+    folding.has_fixed_operand(pc)
+        && folding.main_part(pc) != pc
+        && Mnemonic(kernel.mnemonic(folding.main_part(pc))).has("wide")
+}
+
+fn classify(
+    kernel: &Kernel,
+    pc: Pc,
+    folding: &Folding,
+    table: &'static Parameters,
+) -> (Cost, Role) {
     let (units, control) = (&table.units, &table.control);
     let (instruction, name) = (&kernel.code[pc.index()], Mnemonic(kernel.mnemonic(pc)));
     let action = match &instruction.action {
         Action::Aligned(inner) => inner,
         action => action,
     };
-    let transfer = |kind, space, semantics| {
-        let op = MemoryOp::new(kind, space, semantics);
+    let transfer = |kind, transfer: &Transfer| {
+        let op = MemoryOp::new(kind, transfer.address.space, transfer.semantics);
         let op = MemoryOp {
             passes_stores: kind == AccessKind::Read && name.has("nc") || folding.passes_stores(pc),
-            may_join_vector: folding.may_join_vector(pc),
+            may_join_vector: op.is_shared && folding.may_join_vector(pc),
             skips_level_one: op.skips_level_one || name.has_any(&["cg", "cv"]),
             ..op
         };
-        (units.access, Role::Memory(op))
+        let cost = match transfer.data.bytes() {
+            // It pays when it turns out not to.
+            _ if op.may_join_vector => Cost::FOLDED,
+            ..16 => units.access,
+            _ => units.wide_access,
+        };
+        (cost, Role::Memory(op))
     };
     match action {
         _ if folding.is_folded(pc) => (Cost::FOLDED, Role::Compute),
-        Action::Load(load) => transfer(AccessKind::Read, load.address.space, load.semantics),
-        Action::Store(store) => transfer(AccessKind::Write, store.address.space, store.semantics),
+        Action::Load(load) => transfer(AccessKind::Read, load),
+        Action::Store(store) => transfer(AccessKind::Write, store),
         Action::Atomic(atomic) => {
-            let cost = if is_pooled(atomic, kernel, folding, pc) {
-                units.pooled_add
-            } else {
-                units.access
-            };
-            (cost, Role::Memory(of_atomic(atomic, folding, pc)))
+            let op = of_atomic(atomic, folding, pc);
+            let is_pooled = op.update == Some(Update::Pooled);
+            (if is_pooled { units.pooled_add } else { units.access }, Role::Memory(op))
         }
         Action::Branch { .. } if folding.is_predicated(pc) => (Cost::FOLDED, Role::Predicate),
         Action::Branch { .. } if folding.is_unrolled(pc) => (Cost::FOLDED, Role::Unrolled),
@@ -245,28 +277,46 @@ fn classify(kernel: &Kernel, pc: Pc, folding: &Folding, table: &Parameters) -> (
             CollectiveOperation::Vote(_) | CollectiveOperation::Elect => {
                 (units.vote, Role::Compute)
             }
+            CollectiveOperation::MatchAny => {
+                (units.first_match, collective.to.map_or(Role::Exchange, Role::Match))
+            }
             _ => (units.warp_reduce, Role::Compute),
         },
-        _ => {
-            let (main, is_optimised) = (folding.main_part(pc), folding.is_optimised());
-            let (name, unit) = (Mnemonic(kernel.mnemonic(main)), kernel.info(main).unit);
-            let cost = match cost::of_computation(unit, name, folding.knowledge(pc), units) {
-                Cost::FOLDED if !is_optimised => units.add,
-                cost if folding.hides_in_barrier(pc) => Cost { latency: 0, ..cost },
-                cost if folding.stays_in_pipe(pc) => cost,
-                cost => Cost { latency: cost.latency + control.change_of_pipe, ..cost },
-            };
-            classify_by_name(name, unit, cost, units)
-        }
+        _ => classify_computation(kernel, pc, folding, table),
     }
 }
 
-fn classify_by_name(
-    name: Mnemonic,
-    unit: Unit,
-    computation: Cost,
-    units: &UnitParameters,
+fn classify_computation(
+    kernel: &Kernel,
+    pc: Pc,
+    folding: &Folding,
+    table: &'static Parameters,
 ) -> (Cost, Role) {
+    let (main, units) = (folding.main_part(pc), &table.units);
+    let (name, info) = (Mnemonic(kernel.mnemonic(main)), kernel.info(main));
+    let cost = match (info.unit, info.writes.last()) {
+        (Unit::SingleDivide | Unit::DoubleDivide, Some(&result)) => {
+            let Routine { usual, slow_path } = cost::routine(info.unit, name, units);
+            let exponent = if info.unit == Unit::DoubleDivide { 0x7ff0_0000 } else { 0x7f80_0000 };
+            // Where ptxas fuses a product and this run may not, an exact zero is seldom the GPU's.
+            let slow_path = Some(slow_path).filter(|_| !folding.follows_product(pc));
+            return (*usual, Role::Routine { slow_path, result, exponent });
+        }
+        (Unit::IntegerDivide, _) => {
+            cost::of_integer_division(name, operands::divisor(kernel, pc), units)
+        }
+        (unit, _) => cost::of_computation(unit, name, units),
+    };
+    let cost = match cost {
+        Cost::FOLDED if !folding.is_optimised() => units.add,
+        _ if folding.hides_in_barrier(pc) => Cost { latency: 0, span: 0, ..cost },
+        _ if folding.stays_in_pipe(pc) => cost,
+        _ => Cost { latency: cost.latency + table.control.change_of_pipe, ..cost },
+    };
+    classify_by_name(name, cost, units)
+}
+
+fn classify_by_name(name: Mnemonic, computation: Cost, units: &UnitParameters) -> (Cost, Role) {
     let read = |space| MemoryOp::new(AccessKind::Read, Some(space), Semantics::WEAK);
     let write = |space| MemoryOp::new(AccessKind::Write, Some(space), Semantics::WEAK);
     let memory = |op| (units.access, Role::Memory(op));
@@ -279,34 +329,32 @@ fn classify_by_name(
         "cp" | "barrier" => (Cost { latency: 1, ..units.access }, Role::Serial),
         "ldmatrix" => memory(read(Space::Shared)),
         "stmatrix" => memory(write(Space::Shared)),
-        "wmma" if name.has("load") => memory(read(Space::Shared)),
-        "wmma" if name.has("store") => memory(write(Space::Shared)),
-        "mbarrier" => (Cost { latency: units.shuffle.latency, ..units.access }, Role::Serial),
-        // These call a routine for the hard cases, and nothing is moved across a call.
-        _ if matches!(unit, Unit::SingleDivide | Unit::DoubleDivide) => (computation, Role::Serial),
+        "wmma" if name.has("load") => memory(MemoryOp { is_fragment: true, ..read(Space::Shared) }),
+        "wmma" if name.has("store") => {
+            memory(MemoryOp { is_fragment: true, ..write(Space::Shared) })
+        }
+        "mbarrier" if name.has_any(&["test_wait", "try_wait"]) => {
+            (Cost { latency: units.vote.latency, ..units.access }, Role::Serial)
+        }
+        "mbarrier" => (units.access, Role::Serial),
         _ => (computation, Role::Compute),
     }
-}
-
-/// `ptxas` has one lane add for its whole warp at a counter, and shuffles the result to the others.
-fn is_pooled(atomic: &Atomic, kernel: &Kernel, folding: &Folding, pc: Pc) -> bool {
-    let base = atomic.address.base.slot;
-    let earlier = (0..pc.0).map(|at| kernel.info(Pc(at)));
-    let writer = earlier.rev().find(|info| info.writes.contains(&base));
-    atomic.operation == AtomicOperation::Add
-        && !atomic.operand.ty.is_float()
-        && !folding.is_unread(pc)
-        && writer.map_or(base.is_constant(), |info| info.reads.is_empty())
 }
 
 fn of_atomic(atomic: &Atomic, folding: &Folding, pc: Pc) -> MemoryOp {
     let is_add = atomic.operation == AtomicOperation::Add;
     let is_swap =
         matches!(atomic.operation, AtomicOperation::Exchange | AtomicOperation::CompareAndSwap);
-    let update = if !is_swap && (atomic.operand.ty.is_float() || atomic.operand.bytes() > 4) {
+    let (ty, is_unread) = (atomic.operand.ty, folding.is_unread(pc));
+    let is_count = is_add && is_unread && atomic.operand.registers[0].slot.is_constant();
+    let update = if is_swap {
+        Update::Native
+    } else if ty.is_float() || ty.bytes() > 4 {
         Update::Loop
-    } else if is_add && atomic.operand.registers[0].slot.is_constant() && folding.is_unread(pc) {
+    } else if is_count && atomic.address.space == Some(Space::Shared) {
         Update::Count
+    } else if folding.has_fixed_operand(pc) && (is_add || is_unread) {
+        Update::Pooled
     } else {
         Update::Native
     };

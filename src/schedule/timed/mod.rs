@@ -2,8 +2,9 @@
 //!
 //! A kernel is first lowered to what `ptxas` would make of it ([`lower`]). Warps then take turns in
 //! the order of their clocks. A turn is a run of pure computation, which no other warp can see,
-//! and the one instruction that follows it. Multiprocessors advance in rounds, a window of cycles
-//! at a time, so that one's state stays in the host's cache.
+//! and the one instruction that follows it; large grids take longer ones ([`turns`]).
+//! Multiprocessors advance in rounds, a window of cycles at a time, so that one's state stays in
+//! the host's cache.
 
 mod cache;
 mod calendar;
@@ -13,8 +14,12 @@ mod footprint;
 mod lower;
 mod memory;
 mod multiprocessor;
+mod operands;
+mod outbox;
 mod parameters;
 mod profile;
+mod queue;
+mod turns;
 mod warp;
 
 use std::collections::VecDeque;
@@ -27,6 +32,7 @@ use super::Scheduler;
 use crate::error::Result;
 use crate::machine::asynchronous::Landing;
 use crate::machine::{Grid, Host, Launch, Status};
+use crate::program::{Action, Builtin};
 use cache::LevelTwo;
 use lower::Lowered;
 use multiprocessor::{Multiprocessor, Stop};
@@ -35,8 +41,6 @@ use parameters::Parameters;
 /// The state of this many warps fits the host's cache, so they can afford to keep close in time.
 const FEW_WARPS: u64 = 512;
 const DEADLOCK_CHECK_CYCLES: u64 = 4096;
-/// By one bulk copy. An estimate, from the width of a multiprocessor's link to L2.
-const COPIED_BYTES_PER_CYCLE: u32 = 64;
 
 #[derive(Clone)]
 pub struct Timed {
@@ -46,6 +50,12 @@ pub struct Timed {
     level_two: Arc<LevelTwo>,
     /// A multiprocessor for each further block that there is room for.
     vacancies: VecDeque<usize>,
+    /// Room that is kept for the next round, and the cycle at which it came free.
+    deferred: Vec<(u64, usize)>,
+    /// How many blocks a multiprocessor may start in this round, and how many the visited one has.
+    /// It runs far ahead of the others, and must leave them their share.
+    quota: u32,
+    taken: u32,
     started_clusters: u32,
     /// The multiprocessor being visited, and the last cycle of the round.
     visited: usize,
@@ -69,6 +79,8 @@ struct Pace {
     window: u64,
     /// A warp, of the others on its multiprocessor.
     lead: u64,
+    /// Those of [`turns`].
+    takes_short_cuts: bool,
 }
 
 /// What all multiprocessors use, lent to one for its visit.
@@ -79,15 +91,19 @@ struct Shared<'a> {
 }
 
 impl Pace {
-    fn of(launch: &Launch, code: &Lowered) -> Self {
+    fn of(launch: &Launch) -> Self {
         let warps = u64::from(launch.block_count()) * u64::from(launch.warps_per_block());
-        if code.prints {
+        let actions = || launch.kernel.code.iter().map(|instruction| &instruction.action);
+        if actions().any(
+            |action| matches!(action, Action::Builtin(call) if call.function == Builtin::Printf),
+        ) {
             // Lines come out in the order of their cycles.
-            Self { window: 0, lead: 0 }
+            Self { window: 0, lead: 0, takes_short_cuts: false }
         } else if warps <= FEW_WARPS || launch.cooperative || launch.cluster.volume() > 1 {
-            Self { window: 32, lead: 0 }
+            Self { window: 32, lead: 0, takes_short_cuts: false }
         } else {
-            Self { window: 8192, lead: 256 }
+            let reads_clock = actions().any(|action| matches!(action, Action::ReadCounter(_)));
+            Self { window: 8192, lead: 256, takes_short_cuts: !reads_clock }
         }
     }
 }
@@ -95,8 +111,9 @@ impl Pace {
 impl Timed {
     pub fn new(launch: &Launch, host: &Host, profiles: bool) -> Self {
         let parameters = Parameters::of(launch.arch);
-        let code = Lowered::new(&launch.kernel, parameters);
-        let model = Model { parameters, pace: Pace::of(launch, &code), code };
+        let pace = Pace::of(launch);
+        let code = Lowered::new(&launch.kernel, parameters, pace.takes_short_cuts);
+        let model = Model { parameters, pace, code };
         let count = launch.arch.multiprocessors().min(launch.block_count());
         let places = launch.max_resident_blocks().max(launch.cluster.volume() as u32);
         let data = cache::lines_in_use(launch, &host.device.memory);
@@ -107,6 +124,9 @@ impl Timed {
             vacancies: (0..places.min(launch.block_count()))
                 .map(|place| (place % count) as usize)
                 .collect(),
+            deferred: Vec::new(),
+            quota: 0,
+            taken: 0,
             started_clusters: 0,
             visited: count as usize,
             horizon: host.log.time,
@@ -137,7 +157,14 @@ impl Timed {
     }
 
     /// Returns false if there is no point in another round.
-    fn start_round(&mut self, grid: &Grid) -> bool {
+    fn start_round(&mut self, grid: &mut Grid, host: &mut Host) -> bool {
+        self.deferred.sort_unstable();
+        for (cycle, place) in std::mem::take(&mut self.deferred) {
+            self.vacancies.push_back(place);
+            self.start_clusters(cycle, grid, host);
+        }
+        let left = grid.launch.block_count() - grid.finished_count() - grid.resident_count();
+        self.quota = left / self.multiprocessors.len() as u32;
         let next_cycles = self.multiprocessors.iter().filter_map(|unit| unit.next_cycle());
         let Some(earliest) = next_cycles.min() else { return false };
         (self.visited, self.horizon) = (0, earliest + self.model.pace.window);
@@ -166,7 +193,13 @@ impl Scheduler for Timed {
     fn advance(&mut self, grid: &mut Grid, host: &mut Host, until: u64) -> Result<Option<Status>> {
         if self.started_clusters == 0 {
             let memory = &self.model.parameters.memory;
-            let (cycles, bytes_per_cycle) = (memory.dram_latency, COPIED_BYTES_PER_CYCLE);
+            let source = if self.level_two.holds_all() {
+                memory.level_two_latency
+            } else {
+                memory.dram_latency
+            };
+            let (cycles, bytes_per_cycle) =
+                (source + memory.copy_latency, memory.copied_bytes_per_cycle);
             grid.choose_landing(Landing::After { cycles, bytes_per_cycle });
             self.start_clusters(self.horizon, grid, host);
         }
@@ -174,13 +207,17 @@ impl Scheduler for Timed {
             if let Some(status) = grid.outcome() {
                 return Ok(Some(status));
             }
-            if self.visited == self.multiprocessors.len() && !self.start_round(grid) {
+            if self.visited == self.multiprocessors.len() && !self.start_round(grid, host) {
                 return Ok(Some(grid.stalled_status()));
             }
             match self.visit(grid, host, until)? {
                 Stop::Paused => return Ok(None),
-                Stop::Horizon => self.visited += 1,
+                Stop::Horizon => (self.visited, self.taken) = (self.visited + 1, 0),
+                Stop::BlockEnded { cycle } if self.taken >= self.quota => {
+                    self.deferred.push((cycle, self.visited));
+                }
                 Stop::BlockEnded { cycle } => {
+                    self.taken += 1;
                     self.vacancies.push_back(self.visited);
                     self.start_clusters(cycle, grid, host);
                 }

@@ -1,18 +1,18 @@
 //! One multiprocessor: gives its warps turns in the order of their clocks.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::calendar::Ports;
 use super::memory::MemoryPath;
 use super::parameters::Parameters;
+use super::queue::Queue;
 use super::warp::{Outcome, WarpClock};
 use super::{Model, Shared};
 use crate::error::Result;
-use crate::machine::{Grid, Host, Launch, Strand, Turn};
+use crate::lanes::{LaneMask, with_vectors};
+use crate::machine::{Grid, Host, Launch, Strand, Warp};
 
-const SCHEDULERS: usize = 4;
+pub const SCHEDULERS: usize = 4;
 /// How often waiting warps are looked at, in case something outside their block has let them go.
 const POLL_CYCLES: u64 = 128;
 
@@ -22,8 +22,8 @@ pub struct Multiprocessor {
     warps: Vec<Place>,
     /// The first place of each block that has ended.
     vacant: Vec<usize>,
-    queue: BinaryHeap<Reverse<Appointment>>,
-    /// The warp whose turn has begun.
+    queue: Queue,
+    /// The warp whose turn has begun. Its old appointment stays in the queue until it gives way.
     current: Option<usize>,
     /// How many warps are [`Presence::Waiting`], and when to look at them again.
     waiting: u32,
@@ -31,6 +31,7 @@ pub struct Multiprocessor {
     /// The cycle at which the current warp was chosen, and the latest that any has reached.
     began: u64,
     now: u64,
+    next_admission: u64,
     ports: [Ports; SCHEDULERS],
     memory: MemoryPath,
 }
@@ -51,26 +52,6 @@ enum Presence {
     Waiting,
 }
 
-/// A cycle and a place in one word, which sorts by cycle.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Appointment(u64);
-
-impl Appointment {
-    const PLACE_BITS: u32 = 12;
-
-    fn new(cycle: u64, place: usize) -> Self {
-        Self(cycle << Self::PLACE_BITS | place as u64)
-    }
-
-    fn cycle(self) -> u64 {
-        self.0 >> Self::PLACE_BITS
-    }
-
-    fn place(self) -> usize {
-        self.0 as usize % (1 << Self::PLACE_BITS)
-    }
-}
-
 /// Why a visit ended.
 pub enum Stop {
     Horizon,
@@ -79,14 +60,15 @@ pub enum Stop {
 }
 
 impl Place {
-    /// What the warp runs next. This alone decides whether a warp can be chosen.
-    #[inline]
-    fn runnable<'a>(&self, grid: &'a Grid) -> Option<&'a Strand> {
-        grid.block(self.seat)?.warps[self.warp as usize].next()
+    #[inline(always)]
+    fn warp<'a>(&self, grid: &'a Grid) -> Option<&'a Warp> {
+        Some(&grid.block(self.seat)?.warps[self.warp as usize])
     }
 
-    fn has_exited(&self, grid: &Grid) -> bool {
-        grid.block(self.seat).is_none_or(|block| block.warps[self.warp as usize].live.is_empty())
+    /// What the warp runs next. This alone decides whether a warp can be chosen.
+    #[inline(always)]
+    fn runnable<'a>(&self, grid: &'a Grid) -> Option<&'a Strand> {
+        self.warp(grid)?.next()
     }
 }
 
@@ -96,12 +78,13 @@ impl Multiprocessor {
         Self {
             warps: Vec::new(),
             vacant: Vec::new(),
-            queue: BinaryHeap::new(),
+            queue: Queue::new(1),
             current: None,
             waiting: 0,
             next_poll: 0,
             began: 0,
             now: 0,
+            next_admission: 0,
             ports: Default::default(),
             memory: MemoryPath::new(&parameters.memory, launch, peers, data_lines),
         }
@@ -112,18 +95,21 @@ impl Multiprocessor {
             self.warps.resize_with(self.warps.len() + warps as usize, Place::default);
             self.warps.len() - warps as usize
         });
+        self.queue.make_room(self.warps.len());
+        let cycle = cycle.max(self.next_admission);
+        self.next_admission = cycle + u64::from(model.parameters.block_interval);
         let start = cycle + u64::from(model.parameters.block_start);
         for (warp, index) in (0..warps).zip(first..) {
             let place = &mut self.warps[index];
             (place.seat, place.warp, place.presence) = (seat, warp, Presence::Queued);
             place.clock.restart(start, &model.code);
-            self.queue.push(Reverse(Appointment::new(start, index)));
+            self.queue.set(index, Some(start));
         }
     }
 
     /// When there is next something to do, unless no block is here.
     pub fn next_cycle(&self) -> Option<u64> {
-        let turn = self.queue.peek().map(|next| next.0.cycle());
+        let turn = self.queue.first().map(|next| next.cycle());
         turn.into_iter().chain((self.waiting > 0).then_some(self.next_poll)).min()
     }
 
@@ -140,105 +126,122 @@ impl Multiprocessor {
         horizon: u64,
         until: u64,
     ) -> Result<Stop> {
+        let stop = with_vectors(
+            #[inline(always)]
+            || self.give_turns(grid, host, shared, horizon, until),
+        )?;
+        if matches!(stop, Stop::Horizon) && self.waiting > 0 && self.next_poll <= horizon {
+            self.next_poll = horizon + POLL_CYCLES;
+            self.wake(0..self.warps.len(), horizon, grid, shared);
+        }
+        Ok(stop)
+    }
+
+    #[inline(always)]
+    fn give_turns(
+        &mut self,
+        grid: &mut Grid,
+        host: &mut Host,
+        shared: &mut Shared,
+        horizon: u64,
+        until: u64,
+    ) -> Result<Stop> {
         while let Some(index) = self.current.or_else(|| self.choose(horizon)) {
             self.current = Some(index);
             let place = &self.warps[index];
-            let strand = place.runnable(grid);
-            let Some(lanes) = strand.filter(|s| place.clock.expects(s.pc)).map(|s| s.lanes) else {
-                self.plan(index, grid, shared);
-                continue;
-            };
-            if host.log.steps >= until {
-                return Ok(Stop::Paused);
-            }
-            let Some(turn) = self.take_turn(index, grid, host, until)? else { continue };
-            let place = &mut self.warps[index];
-            let (next, touched) = (place.runnable(grid), grid.touched());
-            let owner = place.seat * 32 + place.warp as usize;
-            let outcome = Outcome { lanes, next, touched, slept: turn.slept, owner };
-            let ports = &mut self.ports[index % SCHEDULERS];
-            place.clock.finish_turn(&outcome, ports, &mut self.memory, shared);
-            self.now = self.now.max(place.clock.cycle());
-
             let (seat, first) = (place.seat, index - place.warp as usize);
-            let block = first..first + grid.launch.warps_per_block() as usize;
-            if turn.opened_barrier {
-                self.open_barrier(index, block, grid, shared);
+            let strand = place.runnable(grid).filter(|strand| place.clock.expects(strand.pc));
+            let mut lanes =
+                strand.map(|strand| strand.lanes).or_else(|| self.appoint(index, grid, shared));
+            // The warp stays current while its next turn is due already.
+            let (latest, mut is_due) = (self.began + shared.model.pace.lead, strand.is_some());
+            while let Some(running) =
+                lanes.filter(|_| is_due || self.warps[index].clock.cycle() <= latest)
+            {
+                if host.log.steps >= until {
+                    return Ok(Stop::Paused);
+                }
+                (lanes, is_due) = self.take_turn((index, running), grid, host, shared, until)?;
             }
-            self.plan(index, grid, shared);
-            if grid.block(seat).is_none() {
+            self.current = None;
+            self.queue.set(index, lanes.map(|_| self.warps[index].clock.cycle()));
+            if lanes.is_none() && grid.block(seat).is_none() {
                 self.vacant.push(first);
                 return Ok(Stop::BlockEnded { cycle: self.now });
             }
         }
-        if self.waiting > 0 && self.next_poll <= horizon {
-            self.next_poll = horizon + POLL_CYCLES;
-            self.wake(0..self.warps.len(), horizon, grid, shared);
-        }
         Ok(Stop::Horizon)
     }
 
-    #[inline]
+    #[inline(always)]
     fn choose(&mut self, horizon: u64) -> Option<usize> {
-        let Reverse(next) = *self.queue.peek().filter(|next| next.0.cycle() <= horizon)?;
-        self.queue.pop();
+        let next = self.queue.first().filter(|next| next.cycle() <= horizon)?;
         self.began = next.cycle();
         Some(next.place())
     }
 
-    /// Runs the warp's plan. Returns `None` if some of it is left, as at step `until`.
-    #[inline]
+    /// Runs the plan of a warp's lanes. Returns the lanes that are to run next, and whether they
+    /// have some of the same plan left, as at step `until`.
+    #[inline(always)]
     fn take_turn(
         &mut self,
-        index: usize,
+        (index, lanes): (usize, LaneMask),
         grid: &mut Grid,
         host: &mut Host,
+        shared: &mut Shared,
         until: u64,
-    ) -> Result<Option<Turn>> {
-        let Place { seat, warp, clock, .. } = &mut self.warps[index];
+    ) -> Result<(Option<LaneMask>, bool)> {
+        let place = &mut self.warps[index];
         // An observer of single instructions is told the cycle of each.
         let most = if grid.interests().instructions { 1 } else { u64::MAX };
-        let (steps, cycle) = clock.next_steps(most.min(until - host.log.steps));
+        let (steps, cycle) = place.clock.next_steps(most.min(until - host.log.steps));
         host.cycle = Some(cycle);
         host.log.time = host.log.time.max(cycle);
-        let turn = grid.run_warp(*seat, *warp, steps, host)?;
-        clock.note_steps(turn.steps);
-        Ok(clock.is_plan_done().then_some(turn))
-    }
-
-    /// Times the current warp's next turn, and keeps it current only if that turn is due already.
-    #[inline]
-    fn plan(&mut self, index: usize, grid: &Grid, shared: &mut Shared) {
-        let Some(appointment) = self.appoint(index, grid, shared) else {
-            self.current = None;
-            return;
+        let turn = grid.run_warp(place.seat, place.warp, steps, host)?;
+        let warp = place.warp(grid);
+        let outcome = Outcome {
+            lanes,
+            next: warp.and_then(Warp::next),
+            rows: warp.map_or(&[], |warp| &warp.rows),
+            touched: grid.touched(),
+            slept: turn.slept,
+            owner: place.seat * 32 + place.warp as usize,
         };
-        if appointment.cycle() > self.began + shared.model.pace.lead {
-            self.current = None;
-            self.queue.push(Reverse(appointment));
+        let ports = &mut self.ports[index % SCHEDULERS];
+        if place.clock.catch_up(turn.steps, &outcome, ports, &mut self.memory, shared) {
+            self.now = self.now.max(place.clock.cycle());
+            if turn.opened_barrier {
+                self.open_barrier(index, grid, shared);
+            }
+        } else if let Some(next) = outcome.next.filter(|next| place.clock.expects(next.pc)) {
+            return Ok((Some(next.lanes), true));
         }
+        let Some(next) = outcome.next else { return Ok((self.set_aside(index, grid), false)) };
+        self.warps[index].clock.plan(next.pc, &mut self.ports[index % SCHEDULERS], shared);
+        Ok((Some(next.lanes), false))
     }
 
-    #[inline]
-    fn appoint(&mut self, index: usize, grid: &Grid, shared: &mut Shared) -> Option<Appointment> {
+    /// Times a warp's next turn, and returns its lanes.
+    fn appoint(&mut self, index: usize, grid: &Grid, shared: &mut Shared) -> Option<LaneMask> {
         let place = &mut self.warps[index];
-        let Some(strand) = place.runnable(grid) else {
-            let has_exited = place.has_exited(grid);
-            place.presence = if has_exited { Presence::Gone } else { Presence::Waiting };
-            self.waiting += u32::from(!has_exited);
-            return None;
-        };
+        let Some(strand) = place.runnable(grid) else { return self.set_aside(index, grid) };
         place.clock.plan(strand.pc, &mut self.ports[index % SCHEDULERS], shared);
-        Some(Appointment::new(place.clock.cycle(), index))
+        Some(strand.lanes)
     }
 
-    fn open_barrier(
-        &mut self,
-        opener: usize,
-        block: Range<usize>,
-        grid: &Grid,
-        shared: &mut Shared,
-    ) {
+    /// For a warp that has no lanes to run.
+    #[inline(always)]
+    fn set_aside(&mut self, index: usize, grid: &Grid) -> Option<LaneMask> {
+        let place = &mut self.warps[index];
+        let has_exited = place.warp(grid).is_none_or(|warp| warp.live.is_empty());
+        place.presence = if has_exited { Presence::Gone } else { Presence::Waiting };
+        self.waiting += u32::from(!has_exited);
+        None
+    }
+
+    fn open_barrier(&mut self, opener: usize, grid: &Grid, shared: &mut Shared) {
+        let start = opener - self.warps[opener].warp as usize;
+        let block = start..start + grid.launch.warps_per_block() as usize;
         let first = self.now + u64::from(shared.model.parameters.control.barrier);
         let last = self.wake(block, first, grid, shared);
         if self.warps[opener].clock.waits_at_barrier(&shared.model.code) {
@@ -261,8 +264,8 @@ impl Multiprocessor {
                 self.waiting -= 1;
                 place.clock.release(cycle, shared);
                 cycle += u64::from(shared.model.parameters.control.barrier_per_warp);
-                let appointment = self.appoint(index, grid, shared);
-                self.queue.extend(appointment.map(Reverse));
+                self.appoint(index, grid, shared);
+                self.queue.set(index, Some(self.warps[index].clock.cycle()));
             }
         }
         cycle
