@@ -140,7 +140,10 @@ pub trait Handler<A, R>: Copy + Send + Sync + 'static {
 /// Implements both traits for this many parameters, and for every smaller number.
 macro_rules! for_tuples {
     () => { for_tuples!(@one); };
-    ($first:ident $($rest:ident)*) => { for_tuples!(@one $first $($rest)*); for_tuples!($($rest)*); };
+    ($first:ident $($rest:ident)*) => {
+        for_tuples!(@one $first $($rest)*);
+        for_tuples!($($rest)*);
+    };
     (@one $($name:ident)*) => {
         #[allow(unused_variables, reason = "the empty tuple uses none")]
         impl<$($name: Argument),*> Argument for ($($name,)*) {
@@ -165,4 +168,4 @@ macro_rules! for_tuples {
     };
 }
 
-for_tuples!(A B C D E F G H I J K L);
+for_tuples!(A B C D E F G);

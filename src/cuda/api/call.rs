@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::state::Initialisation;
 use super::{Library, Needs, Ptr, Result, State, Status, Symbol, Thread, require};
-use crate::cuda::gpu::Wait;
+use crate::cuda::gpu::{Session, Wait};
 use crate::cuda::protocol::{Request, request};
 use crate::cuda::server::{Answer, Link, Process, Server, TICK, lock};
 
@@ -93,12 +93,12 @@ impl<'a> Call<'a> {
     pub fn unsupported(&self, what: &str) -> Status {
         let code =
             if self.is_driver() { "CUDA_ERROR_NOT_SUPPORTED" } else { "cudaErrorNotSupported" };
-        self.refuse(what, &format!("{what} is not implemented, and returns {code}"))
+        self.server.refuse(what, &format!("{what} is not implemented, and returns {code}"));
+        Status::NotSupported
     }
 
-    pub fn refuse(&self, what: &str, explanation: &str) -> Status {
-        self.server.refuse(what, explanation);
-        Status::NotSupported
+    pub fn session(&self) -> &Session {
+        &self.server.session
     }
 }
 
@@ -202,7 +202,7 @@ impl Call<'_> {
         value
     }
 
-    /// Hands what kernels printed to the C library, so that it keeps its place among the host's text.
+    /// What kernels printed goes through the C library, to keep its place among the host's text.
     pub fn flush_output(&mut self) -> Result {
         let output = self.gpu.take_output();
         for (text, file) in [(output.stdout, 1), (output.stderr, 2)] {
@@ -218,7 +218,7 @@ impl Call<'_> {
     }
 
     pub fn wait(&mut self, wait: &Wait) -> Result {
-        while !self.gpu.wait(wait)? && !self.server.session.has_stopped() {
+        while !self.gpu.wait(wait)? && !self.session().has_stopped() {
             self.state = None;
             thread::sleep(TICK);
             self.state = Some(lock(&self.process.state));

@@ -5,6 +5,8 @@ use super::{Call, Library, Needs, Ptr, Result, Status, Table, properties, requir
 
 pub const DRIVER_VERSION: i32 = 13000;
 const BUS_ID: &str = "0000:00:00.0";
+/// CUDA 12 keeps the old name for the shorter struct of CUDA 11.
+const PROPERTIES_BYTES_IN_11: usize = 728;
 const MOST_LINEAR_TEXELS: u64 = 1 << 30;
 
 pub fn declare(table: &mut Table) {
@@ -19,7 +21,8 @@ pub fn declare(table: &mut Table) {
     table.add("cudaChooseDevice", choose);
     table.add("cudaSetValidDevices", set_valid);
     table.add("cudaDeviceGetAttribute cuDeviceGetAttribute", attribute);
-    table.add("cudaGetDeviceProperties cudaGetDeviceProperties_v2", all_properties);
+    table.add("cudaGetDeviceProperties@13 cudaGetDeviceProperties_v2", all::<{ usize::MAX }>);
+    table.add("cudaGetDeviceProperties@12", all::<PROPERTIES_BYTES_IN_11>);
     table.add("cuDeviceGetName", name);
     table.add("cuDeviceGetUuid cuDeviceGetUuid_v2", uuid);
     table.add("cuDeviceTotalMem_v2", total_memory);
@@ -80,10 +83,11 @@ fn attribute(call: &mut Call, out: Ptr<i32>, number: u32, device: i32) -> Result
     call.put(out, properties::attribute(call.gpu.arch(), number).ok_or(Status::InvalidValue)?)
 }
 
-fn all_properties(call: &mut Call, out: u64, device: i32) -> Result {
+fn all<const MOST_BYTES: usize>(call: &mut Call, out: u64, device: i32) -> Result {
     check(device)?;
     let (arch, (_, total)) = (call.gpu.arch(), call.gpu.memory_info());
-    call.put_list(Ptr::at(out), &properties::device_prop(call.symbol.library, arch, total))
+    let bytes = properties::device_prop(call.symbol.library, arch, total);
+    call.put_list(Ptr::at(out), &bytes[..bytes.len().min(MOST_BYTES)])
 }
 
 fn name(call: &mut Call, out: u64, room: i32, device: i32) -> Result {

@@ -3,28 +3,32 @@
 use super::abi::{LookupResult, flag};
 use super::device::{DRIVER_VERSION, version_of};
 use super::{Call, Needs, Ptr, Result, Status, Table, require};
+use crate::error::Error;
 
 /// A later form of a function, such as `_v2`, is followed by the CUDA version that brought it.
 const EXPORTS: &str = include_str!("../shim/exports/libcuda.so.1.txt");
 
-const STATIC_RUNTIME: &str = "\
-this program carries a CUDA runtime of its own, which needs the driver's private interfaces
-  help: relink it with `nvcc -cudart shared` (in CMake, set CMAKE_CUDA_RUNTIME_LIBRARY to Shared)
-  note: cuBLAS and NVIDIA's other closed libraries carry one too, and cannot run here";
+/// Names the private table that a real runtime asks the driver for as it starts.
+const RUNTIME_TABLE: u128 = 0x6bd5_fb6c_5bf4_e74a_8987_d939_12fd_9df9;
 
 pub fn declare(table: &mut Table) {
     table.needs = Needs::Nothing;
     table.add("cuGetProcAddress_v2", find).short("cuGetProcAddress");
+    table.add("cuGetExportTable", private_table);
     table.add("cudaGetDriverEntryPoint", find_for_runtime);
     table.add("cudaGetDriverEntryPointByVersion", find_by_version);
 }
 
-pub fn refuse(call: &Call, name: &str) -> Status {
-    if name.ends_with("GetExportTable") {
-        call.refuse(name, STATIC_RUNTIME)
-    } else {
-        call.unsupported(name)
+/// There are no private tables. Others who ask, such as NVRTC, do well without theirs.
+fn private_table(call: &mut Call, _out: u64, name: Ptr<[u8; 16]>) -> Result {
+    if u128::from_be_bytes(call.get(name)?) == RUNTIME_TABLE {
+        let error = Error::new(format!("`{}` has a CUDA runtime linked into it", call.program_name()))
+            .with_help("relink it with `nvcc -cudart shared`; in CMake, set CMAKE_CUDA_RUNTIME_LIBRARY to Shared")
+            .with_help("cuBLAS and NVIDIA's other closed libraries carry such a runtime too, and cannot run");
+        call.session().fail(error);
+        return Err(Status::NotSupported);
     }
+    Err(call.unsupported("cuGetExportTable"))
 }
 
 /// The newest form of the function in that version of CUDA.

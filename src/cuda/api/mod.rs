@@ -109,7 +109,7 @@ pub(super) fn answer(
             let mut arguments = Arguments::new(registers, stack, entry.is_short, &process.memory);
             call.prepare(entry.needs).and_then(|()| entry.run(&mut call, &mut arguments))
         }
-        None => Err(entry_points::refuse(&call, name)),
+        None => Err(call.unsupported(name)),
     };
     result.unwrap_or_else(|status| call.fail(status) as u64)
 }

@@ -1,4 +1,4 @@
-//! What nvcc's start-up code tells the runtime: its fatbins, and the host's names for what is in them.
+//! What nvcc's start-up code tells the runtime: its fatbins, and the host's names for their parts.
 //!
 //! Only addresses are kept. A fatbin is read and loaded when something in it is first used.
 

@@ -136,7 +136,7 @@ impl Server {
             Ok(process) => process,
             Err(cause) => {
                 let message = format!("cannot open the memory of process {}: {cause}", greeting[0]);
-                return self.refuse("access to the program's memory", &message);
+                return self.session.fail(Error::new(message));
             }
         };
         let mut thread = Thread::new();

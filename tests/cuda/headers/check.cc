@@ -9,6 +9,8 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <fatbinary_section.h>
+#define __CUDA_INTERNAL_COMPILATION__  // and the calls that nvcc generates
+#define __COMMON_FUNCTIONS_H__  // but not the maths that comes with them
 #include <crt/host_runtime.h>
 
 template <size_t BYTES> struct Value {

@@ -81,6 +81,7 @@ CALL(cuFuncSetCacheConfig, Value<8>, Value<4>)
 CALL(cuFuncSetSharedMemConfig, Value<8>, Value<4>)
 CALL(cuGetErrorName, Value<4>, Pointer<8>)
 CALL(cuGetErrorString, Value<4>, Pointer<8>)
+CALL(cuGetExportTable, Value<8>, Pointer<16>)
 CALL(cuGetProcAddress, Value<8>, Pointer<8>, Value<4>, Value<8>)
 CALL(cuGetProcAddress_v2, Value<8>, Pointer<8>, Value<4>, Value<8>, Pointer<4>)
 CALL(cuGraphAddChildGraphNode, Pointer<8>, Value<8>, Pointer<8>, Value<8>, Value<8>)
@@ -363,7 +364,12 @@ CALL(cudaGetChannelDesc, Pointer<20>, Value<8>)
 CALL(cudaGetDevice, Pointer<4>)
 CALL(cudaGetDeviceCount, Pointer<4>)
 CALL(cudaGetDeviceFlags, Pointer<4>)
+#if CUDART_VERSION >= 13000
 CALL(cudaGetDeviceProperties, Value<8>, Value<4>)
+#endif
+#if CUDART_VERSION < 13000
+CALL(cudaGetDeviceProperties, Value<8>, Value<4>)
+#endif
 CALL(cudaGetDeviceProperties_v2, Value<8>, Value<4>)
 CALL(cudaGetDriverEntryPoint, Value<8>, Pointer<8>, Value<8>, Pointer<4>)
 CALL(cudaGetDriverEntryPointByVersion, Value<8>, Pointer<8>, Value<4>, Value<8>, Pointer<4>)

@@ -134,7 +134,8 @@ fn paired(c_struct: &str, c_fields: &str, offsets: &[usize]) -> String {
 fn runtime_structs() -> String {
     let all = [
         offsets!(Extent: width height depth => "cudaExtent": "width height depth"),
-        offsets!(PitchedPtr: address pitch width height => "cudaPitchedPtr": "ptr pitch xsize ysize"),
+        offsets!(PitchedPtr: address pitch width height
+            => "cudaPitchedPtr": "ptr pitch xsize ysize"),
         offsets!(Location: kind id => "cudaMemLocation": "type id"),
         offsets!(ChannelFormat: bits kind => "cudaChannelFormatDesc": "x f"),
         offsets!(Copy3d: from.array from.position from.pointer to extent kind
@@ -192,8 +193,9 @@ fn driver_structs() -> String {
             "srcXInBytes srcLOD srcMemoryType srcPitch srcHeight dstXInBytes WidthInBytes"),
         offsets!(DriverCopy3d: from.context from.pitch to extent
             => "CUDA_MEMCPY3D_PEER": "srcContext srcPitch dstXInBytes WidthInBytes"),
-        offsets!(DriverKernelNode: node.grid node.block node.shared_bytes node.arguments kernel context
-            => "CUDA_KERNEL_NODE_PARAMS": "gridDimX blockDimX sharedMemBytes kernelParams kern ctx"),
+        offsets!(DriverKernelNode: node.grid node.block node.shared_bytes node.arguments
+            kernel context => "CUDA_KERNEL_NODE_PARAMS":
+            "gridDimX blockDimX sharedMemBytes kernelParams kern ctx"),
         offsets!(LaunchConfig: block shared_bytes stream attributes attribute_count
             => "CUlaunchConfig": "blockDimX sharedMemBytes hStream attrs numAttrs"),
         offsets!(ArrayDescriptor: height format channels

@@ -87,13 +87,13 @@ fn a_call_that_is_not_implemented_fails_and_is_named_once() {
 }
 
 #[test]
-fn a_static_runtime_is_told_to_relink() {
-    let finished = play_text("cuGetExportTable _ [ 0 0 ] -> 801");
-    assert!(
-        finished.stderr.contains("relink it with `nvcc -cudart shared`"),
-        "{}",
-        finished.stderr
-    );
+fn a_static_runtime_is_told_to_relink_and_nvrtc_is_not() {
+    let (runtime, nvrtc) = ("0x4ae7f45b6cfbd56b 0xf99dfd1239d98789", "0x41cce63ad35191da 0");
+    for (table, is_told, code) in [(runtime, true, 2), (nvrtc, false, 0)] {
+        let finished = play_text(&format!("cuGetExportTable _ [ {table} ] -> 801"));
+        let outcome = (finished.stderr.contains("`nvcc -cudart shared`"), finished.code);
+        assert_eq!(outcome, (is_told, Some(code)), "{}", finished.stderr);
+    }
 }
 
 #[test]
@@ -198,7 +198,8 @@ fn the_manual_lists_the_calls_that_work() {
         }
     }
     let public = entries().map(|entry| entry.plain_name().to_owned());
-    let implemented: BTreeSet<String> = public.filter(|name| !name.starts_with("__")).collect();
+    let implemented: BTreeSet<String> =
+        public.filter(|name| !name.starts_with("__") && name != "cuGetExportTable").collect();
     let different: Vec<_> = listed.symmetric_difference(&implemented).collect();
     assert!(different.is_empty(), "{different:?}");
 }
