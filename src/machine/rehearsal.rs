@@ -35,8 +35,7 @@ impl Grid {
         let in_doubt = warp.strands().find_map(|strand| Some((strand, strand.watch.in_doubt()?)));
         let Some((strand, body)) = in_doubt else { return };
         let lanes = strand.lanes;
-        // A loop that polls nothing is there to let time pass.
-        let is_endless = warp.polls.latest_by(lanes).next().is_some() && {
+        let is_endless = {
             let (grid, device) = (self.clone(), host.device.clone());
             let (log, start) =
                 (Log { steps: host.log.steps, ..Log::default() }, strand.standing(index));
@@ -59,7 +58,8 @@ impl Rehearsal<'_> {
                 return Some(false);
             }
         }
-        Some(true)
+        // A loop that polls nothing is there to let time pass.
+        Some(self.bring_forward()?.polls.latest_by(lanes).next().is_some())
     }
 
     /// Makes some of the strand's lanes the next to run.
