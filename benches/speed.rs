@@ -52,8 +52,12 @@ fn geometric_mean(values: &[f64]) -> f64 {
     (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
 
+fn all_cores() -> String {
+    format!("-j{}", std::thread::available_parallelism().unwrap())
+}
+
 fn workloads() {
-    let all = format!("-j{}", std::thread::available_parallelism().unwrap());
+    let all = all_cores();
     println!(
         "| Workload | Checked, s | `--no-check`, s | Peak, MB | `timed` / `fast` | `-j2` gain | `{all}` gain | `-G` rate / `-O3` |"
     );
@@ -85,7 +89,10 @@ fn print_row(name: &str, [checked, unchecked, peak, timed, two, all, debug]: [f6
 }
 
 fn stress() {
-    println!("\n| Kernel | Threads | Checked, s | `--no-check`, s | Peak, MB |");
+    let all = all_cores();
+    println!(
+        "\n| Kernel | Threads | Checked, s | `--no-check`, s | Peak, MB | `-j2` gain | `{all}` gain |"
+    );
     let million = ["twin", "racy", "racy_on_one_word", "atomics", "locks", "divergent"]
         .map(|kernel| (kernel, 4096, 256));
     for (kernel, grid, block) in
@@ -94,11 +101,13 @@ fn stress() {
         let (threads, module) = (grid * block, "benches/workloads/stress/nvcc13-O3.ptx");
         let words = if kernel == "empty" { 1 } else { threads };
         let run = format!(
-            "run {module} --kernel {kernel} --grid {grid} --block {block} --arg u32[{words}]=0 -j1"
+            "run {module} --kernel {kernel} --grid {grid} --block {block} --arg u32[{words}]=0"
         );
-        let (checked, unchecked) = (measure(&run), measure(&format!("{run} --no-check")));
+        let with = |flags: &str| measure(&format!("{run} {flags}"));
+        let (checked, unchecked) = (with("-j1"), with("-j1 --no-check"));
+        let [two, every] = ["-j2", &all].map(|jobs| checked.seconds / with(jobs).seconds);
         println!(
-            "| {kernel} | {threads} | {:.3} | {:.3} | {} |",
+            "| {kernel} | {threads} | {:.3} | {:.3} | {} | {two:.2} | {every:.1} |",
             checked.seconds, unchecked.seconds, checked.megabytes
         );
     }

@@ -3,11 +3,12 @@
 //! They belong to the thread because memory is counted by the allocator, which knows nothing else
 //! of its caller. So one kernel's limit holds whatever runs beside it.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
+use mimalloc::MiMalloc;
 
 use crate::error::{Error, Result};
 
@@ -87,7 +88,8 @@ pub fn check_room_for(bytes: u64) -> Result<()> {
         .with_help(format!("`{flag}` sets the limit")))
 }
 
-/// The system's allocator, with a count for each thread.
+/// An allocator with a count for each thread. The system's would spend a quarter of a large run on
+/// page faults, and make threads wait for each other.
 pub struct Metered;
 
 fn count(change: isize) {
@@ -100,21 +102,21 @@ fn count(change: isize) {
 unsafe impl GlobalAlloc for Metered {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size() as isize);
-        unsafe { System.alloc(layout) }
+        unsafe { MiMalloc.alloc(layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         count(layout.size() as isize);
-        unsafe { System.alloc_zeroed(layout) }
+        unsafe { MiMalloc.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         count(size as isize - layout.size() as isize);
-        unsafe { System.realloc(block, layout, size) }
+        unsafe { MiMalloc.realloc(block, layout, size) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(-(layout.size() as isize));
-        unsafe { System.dealloc(block, layout) }
+        unsafe { MiMalloc.dealloc(block, layout) }
     }
 }

@@ -48,6 +48,13 @@ impl LaneMask {
         self.0.count_ones()
     }
 
+    /// Whether no lane between the lowest and the highest is missing.
+    #[inline]
+    pub fn is_unbroken(self) -> bool {
+        let run = self.0 >> self.first();
+        run & run.wrapping_add(1) == 0
+    }
+
     /// The lowest lane, or lane 0 of an empty set.
     #[inline]
     pub fn first(self) -> usize {

@@ -8,6 +8,6 @@ mod simd;
 pub use mask::LaneMask;
 pub use ops::{Compute, LaneOp};
 pub use registers::{Registers, Row, Slot, Value};
-pub use simd::{Spread, gather, spread, with_vectors};
+pub use simd::{gather, prefetch, with_vectors};
 
 pub const WARP_SIZE: usize = 32;

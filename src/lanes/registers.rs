@@ -70,7 +70,45 @@ impl Row {
     #[inline(always)]
     pub fn uniform(&self, lanes: LaneMask) -> Option<u32> {
         let word = self[lanes.first()];
-        (!Self::from_fn(|lane| self[lane] ^ word).nonzero().overlaps(lanes)).then_some(word)
+        self.all_are(word, lanes).then_some(word)
+    }
+
+    #[inline(always)]
+    pub fn all_are(&self, word: u32, lanes: LaneMask) -> bool {
+        Self::from_fn(|lane| self[lane] ^ word).is_zero_in(lanes)
+    }
+
+    /// The lowest and the highest word of `lanes`.
+    #[inline(always)]
+    pub fn extremes(&self, lanes: LaneMask) -> (u32, u32) {
+        let (chosen, mut lowest, mut highest) = (Self::selector(lanes), u32::MAX, 0);
+        for lane in 0..WARP_SIZE {
+            lowest = lowest.min(self[lane] | !chosen[lane]);
+            highest = highest.max(self[lane] & chosen[lane]);
+        }
+        (lowest, highest)
+    }
+
+    #[inline(always)]
+    pub fn is_zero_in(&self, lanes: LaneMask) -> bool {
+        #[inline(always)]
+        fn is_zero(row: &Row, chosen: Row) -> bool {
+            let mut bits = 0;
+            for lane in 0..WARP_SIZE {
+                bits |= row[lane] & chosen[lane];
+            }
+            bits == 0
+        }
+        match lanes {
+            LaneMask::ALL => is_zero(self, Self::splat(u32::MAX)),
+            _ => is_zero(self, Self::selector(lanes)),
+        }
+    }
+
+    /// Each lane gets the word of the lane before, and the first keeps its own.
+    #[inline(always)]
+    pub fn shifted_up(&self) -> Self {
+        Self::from_fn(|lane| self[lane.saturating_sub(1)])
     }
 
     /// Copies `lanes` of `from`.

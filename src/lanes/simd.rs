@@ -2,6 +2,8 @@
 //! gathering, and calling code that was compiled for a processor chosen at run time.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use super::{Compute, LaneMask, LaneOp, Registers, Row};
 
 #[cfg(any(test, not(target_arch = "x86_64")))]
@@ -39,67 +41,61 @@ pub fn accelerated(op: impl LaneOp) -> Compute {
     Box::new(op)
 }
 
-/// Runs `work` likewise, for loops that are long enough to pay for choosing each time.
+/// Runs `work` likewise, as a function of its own. It must be `#[inline(always)]` too.
 #[inline(always)]
 pub fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
+    #[inline(never)]
+    fn portably<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
     #[cfg(target_arch = "x86_64")]
     if avx2::is_available() {
         // SAFETY: the processor has the features.
         return unsafe { avx2::call(work) };
     }
-    work()
+    portably(work)
 }
 
-/// What the words of some lanes have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Spread {
-    pub lowest: u32,
-    pub highest: u32,
-    /// The `or` of them all.
-    pub bits: u32,
-}
-
-#[inline(never)]
-fn portable_spread(row: &Row, lanes: LaneMask) -> Spread {
-    let nothing = Spread { lowest: u32::MAX, highest: 0, bits: 0 };
-    lanes.iter().map(|lane| row[lane]).fold(nothing, |Spread { lowest, highest, bits }, word| {
-        Spread { lowest: lowest.min(word), highest: highest.max(word), bits: bits | word }
-    })
-}
-
+/// Asks for the cache line of a word that will be read soon.
 #[inline(always)]
-pub fn spread(row: &Row, lanes: LaneMask) -> Spread {
+pub fn prefetch(word: &u32) {
+    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing.
     #[cfg(target_arch = "x86_64")]
-    if avx2::is_available() {
-        // SAFETY: the processor has the features.
-        return unsafe { avx2::spread(row, lanes) };
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(word).cast());
     }
-    portable_spread(row, lanes)
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = word;
 }
 
 #[inline(never)]
-fn portable_gather(words: &[u32], indices: &Row) -> Row {
+fn portable_gather(words: &[u32], keys: &Row, bits: Range<u32>) -> Row {
     let last = words.len().saturating_sub(1);
-    Row::from_fn(|lane| words.get(last.min(indices[lane] as usize)).copied().unwrap_or(0))
+    let index = |lane: usize| (keys[lane] % (1 << bits.end)) as usize >> bits.start;
+    Row::from_fn(|lane| words.get(last.min(index(lane))).copied().unwrap_or(0))
 }
 
-/// Each lane's word. An index past the end gives the last.
+/// For each lane, the word whose index is in these bits of its key, which are below bit 29. An index
+/// past the end gives the last.
 #[inline(always)]
-pub fn gather(words: &[u32], indices: &Row) -> Row {
+pub fn gather(words: &[u32], keys: &Row, bits: Range<u32>, into: &mut Row) {
     #[cfg(target_arch = "x86_64")]
-    if avx2::is_available() && (1..1 << 29).contains(&words.len()) {
+    if avx2::is_available() && (16..1 << 29).contains(&words.len()) {
         // SAFETY: the processor has the features, and the length is as required.
-        return unsafe { avx2::gather(words, indices) };
+        *into = unsafe { avx2::gather(words, keys, bits) };
+        return;
     }
-    portable_gather(words, indices)
+    *into = portable_gather(words, keys, bits);
 }
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
+    use std::ops::Range;
     use std::sync::LazyLock;
 
-    use super::{LaneMask, LaneOp, Registers, Row, Spread};
+    use super::{LaneMask, LaneOp, Registers, Row};
 
     /// Made only where [`is_available`].
     pub struct Avx2<Op>(pub(super) Op);
@@ -118,6 +114,7 @@ mod avx2 {
         *IS_AVAILABLE
     }
 
+    #[inline(never)]
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
     pub fn call<R>(work: impl FnOnce() -> R) -> R {
         work()
@@ -135,57 +132,51 @@ mod avx2 {
         }
     }
 
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    pub fn spread(row: &Row, lanes: LaneMask) -> Spread {
-        let words: [__m256i; 4] = bytemuck::cast(row.0);
-        let chosen: [__m256i; 4] = bytemuck::cast(Row::selector(lanes).0);
-        let [mut inverse, mut highest, mut bits] = [_mm256_setzero_si256(); 3];
-        for group in 0..4 {
-            let own = _mm256_and_si256(words[group], chosen[group]);
-            inverse = _mm256_max_epu32(inverse, _mm256_andnot_si256(words[group], chosen[group]));
-            highest = _mm256_max_epu32(highest, own);
-            bits = _mm256_or_si256(bits, own);
-        }
-        // Both maxima are folded at once, the inverse's in the even words.
-        let both = _mm256_max_epu32(
-            _mm256_unpacklo_epi32(inverse, highest),
-            _mm256_unpackhi_epi32(inverse, highest),
-        );
-        let both = _mm_max_epu32(_mm256_castsi256_si128(both), _mm256_extracti128_si256::<1>(both));
-        let both = _mm_cvtsi128_si64(_mm_max_epu32(both, _mm_unpackhi_epi64(both, both)));
-        let bits = _mm_or_si128(_mm256_castsi256_si128(bits), _mm256_extracti128_si256::<1>(bits));
-        let bits = _mm_cvtsi128_si64(_mm_or_si128(bits, _mm_unpackhi_epi64(bits, bits)));
-        Spread {
-            lowest: !both as u32,
-            highest: (both >> 32) as u32,
-            bits: (bits | bits >> 32) as u32,
-        }
-    }
-
-    /// Eight lanes usually read within eight words, and then a load and a permutation beat a gather.
+    /// Eight lanes usually read within sixteen words, and then loads and permutations beat a gather.
     ///
     /// # Safety
-    /// `words` has from 1 to 2^29 elements.
+    /// `words` has from 16 to 2^29 elements.
     #[inline]
     #[target_feature(enable = "avx2")]
-    pub unsafe fn gather(words: &[u32], indices: &Row) -> Row {
-        let mut groups: [__m256i; 4] = bytemuck::cast(indices.0);
-        for (at, group) in groups.iter_mut().enumerate() {
-            let first = indices[8 * at];
-            let distances = _mm256_sub_epi32(*group, _mm256_set1_epi32(first as i32));
-            let window = words.get(first as usize..).and_then(<[u32]>::first_chunk::<8>);
-            *group = match window {
-                Some(&window) if _mm256_testz_si256(distances, _mm256_set1_epi32(!7)) == 1 => {
-                    _mm256_permutevar8x32_epi32(bytemuck::cast(window), distances)
-                }
-                _ => {
-                    let inside =
-                        _mm256_min_epu32(*group, _mm256_set1_epi32(words.len() as i32 - 1));
-                    // SAFETY: every index is that of an element.
-                    unsafe { _mm256_i32gather_epi32::<4>(words.as_ptr().cast(), inside) }
-                }
-            };
+    pub unsafe fn gather(words: &[u32], keys: &Row, bits: Range<u32>) -> Row {
+        let (kept, in_order) = ((1 << bits.end) - 1, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        let mut groups: [__m256i; 4] = bytemuck::cast(keys.0);
+        let (mut starts, mut distances) = ([0; 4], groups);
+        let [mut all, mut disorder] = [_mm256_setzero_si256(); 2];
+        for at in 0..4 {
+            let masked = _mm256_and_si256(groups[at], _mm256_set1_epi32(kept as i32));
+            groups[at] = _mm256_srl_epi32(masked, _mm_cvtsi32_si128(bits.start as i32));
+            starts[at] = ((keys[8 * at] & kept) as usize >> bits.start).min(words.len() - 16);
+            distances[at] = _mm256_sub_epi32(groups[at], _mm256_set1_epi32(starts[at] as i32));
+            all = _mm256_or_si256(all, distances[at]);
+            disorder = _mm256_or_si256(disorder, _mm256_xor_si256(distances[at], in_order));
+        }
+        // SAFETY: sixteen words follow every start.
+        let eight = |at: usize, skipped: usize| unsafe {
+            _mm256_loadu_ps(words.as_ptr().add(starts[at] + skipped).cast())
+        };
+        let pick = |at: usize, skipped| _mm256_permutevar8x32_ps(eight(at, skipped), distances[at]);
+        if _mm256_testz_si256(disorder, disorder) == 1 {
+            return Row(bytemuck::cast([eight(0, 0), eight(1, 0), eight(2, 0), eight(3, 0)]));
+        }
+        if _mm256_testz_si256(all, all) == 1 {
+            let one = |at: usize| _mm256_broadcastss_ps(_mm256_castps256_ps128(eight(at, 0)));
+            return Row(bytemuck::cast([one(0), one(1), one(2), one(3)]));
+        }
+        if _mm256_testz_si256(all, _mm256_set1_epi32(!7)) == 1 {
+            return Row(bytemuck::cast([pick(0, 0), pick(1, 0), pick(2, 0), pick(3, 0)]));
+        }
+        if _mm256_testz_si256(all, _mm256_set1_epi32(!15)) == 1 {
+            for (at, group) in groups.iter_mut().enumerate() {
+                let is_far = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(distances[at]));
+                *group = _mm256_castps_si256(_mm256_blendv_ps(pick(at, 0), pick(at, 8), is_far));
+            }
+        } else {
+            for group in &mut groups {
+                let inside = _mm256_min_epu32(*group, _mm256_set1_epi32(words.len() as i32 - 1));
+                // SAFETY: every index is that of an element.
+                *group = unsafe { _mm256_i32gather_epi32::<4>(words.as_ptr().cast(), inside) };
+            }
         }
         Row(bytemuck::cast(groups))
     }
@@ -196,24 +187,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn spreads_match_the_portable_loop() {
-        let mut dice = fastrand::Rng::with_seed(2);
-        for _ in 0..500 {
-            let row = Row::from_fn(|_| dice.u32(..) >> dice.u32(..32));
-            let lanes = LaneMask(dice.u32(..) & dice.u32(..) << dice.u32(..32));
-            assert_eq!(spread(&row, lanes), portable_spread(&row, lanes));
-        }
-    }
-
-    #[test]
     fn gathers_match_the_portable_loop() {
         let mut dice = fastrand::Rng::with_seed(1);
-        for length in [0, 1, 7, 8, 9, 40, 1000] {
+        for length in [0, 1, 15, 16, 17, 40, 1000] {
             let words: Vec<u32> = (0..length).map(|_| dice.u32(..)).collect();
-            for spread in [1, 8, 9, 50, u32::MAX].repeat(20) {
-                let start = dice.u32(..length + 4);
-                let indices = Row::from_fn(|_| start.wrapping_add(dice.u32(..spread)));
-                assert_eq!(gather(&words, &indices), portable_gather(&words, &indices));
+            for (spread, stride) in
+                [(1, 0), (1, 4), (32, 0), (64, 0), (68, 0), (u32::MAX, 0)].repeat(20)
+            {
+                let (start, mut got) = (4 * dice.u32(..length + 4), Row::ZERO);
+                let keys = Row::from_fn(|lane| {
+                    (start + lane as u32 * stride).wrapping_add(dice.u32(..spread))
+                });
+                gather(&words, &keys, 2..16, &mut got);
+                assert_eq!(got, portable_gather(&words, &keys, 2..16));
             }
         }
     }

@@ -20,23 +20,29 @@ pub struct Barrier {
 }
 
 impl Barrier {
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.arrivals.is_empty() && self.partial.is_empty()
     }
 
-    /// `needed` is the lanes that must be here for their warp to count.
-    pub(super) fn arrive(&mut self, arrival: Arrival, needed: LaneMask) {
-        let warp = arrival.at.warp;
-        self.thread_count = self.thread_count.max(arrival.thread_count);
-        if self.partial.is_empty() && arrival.at.lanes.contains(needed) {
-            self.arrivals.push(arrival);
-            self.warps += 1;
-        } else {
-            self.partial.push(arrival);
-            self.count_if_whole(warp, needed);
-        }
+    /// Returns whether the warp was counted; if not, [`Self::count_if_whole`] must follow. The
+    /// arrival is made in place, which is much quicker than moving it.
+    #[inline(always)]
+    pub(super) fn arrive(&mut self, is_all: bool, arrival: impl FnOnce() -> Arrival) -> bool {
+        let is_whole = is_all && self.partial.is_empty();
+        let list = if is_whole { &mut self.arrivals } else { &mut self.partial };
+        list.extend(std::iter::once_with(arrival));
+        self.thread_count = self.thread_count.max(list.last().and_then(|last| last.thread_count));
+        self.warps += u32::from(is_whole);
+        is_whole
     }
 
+    #[inline(always)]
+    pub(super) fn latest(&self, is_whole: bool) -> Option<&Arrival> {
+        if is_whole { self.arrivals.last() } else { self.partial.last() }
+    }
+
+    /// `needed` is the lanes that must be here for their warp to count.
     pub(super) fn count_if_whole(&mut self, warp: u32, needed: LaneMask) {
         let own = self.partial.iter().filter(|arrival| arrival.at.warp == warp);
         let here = own.fold(LaneMask::NONE, |lanes, arrival| lanes | arrival.at.lanes);
@@ -47,10 +53,12 @@ impl Barrier {
     }
 
     /// How many warps end a phase. Exits lower that only where no thread count was given.
+    #[inline]
     pub fn expected_warps(&self, live_warps: u32) -> u32 {
         self.thread_count.map_or(live_warps, |count| count.div_ceil(32))
     }
 
+    #[inline]
     pub(super) fn is_complete(&self, live_warps: u32) -> bool {
         self.warps > 0 && self.warps >= self.expected_warps(live_warps)
     }

@@ -65,11 +65,7 @@ impl Block {
             warp.restart(launch.lanes_of(warp.index));
             warp.enter_kernel(&launch.kernel);
         }
-        // Keeping the barriers keeps the room for their arrivals.
-        let ended =
-            std::mem::replace(&mut self.common, Common::new(launch, resident, multiprocessor));
-        self.common.barriers = ended.barriers;
-        self.common.barriers.iter_mut().for_each(Barrier::start_phase);
+        self.common.restart(launch, resident, multiprocessor);
     }
 
     /// Returns whether it released any.
@@ -128,10 +124,7 @@ impl Block {
         while released != 0 {
             let warp = &mut self.warps[released.trailing_zeros() as usize];
             released &= released - 1;
-            warp.merge_waiting();
-            for strand in warp.strands_mut().filter(|strand| strand.state == State::AtBarrier(id)) {
-                (strand.state, strand.pc) = (State::Ready, strand.pc.next());
-            }
+            warp.pass_barrier(id);
             warp.settle(code, divergence.is_lockstep());
         }
         barrier.start_phase();
@@ -213,21 +206,31 @@ impl Block {
 
 impl Common {
     fn new(launch: &Launch, resident: Resident, multiprocessor: u32) -> Self {
-        let mut shared = Paged::new(launch.shared_end());
-        if launch.shared_end() > SHARED_START || launch.uses_reserved_shared {
-            // Loads are quicker once nothing at all is uninitialised.
-            shared.write(0, &[0; SHARED_START as usize]);
-        }
-        Self {
+        let mut common = Self {
             resident,
             multiprocessor,
-            shared,
+            shared: Paged::new(launch.shared_end()),
             trails: Trails::default(),
-            barriers: Default::default(),
-            live_warps: launch.warps_per_block(),
+            barriers: Vec::new(),
+            live_warps: 0,
             phase: 0,
             elapsed: 0,
             stirred: 0,
+        };
+        common.restart(launch, resident, multiprocessor);
+        common
+    }
+
+    fn restart(&mut self, launch: &Launch, resident: Resident, multiprocessor: u32) {
+        (self.resident, self.multiprocessor) = (resident, multiprocessor);
+        (self.live_warps, self.phase) = (launch.warps_per_block(), 0);
+        (self.elapsed, self.stirred) = (0, 0);
+        self.trails.clear();
+        self.barriers.iter_mut().for_each(Barrier::start_phase);
+        self.shared.recycle();
+        if launch.shared_end() > SHARED_START || launch.uses_reserved_shared {
+            // Loads are quicker once nothing at all is uninitialised.
+            self.shared.write(0, &[0; SHARED_START as usize]);
         }
     }
 }

@@ -30,7 +30,7 @@ pub trait Observer {
     fn instruction(&mut self, by: &Actor, registers: &Registers) {}
     /// The lanes that were in bounds and aligned; the others are a [`Fault`].
     fn access(&mut self, by: &Actor, access: &Access) {}
-    /// Before the access of such an atomic.
+    /// Before the access of such an atomic, with [`Interests::deferrables`].
     fn deferrable(&mut self, update: &super::Update) {}
     fn fence(&mut self, by: &Actor, fence: Fence) {}
     fn asynchronous(&mut self, by: &Actor, event: &asynchronous::Event) {}
@@ -60,6 +60,7 @@ pub struct Interests {
     /// What asynchronous instructions read and write, which is no part of `accesses`.
     pub deliveries: bool,
     pub definedness: bool,
+    pub deferrables: bool,
 }
 
 impl Interests {
@@ -70,6 +71,7 @@ impl Interests {
             private_accesses: self.private_accesses || other.private_accesses,
             deliveries: self.deliveries || other.deliveries,
             definedness: self.definedness || other.definedness,
+            deferrables: self.deferrables || other.deferrables,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::asynchronous::{Cluster, Clusters, Landing, MbarrierStatus, Peers, Underway};
 use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
 use super::exec::Executor;
+use super::habit::Habits;
 use super::memory::LocalMemory;
 use super::{Block, Device, Divergence, Holds, Launch, State, Status, Warp};
 use crate::error::Result;
@@ -45,6 +46,7 @@ pub(super) struct GridState {
     pub stored: [Row; 8],
     /// The accesses of the latest turn, under a schedule that has a clock.
     pub touched: Vec<Touch>,
+    pub habits: Habits,
     pub clusters: Clusters,
 }
 
@@ -140,6 +142,7 @@ impl Grid {
             loaded: Default::default(),
             stored: Default::default(),
             touched: Vec::new(),
+            habits: Habits::new(launch.kernel.code.len()),
             clusters: Clusters::new(&launch),
         });
         Ok(Self {
@@ -212,6 +215,7 @@ impl Grid {
     /// Other work has had the device, and may have changed what threads wait for.
     pub fn stir(&mut self, device: &mut Device) {
         self.launch.pass_parameters(&mut device.memory);
+        self.state.habits = Habits::new(self.launch.kernel.code.len());
         self.state.changes += 1;
     }
 
@@ -281,7 +285,7 @@ impl Grid {
     }
 
     /// Runs up to `budget` instructions of one warp. One turn of `n` equals `n` turns of one.
-    #[inline]
+    #[inline(always)]
     pub fn run_warp(
         &mut self,
         seat: usize,
@@ -300,6 +304,7 @@ impl Grid {
         Some(&mut triomphe::Arc::make_mut(self.seats[seat].as_mut()?).warps[warp as usize])
     }
 
+    #[inline(always)]
     pub(super) fn take_turn(
         &mut self,
         seat: usize,

@@ -9,6 +9,7 @@ mod device;
 pub mod event;
 mod exec;
 mod grid;
+mod habit;
 mod holds;
 mod launch;
 pub mod memory;
@@ -43,4 +44,13 @@ pub enum Status {
     /// An assertion failed or `trap` ran. The launch's other threads went on to their end.
     Trapped,
     Limit,
+}
+
+/// `Arc::make_mut`, with no call where nothing is to be copied.
+#[inline(always)]
+fn to_mut<T: Clone>(shared: &mut triomphe::Arc<T>) -> &mut T {
+    if !shared.is_unique() {
+        return triomphe::Arc::make_mut(shared);
+    }
+    triomphe::Arc::get_mut(shared).expect("it has one owner")
 }

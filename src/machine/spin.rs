@@ -155,11 +155,15 @@ pub struct Now {
 }
 
 impl Watch {
+    #[inline]
     pub fn absorb(&mut self, other: Self) {
         self.has_polled |= other.has_polled;
         self.has_read_time |= other.has_read_time;
-        self.anchor =
-            [self.anchor.take(), other.anchor].into_iter().flatten().min_by_key(|a| a.step);
+        if let Some(other) = other.anchor
+            && self.anchor.as_ref().is_none_or(|own| other.step < own.step)
+        {
+            self.anchor = Some(other);
+        }
     }
 
     /// The strand may be caught in a loop inside the one that is watched. Each anchor is given twice
@@ -172,6 +176,7 @@ impl Watch {
     }
 
     /// When the latest whole cycle of a stuck strand began.
+    #[inline]
     pub fn stuck_since(&self, changes: u64) -> Option<u64> {
         self.anchor.as_ref().filter(|anchor| anchor.changes == changes)?.cycle_began
     }

@@ -39,15 +39,20 @@ impl CallStack {
     }
 
     /// The innermost call, the registers that it saved, and the stack below it.
+    #[inline]
     pub(super) fn top(&self) -> Option<(Pc, &[Row], &CallStack)> {
         self.0.as_ref().map(|frame| (frame.call, &frame.saved[..], &frame.caller))
     }
 
     /// Whether lanes with the other stack could return through this one. Registers that a recursive
     /// call saved are right only for the lanes that made that very call.
+    #[inline]
     pub(super) fn can_stand_for(&self, other: &Self) -> bool {
+        self.is_same(other) || self.is_alike(other)
+    }
+
+    fn is_alike(&self, other: &Self) -> bool {
         match (self.top(), other.top()) {
-            _ if self.is_same(other) => true,
             (Some((call, [], below)), Some((other_call, [], other_below))) => {
                 call == other_call && below.can_stand_for(other_below)
             }
@@ -55,6 +60,7 @@ impl CallStack {
         }
     }
 
+    #[inline]
     fn is_same(&self, other: &Self) -> bool {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }

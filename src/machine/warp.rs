@@ -73,6 +73,7 @@ struct Join {
 }
 
 impl Join {
+    #[inline]
     fn holds(&self, strand: &Strand) -> bool {
         self.pc == strand.pc
             && self.depth == strand.stack.depth()
@@ -117,6 +118,7 @@ impl Strand {
         }
     }
 
+    #[inline]
     pub fn standing(&self, warp: u32) -> Standing {
         Standing { warp, lanes: self.lanes, pc: self.pc, stack: self.stack.clone() }
     }
@@ -125,6 +127,7 @@ impl Strand {
         self.pc == other.pc && self.state == other.state && self.stack.can_stand_for(&other.stack)
     }
 
+    #[inline]
     fn absorb(&mut self, other: Self) {
         self.lanes |= other.lanes;
         self.watch.absorb(other.watch);
@@ -184,6 +187,13 @@ impl Warp {
 
     /// Parks `lanes` of the running strand at `pc`, to meet the rest at `join` or on returning.
     pub(super) fn split(&mut self, lanes: LaneMask, pc: Pc, join: Option<Pc>) {
+        self.expect_at(join);
+        self.parked.push(Strand { pc, lanes, ..self.running.clone() });
+        self.running.lanes -= lanes;
+    }
+
+    #[inline]
+    fn expect_at(&mut self, join: Option<Pc>) {
         let depth = self.running.stack.depth();
         if let Some((call, ..)) = self.running.stack.top() {
             self.expect(call.next(), depth - 1);
@@ -191,8 +201,59 @@ impl Warp {
         if let Some(join) = join {
             self.expect(join, depth);
         }
-        self.parked.push(Strand { pc, lanes, ..self.running.clone() });
+    }
+
+    /// What [`Self::split`] and [`Self::settle`] come to for an `if` with no `else` and for the way
+    /// out of a loop: `lanes` wait at `join`, and the rest go on. Returns false, with the strand
+    /// whole, unless that join is the innermost.
+    #[inline]
+    pub(super) fn send_to_join(&mut self, lanes: LaneMask, join: Pc) -> bool {
+        self.expect_at(Some(join));
+        let (depth, all) = (self.running.stack.depth(), self.running.lanes);
+        let is_it =
+            |last: &Join| last.pc == join && last.depth == depth && last.lanes.contains(all);
+        if !self.joins.last().is_some_and(is_it) {
+            return false;
+        }
         self.running.lanes -= lanes;
+        match self.waiter_at(join) {
+            Some(at) => {
+                let waiter = &mut self.parked[at];
+                (waiter.lanes, waiter.last_work) = (waiter.lanes | lanes, self.running.last_work);
+                waiter.watch.absorb(self.running.watch.clone());
+            }
+            None => {
+                let waiter =
+                    Strand { pc: join, lanes, state: State::Joining, ..self.running.clone() };
+                self.parked.insert(0, waiter);
+            }
+        }
+        true
+    }
+
+    /// The parked strand that waits at `join` for lanes with the running strand's calls.
+    #[inline]
+    fn waiter_at(&self, join: Pc) -> Option<usize> {
+        self.parked.iter().position(|other| {
+            other.pc == join
+                && other.state == State::Joining
+                && self.running.stack.can_stand_for(&other.stack)
+        })
+    }
+
+    /// The usual end of a divergence: the running strand brings the innermost join's last lanes.
+    #[inline]
+    fn rejoin(&mut self) -> bool {
+        let Some(join) = self.joins.last().filter(|join| join.holds(&self.running)) else {
+            return false;
+        };
+        let missing = join.lanes - self.running.lanes;
+        let waiter = self.waiter_at(join.pc).filter(|&at| self.parked[at].lanes.contains(missing));
+        if let Some(at) = waiter {
+            self.running.absorb(self.parked.remove(at));
+            self.joins.pop();
+        }
+        waiter.is_some()
     }
 
     pub(super) fn forget_joins(&mut self) {
@@ -221,6 +282,7 @@ impl Warp {
         running.lanes
     }
 
+    #[inline]
     fn expect(&mut self, pc: Pc, depth: u32) {
         let lanes = self.running.lanes;
         let is_same =
@@ -258,7 +320,11 @@ impl Warp {
     fn settle_strands(&mut self, code: &[Instruction], lockstep: bool) {
         loop {
             if self.running.state == State::Ready {
-                if !(code[self.running.pc.index()].is_join && self.wait_at_join()) {
+                let is_at_join = code[self.running.pc.index()].is_join;
+                if is_at_join && self.rejoin() {
+                    continue;
+                }
+                if !(is_at_join && self.wait_at_join()) {
                     return;
                 }
             } else if lockstep && matches!(self.running.state, State::AtBarrier(_)) {
@@ -346,8 +412,21 @@ impl Warp {
         }
     }
 
-    /// Merges the strands that waited together at one instruction.
     #[inline]
+    pub(super) fn pass_barrier(&mut self, id: u8) {
+        let pass = |strand: &mut Strand| {
+            if strand.state == State::AtBarrier(id) {
+                (strand.state, strand.pc) = (State::Ready, strand.pc.next());
+            }
+        };
+        if !self.parked.is_empty() {
+            self.merge_waiting();
+            self.parked.iter_mut().for_each(pass);
+        }
+        pass(&mut self.running);
+    }
+
+    /// Merges the strands that waited together at one instruction.
     pub(super) fn merge_waiting(&mut self) {
         if self.parked.is_empty() {
             return;

@@ -244,7 +244,7 @@ impl Observer for Follower {
             accesses: true,
             private_accesses: true,
             deliveries: true,
-            definedness: false,
+            ..Interests::default()
         }
     }
 

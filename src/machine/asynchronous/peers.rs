@@ -1,7 +1,7 @@
 //! The other blocks, lent to a warp for its turn so that it can reach their shared memory.
 
 use crate::machine::event::Resident;
-use crate::machine::{Block, Common};
+use crate::machine::{Block, Common, to_mut};
 
 type Seat = Option<triomphe::Arc<Block>>;
 
@@ -14,11 +14,11 @@ pub struct Peers<'a> {
 
 impl<'a> Peers<'a> {
     /// The block at `seat`, and the rest.
-    #[inline]
+    #[inline(always)]
     pub fn around(seats: &'a mut [Seat], seat: usize) -> Option<(&'a mut Block, Self)> {
         let (before, rest) = seats.split_at_mut(seat);
         let (own, after) = rest.split_first_mut()?;
-        Some((triomphe::Arc::make_mut(own.as_mut()?), Self { before, after }))
+        Some((to_mut(own.as_mut()?), Self { before, after }))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::Executor;
 use crate::lanes::ops::Register;
-use crate::lanes::{LaneMask, Row, Slot, Spread, spread};
+use crate::lanes::{LaneMask, Row, Slot};
 use crate::machine::event::{BadAccess, Fault, Object, Pattern, Region, Within};
 use crate::machine::memory::{Footprint, LocalMemory};
 use crate::program::{
@@ -35,16 +35,16 @@ pub(super) struct Target {
 
 /// The addresses that belong to one object.
 #[derive(Clone, Copy)]
-struct Bounds {
-    region: Region,
-    space: Space,
+pub(super) struct Bounds {
+    pub region: Region,
+    pub space: Space,
     object: Option<Object>,
-    start: u64,
-    size: u32,
+    pub start: u64,
+    pub size: u32,
     /// The object's offset in its region.
-    offset: u32,
+    pub offset: u32,
     /// The lanes that this holds for, since each has its own stack.
-    lanes: LaneMask,
+    pub lanes: LaneMask,
     is_freed: bool,
 }
 
@@ -76,63 +76,13 @@ impl Target {
     }
 }
 
-fn pattern_of(offsets: &Row, lanes: LaneMask, size: u32) -> Pattern {
-    match offsets.uniform(lanes) {
-        Some(_) => Pattern::Uniform,
-        None if is_contiguous(offsets, lanes, size) => Pattern::Contiguous,
-        None => Pattern::Scattered,
-    }
-}
-
+/// Shared and local addresses have 32 bits, whatever register holds them.
 #[inline(always)]
-fn is_contiguous(offsets: &Row, lanes: LaneMask, size: u32) -> bool {
-    let (first, last, shift) = (lanes.first(), lanes.last(), size.trailing_zeros());
-    offsets[last].wrapping_sub(offsets[first]) == ((last - first) as u32) << shift
-        && lanes == LaneMask::below(last + 1) - LaneMask::below(first)
-        && Row::from_fn(|lane| offsets[lane].wrapping_sub((lane as u32) << shift))
-            .uniform(lanes)
-            .is_some()
+pub(super) fn has_high_word(address: &Address) -> bool {
+    address.base.wide && !matches!(address.space, Some(Space::Shared | Space::Local))
 }
 
 impl Executor<'_> {
-    /// The usual case, in one pass: every lane's access is valid and in one object.
-    #[inline(always)]
-    pub(super) fn sole_target(
-        &self,
-        address: &Address,
-        size: u32,
-        kind: AccessKind,
-        active: LaneMask,
-    ) -> Option<Target> {
-        let (low, lane) = (self.row(address.base.slot), active.first());
-        let Spread { lowest, highest, bits } = spread(low, active);
-        let start =
-            if address.base.wide && !matches!(address.space, Some(Space::Shared | Space::Local)) {
-                let high = self.row(address.base.slot.word(1)).uniform(active)?;
-                (u64::from(high) << 32 | u64::from(lowest)).wrapping_add_signed(address.offset)
-            } else {
-                lowest.wrapping_add(address.offset as u32).into()
-            };
-        let bounds = self.bounds(start, address.space, address.origin, lane).ok()?;
-        let distance = start.checked_sub(bounds.start)?;
-        let is_inside = distance.saturating_add(u64::from(highest - lowest) + u64::from(size))
-            <= bounds.size.into();
-        let is_aligned = (bits | address.offset as u32) & (size - 1) == 0;
-        if !(is_inside && is_aligned && bounds.permits(kind) && bounds.lanes.contains(active)) {
-            return None;
-        }
-        let pattern = if lowest == highest {
-            Pattern::Uniform
-        } else if is_contiguous(low, active, size) {
-            Pattern::Contiguous
-        } else {
-            Pattern::Scattered
-        };
-        let shift = (bounds.offset + distance as u32).wrapping_sub(lowest);
-        let offsets = Row::from_fn(|lane| low[lane].wrapping_add(shift));
-        Some(Target { region: bounds.region, space: bounds.space, lanes: active, offsets, pattern })
-    }
-
     pub(super) fn pending(
         &self,
         address: &Address,
@@ -142,17 +92,15 @@ impl Executor<'_> {
     ) -> Pending {
         let (base, offset) = (self.row(address.base.slot), address.offset as u32);
         let low = Row::from_fn(|lane| base[lane].wrapping_add(offset));
-        // Shared and local addresses have 32 bits, whatever register holds them.
-        let high =
-            if address.base.wide && !matches!(address.space, Some(Space::Shared | Space::Local)) {
-                let (base, offset_high) =
-                    (self.row(address.base.slot.word(1)), (address.offset >> 32) as u32);
-                Row::from_fn(|lane| {
-                    base[lane].wrapping_add(offset_high).wrapping_add((low[lane] < offset).into())
-                })
-            } else {
-                Row::ZERO
-            };
+        let high = if has_high_word(address) {
+            let (base, offset_high) =
+                (self.row(address.base.slot.word(1)), (address.offset >> 32) as u32);
+            Row::from_fn(|lane| {
+                base[lane].wrapping_add(offset_high).wrapping_add((low[lane] < offset).into())
+            })
+        } else {
+            Row::ZERO
+        };
         let Address { space, origin, .. } = *address;
         Pending { lanes, low, high, space, origin, size, kind, faulted: LaneMask::NONE }
     }
@@ -170,7 +118,7 @@ impl Executor<'_> {
                 pending.lanes -= lanes;
                 let shift = bounds.offset.wrapping_sub(bounds.start as u32);
                 let offsets = Row::from_fn(|lane| pending.low[lane].wrapping_add(shift));
-                let pattern = pattern_of(&offsets, lanes, pending.size);
+                let pattern = Pattern::of(&offsets, lanes, pending.size);
                 return Some(Target {
                     region: bounds.region,
                     space: bounds.space,
@@ -227,7 +175,6 @@ impl Executor<'_> {
     }
 
     /// The object that a lane's address belongs to, or else the space in which it belongs to none.
-    #[inline(always)]
     fn bounds(
         &self,
         address: u64,
@@ -235,28 +182,46 @@ impl Executor<'_> {
         origin: Origin,
         lane: usize,
     ) -> Result<Bounds, Space> {
-        let width = self.device.memory.width();
-        let (window, base) = match space {
-            Some(Space::Shared) => (Window::Shared, 0),
-            Some(Space::Local) => (Window::Local, 0),
-            None if let Some(window) = width.window_of(address) => (window, width.base(window)),
-            space => return self.allocation_bounds(address).ok_or(space.unwrap_or(Space::Global)),
+        if let Some((Window::Shared, base)) = self.window_of(address, space)
+            && let within = address.wrapping_sub(base) as u32
+            && let Some(rank) = rank_of(within).filter(|&rank| self.is_peer(rank))
+        {
+            return self.remote_bounds(origin, within, rank, base).ok_or(Space::Shared);
+        }
+        self.own_bounds(address, space, origin, lane)
+    }
+
+    /// As [`Self::bounds`], but another block's shared memory is out of them.
+    #[inline(always)]
+    pub(super) fn own_bounds(
+        &self,
+        address: u64,
+        space: Option<Space>,
+        origin: Origin,
+        lane: usize,
+    ) -> Result<Bounds, Space> {
+        let Some((window, base)) = self.window_of(address, space) else {
+            return self.allocation_bounds(address).ok_or(space.unwrap_or(Space::Global));
         };
         let bounds = match window {
-            Window::Shared
-                if let Some(rank) = rank_of(address.wrapping_sub(base) as u32)
-                    && self.is_peer(rank) =>
-            {
-                return self
-                    .remote_bounds(origin, address.wrapping_sub(base) as u32, rank, base)
-                    .ok_or(Space::Shared);
-            }
             Window::Shared => self
                 .shared_bounds(origin, address.wrapping_sub(base) as u32)
                 .ok_or(Space::Shared)?,
             Window::Local => self.local_bounds(origin, lane),
         };
         Ok(Bounds { start: base + u64::from(bounds.offset), ..bounds })
+    }
+
+    /// With the address at which the window starts.
+    #[inline(always)]
+    fn window_of(&self, address: u64, space: Option<Space>) -> Option<(Window, u64)> {
+        let width = self.device.memory.width();
+        match space {
+            Some(Space::Shared) => Some((Window::Shared, 0)),
+            Some(Space::Local) => Some((Window::Local, 0)),
+            Some(_) => None,
+            None => width.window_of(address).map(|window| (window, width.base(window))),
+        }
     }
 
     #[inline(always)]
@@ -303,56 +268,48 @@ impl Executor<'_> {
         Some(Bounds { region, start, is_freed: owner.is_none(), ..own })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn local_bounds(&self, origin: Origin, lane: usize) -> Bounds {
         let kernel = &self.launch.kernel;
-        let sharing = |slot: Slot| {
-            let (row, own) = (self.row(slot), self.row(slot)[lane]);
-            (own, row.lanes_where(|word| word == own))
-        };
+
         let in_frame = self.variable_of(origin, Space::Local).and_then(|id| {
             let owner = &kernel.functions[kernel.variable(id).function?];
             // A recursive function's frame pointer is that of its innermost call only.
             let is_current = !owner.is_reentrant || origin == Origin::Variable(id);
             Some((id, owner.frame.as_ref().filter(|_| is_current)?.pointer))
         });
-        match in_frame {
-            Some((id, pointer)) => {
-                let (frame, lanes) = sharing(pointer);
-                let (start, size) =
-                    (frame + kernel.variable(id).offset, self.launch.variable_size(id));
-                let object = Some(Object::Variable(id));
-                Bounds { object, lanes, ..Bounds::new(Region::Local, Space::Local, start, size) }
-            }
-            None => {
-                let (top, lanes) = sharing(STACK_POINTER);
-                let size = top.min(self.warp.local.size()).saturating_sub(LocalMemory::START);
-                Bounds {
-                    lanes,
-                    ..Bounds::new(Region::Local, Space::Local, LocalMemory::START, size)
-                }
-            }
+        let pointers = self.row(in_frame.map_or(STACK_POINTER, |(_, pointer)| pointer));
+        let (pointer, start) = (pointers[lane], LocalMemory::START);
+        let (start, size) = match in_frame {
+            Some((id, _)) => (pointer + kernel.variable(id).offset, self.launch.variable_size(id)),
+            None => (start, pointer.min(self.warp.local.size()).saturating_sub(start)),
+        };
+        Bounds {
+            object: in_frame.map(|(id, _)| Object::Variable(id)),
+            lanes: pointers.lanes_where(|other| other == pointer),
+            ..Bounds::new(Region::Local, Space::Local, start, size)
         }
     }
 
     /// Follows an argument out through the calls in progress, to the variable that it points into.
     #[inline(always)]
-    fn variable_of(&self, mut origin: Origin, space: Space) -> Option<VariableId> {
+    fn variable_of(&self, origin: Origin, space: Space) -> Option<VariableId> {
+        let id = match origin {
+            Origin::Variable(id) => id,
+            Origin::Argument(_) => self.variable_passed(origin)?,
+            _ => return None,
+        };
+        (self.launch.kernel.variable(id).space == space).then_some(id)
+    }
+
+    #[inline(never)]
+    fn variable_passed(&self, mut origin: Origin) -> Option<VariableId> {
         let mut calls = self.warp.running.stack.calls();
-        loop {
-            match origin {
-                Origin::Variable(id) => {
-                    return (self.launch.kernel.variable(id).space == space).then_some(id);
-                }
-                Origin::Argument(position) => {
-                    let Action::Call(call) = &self.code[calls.next()?.index()].action else {
-                        return None;
-                    };
-                    origin = *call.origins.get(position as usize)?;
-                }
-                _ => return None,
-            }
+        while let Origin::Argument(position) = origin {
+            let Action::Call(call) = &self.code[calls.next()?.index()].action else { return None };
+            origin = *call.origins.get(position as usize)?;
         }
+        if let Origin::Variable(id) = origin { Some(id) } else { None }
     }
 
     pub(super) fn is_space(&mut self, to: Slot, address: Register, space: Space, active: LaneMask) {
@@ -383,7 +340,7 @@ impl Bounds {
     }
 
     #[inline(always)]
-    fn permits(&self, kind: AccessKind) -> bool {
+    pub fn permits(&self, kind: AccessKind) -> bool {
         !self.is_freed
             && (kind == AccessKind::Read || !matches!(self.space, Space::Const | Space::Param))
     }

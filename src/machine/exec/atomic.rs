@@ -3,13 +3,13 @@
 use super::Executor;
 use super::address::Target;
 use super::transfer::word_count;
-use crate::alu::float::{Format, double};
+use crate::alu::float::{Format, canonical_f32, double, flush_f32};
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::event::Region;
 use crate::machine::memory::Paged;
 use crate::machine::{AllocationId, Contents, Memory};
-use crate::program::{Atomic, AtomicOperation, Elements};
+use crate::program::{Atomic, AtomicOperation};
 use crate::ptx::{Space, Type};
 
 /// One operand of every lane, as the words of an access.
@@ -46,10 +46,10 @@ impl Update {
 }
 
 impl Executor<'_> {
+    #[inline(never)]
     pub(super) fn atomic(&mut self, atomic: &Atomic, active: LaneMask) -> Result<()> {
         let size = atomic.operand.bytes();
-        let expected = atomic.replacement.as_ref().map(|_| Box::new(self.packed(&atomic.operand)));
-        self.pack(atomic.replacement.as_ref().unwrap_or(&atomic.operand));
+
         let mut outcome = Ok(());
         let faulted = self.for_each_target(
             &atomic.address,
@@ -59,27 +59,30 @@ impl Executor<'_> {
             #[inline(always)]
             |this, target| {
                 if outcome.is_ok() {
-                    outcome = this.atomic_on(atomic, target, expected.as_deref());
+                    outcome = this.atomic_on(atomic, target);
                 }
             },
         );
-        atomic.result.iter().for_each(|result| self.zero_lanes(result, faulted));
+        if let Some(result) = &atomic.result {
+            self.zero_lanes(result, faulted);
+        }
         outcome
     }
 
     #[inline(always)]
-    fn atomic_on(
-        &mut self,
-        atomic: &Atomic,
-        target: &Target,
-        expected: Option<&Words>,
-    ) -> Result<()> {
+    fn atomic_on(&mut self, atomic: &Atomic, target: &Target) -> Result<()> {
         let size = atomic.operand.bytes();
+        self.pack(&atomic.operand);
+        if let Some(replacement) = &atomic.replacement {
+            let words = word_count(size);
+            self.grid.loaded[..words].copy_from_slice(&self.grid.stored[..words]);
+            self.pack(replacement);
+        }
         let is_unsure = self.warp.marks.any() || self.may_be_undefined(target, size);
         let marks = is_unsure.then(|| self.atomic_marks(atomic, target));
         let memory = match target.region {
             Region::Allocation(allocation) => {
-                if atomic.can_be_deferred() {
+                if self.grid.interests.deferrables && atomic.can_be_deferred() {
                     let (operation, ty, [low, high, ..]) =
                         (atomic.operation, atomic.operand.ty, &self.grid.stored);
                     let (lanes, offsets, operand) = (target.lanes, target.offsets, [*low, *high]);
@@ -104,10 +107,7 @@ impl Executor<'_> {
             loaded: &mut self.grid.loaded,
             stored: &mut self.grid.stored,
         };
-        let (changed, writers) = match expected.is_none().then(|| turns.on_words()).flatten() {
-            Some(changed) => (changed, target.lanes),
-            None => turns.in_general(expected),
-        };
+        let (changed, writers) = if size == 4 { turns.on_words() } else { turns.in_general() };
         self.grid.changes += u64::from(changed);
         self.tell_access(target, size, atomic.kind(), atomic.semantics, writers);
         if let Some(marks) = marks {
@@ -121,14 +121,12 @@ impl Executor<'_> {
         }
         Ok(())
     }
-
-    fn packed(&mut self, data: &Elements) -> Words {
-        self.pack(data);
-        self.grid.stored
-    }
 }
 
-/// The lanes' turns at memory. `stored` holds their operands, and then what they wrote.
+/// The lanes' turns at memory. `stored` holds their operands, and then what they wrote. `loaded`
+/// holds what a compare-and-swap expects, and then what they read.
+///
+/// Each way returns whether memory changed, and the lanes that wrote.
 struct Turns<'a> {
     atomic: &'a Atomic,
     target: &'a Target,
@@ -138,14 +136,15 @@ struct Turns<'a> {
 }
 
 impl Turns<'_> {
-    /// The usual case, of one word each in one page. Returns whether memory changed.
+    /// The usual case, of one word each.
     #[inline(always)]
-    fn on_words(&mut self) -> Option<bool> {
+    fn on_words(&mut self) -> (bool, LaneMask) {
         let (operation, ty, space) =
             (self.atomic.operation, self.atomic.operand.ty, self.target.space);
         match operation {
-            _ if self.atomic.operand.bytes() != 4 => None,
+            AtomicOperation::CompareAndSwap => self.swap_words(),
             AtomicOperation::Add if !ty.is_float() => self.apply(u32::wrapping_add),
+            AtomicOperation::Add if ty == Type::F32 => self.apply(|a, b| add_singles(space, a, b)),
             _ => self.apply(|old, operand| {
                 combine(operation, ty, space, old.into(), operand.into()) as u32
             }),
@@ -153,33 +152,41 @@ impl Turns<'_> {
     }
 
     #[inline(always)]
-    fn apply(&mut self, new: impl Fn(u32, u32) -> u32) -> Option<bool> {
+    fn apply(&mut self, new: impl Fn(u32, u32) -> u32) -> (bool, LaneMask) {
         let (loaded, stored) = (&mut self.loaded[0], &mut self.stored[0]);
-        self.memory.update_words(self.target.footprint(4), |lane, old| {
-            (loaded[lane], stored[lane]) = (old, new(old, stored[lane]));
-            stored[lane]
-        })
+        let changed = self.memory.update_words(
+            self.target.footprint(4),
+            #[inline(always)]
+            |lane, old| {
+                (loaded[lane], stored[lane]) = (old, new(old, stored[lane]));
+                Some(stored[lane])
+            },
+        );
+        (changed, self.target.lanes)
     }
 
-    /// Returns whether memory changed, and the lanes that wrote.
-    fn in_general(&mut self, expected: Option<&Words>) -> (bool, LaneMask) {
+    #[inline(always)]
+    fn swap_words(&mut self) -> (bool, LaneMask) {
+        let (expected, loaded, stored) = (self.loaded[0], &mut self.loaded[0], &self.stored[0]);
+        let changed = self.memory.update_words(self.target.footprint(4), |lane, old| {
+            loaded[lane] = old;
+            (old == expected[lane]).then_some(stored[lane])
+        });
+        (changed, self.target.lanes - Row::from_fn(|lane| loaded[lane] ^ expected[lane]).nonzero())
+    }
+
+    #[inline(never)]
+    fn in_general(&mut self) -> (bool, LaneMask) {
         let (size, mut changed) = (self.atomic.operand.bytes(), false);
         let loaded = &mut self.loaded[..word_count(size)];
         let writers = self.target.lanes.filter(|lane| {
-            let offset = self.target.offsets[lane];
+            let (offset, mut is_as_expected) = (self.target.offsets[lane], true);
             for (word, row) in (0..).zip(&mut *loaded) {
-                row[lane] =
-                    Contents::Paged(self.memory).read(offset + 4 * word, size.min(4)) as u32;
+                let old = Contents::Paged(self.memory).read(offset + 4 * word, size.min(4)) as u32;
+                is_as_expected &= std::mem::replace(&mut row[lane], old) == old;
             }
-            match expected {
-                Some(expected)
-                    if loaded
-                        .iter()
-                        .zip(expected)
-                        .any(|(old, wanted)| old[lane] != wanted[lane]) =>
-                {
-                    return false;
-                }
+            match self.atomic.replacement {
+                Some(_) if !is_as_expected => return false,
                 Some(_) => {}
                 None => update(self.atomic, self.target.space, loaded, self.stored, lane),
             }
@@ -254,10 +261,7 @@ fn combine_floats(
     };
     let (old, operand) = (old as u32, operand as u32);
     if ty == Type::F32 {
-        // The adder in the L2 cache flushes subnormal numbers; shared memory's is a loop of `add`.
-        let flushed = |code| format.flushed(code, space == Space::Global);
-        let sum = f32::from_bits(flushed(old)) + f32::from_bits(flushed(operand));
-        return if sum.is_nan() { format.nan() } else { flushed(sum.to_bits()) }.into();
+        return add_singles(space, old, operand).into();
     }
     let half = |shift: u32| {
         let (old, operand) = (old >> shift & 0xffff, operand >> shift & 0xffff);
@@ -267,4 +271,11 @@ fn combine_floats(
         }
     };
     (half(0) | half(16)).into()
+}
+
+/// The adder in the L2 cache flushes subnormal numbers; shared memory's is a loop of `add`.
+#[inline(always)]
+fn add_singles(space: Space, old: u32, operand: u32) -> u32 {
+    let flushed = |value| if space == Space::Global { flush_f32(value) } else { value };
+    canonical_f32(flushed(flushed(f32::from_bits(old)) + flushed(f32::from_bits(operand))))
 }

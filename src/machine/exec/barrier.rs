@@ -9,7 +9,7 @@ use crate::machine::event::{Arrival, Standing};
 use crate::program::Barrier;
 
 impl Executor<'_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn barrier(&mut self, barrier: &Barrier, active: LaneMask) -> Result<Next> {
         let id = self.row(barrier.id)[active.first()];
         let thread_count = barrier.thread_count.map(|count| self.row(count)[active.first()]);
@@ -21,35 +21,39 @@ impl Executor<'_> {
                 self.error(format!("the thread count is {count}, and must be a multiple of 32"))
             );
         }
-        let lanes =
-            if barrier.id.is_constant() && self.row(barrier.id)[0] == self.row(barrier.id)[31] {
-                active
-            } else {
-                active & self.row(barrier.id).lanes_where(|other| other == id)
-            };
-        self.narrow(active, lanes);
-        let arrival = Arrival {
+        let ids = self.row(barrier.id);
+        let is_literal = barrier.id.is_constant() && ids[0] == ids[31];
+        let lanes = if is_literal { active } else { active & ids.lanes_where(|other| other == id) };
+        if lanes != self.warp.running.lanes {
+            self.narrow(active, lanes);
+        }
+        if self.block.barriers.len() <= id as usize {
+            self.block.barriers.resize_with(id as usize + 1, Default::default);
+        }
+        let votes = barrier.reduction.map(|reduction| self.holds(reduction.input) & lanes);
+        let needed = if self.lockstep { lanes } else { self.warp.live };
+        let absent = self.lockstep.then(|| self.busy_elsewhere(!lanes));
+        let state = &mut self.block.barriers[id as usize];
+        let is_whole = state.arrive(lanes.contains(needed), || Arrival {
             at: self.warp.running.standing(self.warp.index),
             barrier: id as u8,
             // A count of zero means the whole block.
             thread_count: thread_count.filter(|&count| count > 0),
             waits: barrier.waits,
             aligned: barrier.aligned,
-            absent: if self.lockstep { self.busy_elsewhere(!lanes) } else { Vec::new() },
-        };
-        self.tell(lanes, |observer, by| observer.barrier_arrived(by, &arrival));
-        self.note_activity();
-
-        let votes = barrier.reduction.map(|reduction| self.holds(reduction.input) & lanes);
-        if self.block.barriers.len() <= id as usize {
-            self.block.barriers.resize_with(id as usize + 1, Default::default);
-        }
-        let state = &mut self.block.barriers[id as usize];
+            absent: absent.unwrap_or_default(),
+        });
         if let Some(votes) = votes {
             state.voters += lanes.count();
             state.votes += votes.count();
         }
-        state.arrive(arrival, if self.lockstep { lanes } else { self.warp.live });
+        if let Some(arrival) = self.block.barriers[id as usize].latest(is_whole) {
+            self.tell(lanes, |observer, by| observer.barrier_arrived(by, arrival));
+        }
+        if !is_whole {
+            self.block.barriers[id as usize].count_if_whole(self.warp.index, needed);
+        }
+        self.note_activity();
         self.block.stirred |= 1 << id;
         if barrier.waits {
             self.warp.running.state = State::AtBarrier(id as u8);

@@ -11,23 +11,37 @@ use crate::program::{BranchTable, Pc};
 const MAX_SLEEP_NANOSECONDS: u32 = 1_000_000;
 
 impl Executor<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn branch(&mut self, target: Pc, join: Option<Pc>, taken: LaneMask) -> Next {
-        let (pc, staying) = (self.warp.running.pc, self.warp.running.lanes - taken);
-        if !staying.is_empty() {
-            // Lanes that only exit or wait at the join go first, to be out of the others' way.
-            let is_done = |at: Pc| Some(at) == join || self.code[at.index()].is_finishing;
-            if is_done(target) {
-                self.split(staying, pc.next(), join);
-            } else {
-                self.split(taken, target, join);
-                return Next::Following;
-            }
+        if taken == self.warp.running.lanes {
+            self.jump(target)
+        } else {
+            self.diverge(target, join, taken)
         }
-        self.jump(target)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn diverge(&mut self, target: Pc, join: Option<Pc>, taken: LaneMask) -> Next {
+        let (next, staying) = (self.warp.running.pc.next(), self.warp.running.lanes - taken);
+        // Lanes that only exit or wait at the join go first, to be out of the others' way.
+        let is_done = Some(target) == join || self.code[target.index()].is_finishing;
+        let ((lanes, pc), (others, elsewhere)) = match is_done {
+            true => ((taken, target), (staying, next)),
+            false => ((staying, next), (taken, target)),
+        };
+        let is_forward_to_join = Some(pc) == join && pc >= next && pc != elsewhere;
+        if is_forward_to_join
+            && self.grid.divergence.reconverges()
+            && self.warp.send_to_join(lanes, pc)
+        {
+            self.warp.running.pc = elsewhere;
+            return Next::Moved;
+        }
+        self.split(others, elsewhere, join);
+        if is_done { self.jump(target) } else { Next::Following }
+    }
+
+    #[inline(always)]
     fn jump(&mut self, target: Pc) -> Next {
         let branch = std::mem::replace(&mut self.warp.running.pc, target);
         let now = Now { step: self.log.steps, changes: self.grid.changes };

@@ -6,6 +6,7 @@
 use super::Executor;
 use super::address::Target;
 use crate::lanes::{LaneMask, Row};
+use crate::machine::Contents;
 use crate::machine::event::Region;
 use crate::machine::undefined::{Cause, Mark, Trail, Trails, Use};
 use crate::program::{Action, Atomic, AtomicOperation, Elements, Rows, Transfer};
@@ -30,18 +31,13 @@ fn clears_a_field(mark: &Mark, target: &Target, within: u32) -> bool {
 impl Executor<'_> {
     #[inline(always)]
     pub(super) fn may_be_undefined(&self, target: &Target, size: u32) -> bool {
-        self.grid.interests.definedness
-            && match target.region {
-                Region::Allocation(id) => {
-                    self.device.memory[id].bytes.any_undefined(target.footprint(size))
-                }
-                Region::Shared(owner) => self
-                    .peers
-                    .common(self.block, owner)
-                    .shared
-                    .any_undefined(target.footprint(size)),
-                Region::Local => self.warp.local.any_undefined(target.footprint(size)),
-            }
+        if !self.grid.interests.definedness {
+            return false;
+        }
+        match self.contents(target.region, target.lanes.first()) {
+            Contents::Paged(paged) => paged.any_undefined(target.footprint(size)),
+            Contents::Local(local, _) => local.any_undefined(target.footprint(size)),
+        }
     }
 
     fn undefined_bytes(&self, region: Region, lane: usize, offset: u32, size: u32) -> u32 {

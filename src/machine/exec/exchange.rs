@@ -3,7 +3,7 @@
 use super::Executor;
 use super::atomic::combine;
 use crate::alu::float::Format;
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::{LaneMask, Row, gather, with_vectors};
 use crate::program::{Collective, CollectiveOperation, ShuffleMode, Tally};
 use crate::ptx::Space;
 
@@ -16,6 +16,14 @@ pub(super) struct Part<'a> {
 
 impl Executor<'_> {
     pub(super) fn exchange(&mut self, parts: &[Part]) {
+        with_vectors(
+            #[inline(always)]
+            || self.exchange_rows(parts),
+        );
+    }
+
+    #[inline(always)]
+    fn exchange_rows(&mut self, parts: &[Part]) {
         let operation = parts[0].collective.operation;
         if operation == CollectiveOperation::WarpBarrier {
             let present = parts.iter().fold(LaneMask::NONE, |lanes, part| lanes | part.lanes);
@@ -38,15 +46,17 @@ impl Executor<'_> {
         }
         let (values, predicate) = results(operation, &inputs, present);
         for &Part { collective, lanes } in parts {
-            collective.to.iter().for_each(|&to| self.write(to, lanes, &values));
-            collective
-                .to_predicate
-                .iter()
-                .for_each(|&to| self.write(to, lanes, &Row::from_mask(predicate)));
+            if let Some(to) = collective.to {
+                self.write(to, lanes, &values);
+            }
+            if let Some(to) = collective.to_predicate {
+                self.write(to, lanes, &Row::from_mask(predicate));
+            }
         }
     }
 }
 
+#[inline(always)]
 fn results(
     operation: CollectiveOperation,
     [a, b, c]: &[Row; 3],
@@ -61,7 +71,9 @@ fn results(
         CollectiveOperation::WarpBarrier => for_all(0),
         CollectiveOperation::Shuffle(mode) => {
             let (sources, in_range) = shuffle_sources(mode, b, c);
-            (Row::from_fn(|lane| a[sources[lane] as usize % 32]), in_range)
+            let mut values = Row::ZERO;
+            gather(&a[..], &sources, 0..5, &mut values);
+            (values, in_range)
         }
         CollectiveOperation::Vote(tally) => {
             let ayes = a.nonzero();
@@ -98,21 +110,21 @@ fn results(
 }
 
 /// The lane that each lane reads, and the lanes whose source was in range. The others read their own.
+#[inline(always)]
 pub(super) fn shuffle_sources(mode: ShuffleMode, operands: &Row, clamps: &Row) -> (Row, LaneMask) {
-    let mut in_range = Row::ZERO;
-    let sources = Row::from_fn(|index| {
-        let (lane, operand) = (index as i32, (operands[index] & 31) as i32);
-        let (clamp, segment) = ((clamps[index] & 31) as i32, (clamps[index] >> 8 & 31) as i32);
-        let limit = lane & segment | clamp & !segment;
-        let source = match mode {
-            ShuffleMode::Up => lane - operand,
-            ShuffleMode::Down => lane + operand,
-            ShuffleMode::Butterfly => lane ^ operand,
-            ShuffleMode::Index => lane & segment | operand & !segment,
-        };
-        let is_valid = if mode == ShuffleMode::Up { source >= limit } else { source <= limit };
-        in_range[index] = is_valid.into();
-        (if is_valid { source } else { lane }) as u32
+    let segment = |lane: usize| clamps[lane] >> 8 & 31;
+    let within =
+        |lane: usize, place: u32| lane as u32 & segment(lane) | place & 31 & !segment(lane);
+    let sources = match mode {
+        ShuffleMode::Up => Row::from_fn(|lane| (lane as u32).wrapping_sub(operands[lane] & 31)),
+        ShuffleMode::Down => Row::from_fn(|lane| lane as u32 + (operands[lane] & 31)),
+        ShuffleMode::Butterfly => Row::from_fn(|lane| lane as u32 ^ operands[lane] & 31),
+        ShuffleMode::Index => Row::from_fn(|lane| within(lane, operands[lane])),
+    };
+    let in_range = Row::from_fn(|lane| {
+        let excess = sources[lane] as i32 - within(lane, clamps[lane]) as i32;
+        u32::from(if mode == ShuffleMode::Up { excess >= 0 } else { excess <= 0 })
     });
-    (sources, in_range.nonzero())
+    let chosen = Row::from_fn(|lane| if in_range[lane] != 0 { sources[lane] } else { lane as u32 });
+    (chosen, in_range.nonzero())
 }

@@ -16,6 +16,7 @@ mod propagation;
 mod surface;
 mod texture;
 mod transfer;
+mod usual;
 
 use std::cell::RefCell;
 
@@ -64,7 +65,7 @@ enum Next {
 }
 
 impl<'a> Executor<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(
         launch: &'a Launch,
         grid: &'a mut GridState,
@@ -90,15 +91,21 @@ impl<'a> Executor<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn run(&mut self, budget: u32) -> Result<Turn> {
-        with_vectors(
+        let ended = with_vectors(
             #[inline(always)]
             || self.run_turn(budget),
-        )
+        )?;
+        self.block.elapsed = self.elapsed();
+        let Turn { yielded, slept, .. } = self.turn;
+        let steps = (self.log.steps - self.first_step) as u32;
+        Ok(Turn { steps, ended, yielded, slept, opened_barrier: false })
     }
 
+    /// Returns whether the turn ended before its budget did.
     #[inline(always)]
-    fn run_turn(&mut self, budget: u32) -> Result<Turn> {
+    fn run_turn(&mut self, budget: u32) -> Result<bool> {
         self.grid.touched.clear();
         let end = self.first_step + u64::from(budget);
         while self.log.steps < end && self.warp.running.state == State::Ready {
@@ -110,16 +117,13 @@ impl<'a> Executor<'a> {
             {
                 self.compute(straight.min(end - self.log.steps) as u32);
             } else if self.step()? == Next::EndTurn {
-                self.turn.ended = true;
                 if self.grid.clusters.is_used {
                     self.land_after_turn();
                 }
-                break;
+                return Ok(true);
             }
         }
-        self.turn.steps = (self.log.steps - self.first_step) as u32;
-        self.block.elapsed = self.elapsed();
-        Ok(self.turn)
+        Ok(false)
     }
 
     /// What `count` calls of [`Self::step`] do, where all are plain computations that nobody watches.
@@ -166,11 +170,15 @@ impl<'a> Executor<'a> {
                 }
                 match action {
                     _ if active.is_empty() => Next::Following,
-                    // These are most of what runs, and gain most from being in the accelerated loop.
+                    // These are most of what runs.
                     Action::Branch { target, join } => self.branch(*target, *join, active),
                     Action::Load(load) => self.load(load, active),
                     Action::Store(store) => self.store(store, active),
+                    Action::Atomic(atomic) => {
+                        self.atomic(atomic, active).map(|()| Next::Following)?
+                    }
                     Action::Barrier(barrier) => self.barrier(barrier, active)?,
+                    Action::Return if self.warp.running.stack.depth() == 0 => self.exit(active),
                     _ => self.execute(action, active)?,
                 }
             }
@@ -187,6 +195,7 @@ impl<'a> Executor<'a> {
         Ok(next)
     }
 
+    #[inline(never)]
     fn execute(&mut self, action: &'a Action, active: LaneMask) -> Result<Next> {
         match action {
             Action::Compute(op) => op.run(&mut self.registers(), active),
@@ -195,10 +204,14 @@ impl<'a> Executor<'a> {
             }
             Action::Nothing => {}
             Action::ReadCounter(read) => self.read_counter(read, active),
-            Action::Load(_) | Action::Store(_) | Action::Branch { .. } | Action::Barrier(_) => {
+            Action::Load(_)
+            | Action::Store(_)
+            | Action::Atomic(_)
+            | Action::Branch { .. }
+            | Action::Barrier(_) => {
                 unreachable!("`step` runs these")
             }
-            Action::Atomic(atomic) => self.atomic(atomic, active)?,
+
             Action::Texture(instruction) => self.texture(instruction, active)?,
             Action::LoadMatrix(load) => self.load_matrix(load, active),
             Action::StoreMatrix(store) => self.store_matrix(store, active),

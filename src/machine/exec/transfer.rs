@@ -1,12 +1,12 @@
 //! Loads and stores.
 
-use super::address::Target;
+use super::address::{Pending, Target};
 use super::{Executor, Next};
-use crate::lanes::{LaneMask, Row, with_vectors};
+use crate::lanes::{LaneMask, Row, Slot, with_vectors};
 use crate::machine::event::{Access, Region};
 use crate::machine::spin::Poll;
 use crate::machine::{Contents, Touch};
-use crate::program::{AccessKind, Address, Elements, Semantics, Transfer};
+use crate::program::{AccessKind, Address, Elements, Rows, Semantics, Transfer};
 use crate::ptx::Space;
 
 /// How many rows hold `size` bytes of each lane.
@@ -19,18 +19,28 @@ impl Executor<'_> {
     /// Most loads are of one word, and knowing that size leaves little of the general code.
     #[inline(always)]
     pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) -> Next {
-        if let Some(to) = load.data.as_word()
-            && let Some(target) = self.sole_target(&load.address, 4, AccessKind::Read, active)
-        {
-            self.read_target(&target, 4, load.semantics);
-            self.warp.rows[to.index()].assign(active, &self.grid.loaded[0]);
-            if self.may_be_undefined(&target, 4) {
-                self.mark_loaded(load, &target);
-            }
-        } else {
+        let is_done = match load.data.as_word() {
+            Some(to) => with_vectors(
+                #[inline(always)]
+                || self.load_word(load, to, active),
+            ),
+            None => None,
+        };
+        if is_done.is_none() {
             self.load_any(load, active);
         }
         Next::Following
+    }
+
+    #[inline(always)]
+    fn load_word(&mut self, load: &Transfer, to: Slot, active: LaneMask) -> Option<()> {
+        let target = self.sole_target(&load.address, 4, AccessKind::Read, active)?;
+        let is_unsure = self.read_target(&target, 4, load.semantics);
+        self.warp.rows[to.index()].assign(active, &self.grid.loaded[0]);
+        if is_unsure && self.may_be_undefined(&target, 4) {
+            self.mark_loaded(load, &target);
+        }
+        Some(())
     }
 
     #[inline(never)]
@@ -43,9 +53,9 @@ impl Executor<'_> {
             active,
             #[inline(always)]
             |this, target| {
-                this.read_target(target, size, load.semantics);
+                let is_unsure = this.read_target(target, size, load.semantics);
                 this.unpack(&load.data, target.lanes);
-                if this.may_be_undefined(target, size) {
+                if is_unsure && this.may_be_undefined(target, size) {
                     this.mark_loaded(load, target);
                 }
             },
@@ -66,65 +76,95 @@ impl Executor<'_> {
         with_vectors(
             #[inline(always)]
             || {
-                let mut sole = self.sole_target(address, size, kind, active);
-                let mut pending = sole.is_none().then(|| self.pending(address, size, kind, active));
-                while let Some(target) = sole.take().or_else(|| self.next_target(pending.as_mut()?))
-                {
+                if let Some(target) = self.sole_target(address, size, kind, active) {
                     visit(self, &target);
+                    return LaneMask::NONE;
                 }
-                pending.map_or(LaneMask::NONE, |pending| pending.faulted)
+                self.for_each_of_several(self.pending(address, size, kind, active), &mut visit)
             },
         )
     }
 
-    /// Reads into `grid.loaded`.
-    #[inline(always)]
-    pub(super) fn read_target(&mut self, target: &Target, size: u32, semantics: Semantics) {
-        let (footprint, into) = (target.footprint(size), &mut self.grid.loaded[..word_count(size)]);
-        match target.region {
-            Region::Allocation(id) => self.device.memory[id].bytes.load(footprint, into),
-            Region::Shared(owner) => {
-                self.peers.common(self.block, owner).shared.load(footprint, into)
-            }
-            Region::Local => self.warp.local.load(footprint, into),
+    #[inline(never)]
+    fn for_each_of_several(
+        &mut self,
+        mut pending: Pending,
+        visit: &mut dyn FnMut(&mut Self, &Target),
+    ) -> LaneMask {
+        while let Some(target) = self.next_target(&mut pending) {
+            visit(self, &target);
         }
+        pending.faulted
+    }
+
+    /// Reads into `grid.loaded`. Returns whether any of it can have been uninitialised.
+    #[inline(always)]
+    pub(super) fn read_target(&mut self, target: &Target, size: u32, semantics: Semantics) -> bool {
+        let (footprint, into) = (target.footprint(size), &mut self.grid.loaded[..word_count(size)]);
+        let paged = match target.region {
+            Region::Allocation(id) => Some(&self.device.memory[id].bytes),
+            Region::Shared(owner) => Some(&self.peers.common(self.block, owner).shared),
+            Region::Local => None,
+        };
+        let is_unsure = match paged {
+            Some(paged) => paged.load(footprint, into),
+            None => {
+                self.warp.local.load(footprint, into);
+                true
+            }
+        };
         self.tell_access(target, size, AccessKind::Read, semantics, LaneMask::NONE);
         if !semantics.is_weak() {
             self.note_poll(target);
         }
+        is_unsure
     }
 
+    #[inline(always)]
     pub(super) fn zero_lanes(&mut self, data: &Elements, lanes: LaneMask) {
         if !lanes.is_empty() {
-            self.grid.loaded = Default::default();
-            self.unpack(data, lanes);
+            for slot in data.registers.iter().flat_map(|&register| Rows::of(register).slots()) {
+                self.write(slot, lanes, &Row::ZERO);
+            }
         }
     }
 
     #[inline(always)]
     pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) -> Next {
-        if let Some(from) = store.data.as_word()
-            && let Some(target) = self.sole_target(&store.address, 4, AccessKind::Write, active)
-        {
-            self.grid.stored[0] = *self.row(from);
-            self.store_to(store, &target, 4);
-        } else {
+        let is_done = match store.data.as_word() {
+            Some(from) => with_vectors(
+                #[inline(always)]
+                || self.store_word(store, from, active),
+            ),
+            None => None,
+        };
+        if is_done.is_none() {
             self.store_any(store, active);
         }
         Next::Following
     }
 
+    #[inline(always)]
+    fn store_word(&mut self, store: &Transfer, from: Slot, active: LaneMask) -> Option<()> {
+        let target = self.sole_target(&store.address, 4, AccessKind::Write, active)?;
+        self.grid.stored[0] = *self.row(from);
+        self.store_to(store, &target, 4);
+        Some(())
+    }
+
     #[inline(never)]
     fn store_any(&mut self, store: &Transfer, active: LaneMask) {
         let size = store.data.bytes();
-        self.pack(&store.data);
         self.for_each_target(
             &store.address,
             size,
             AccessKind::Write,
             active,
             #[inline(always)]
-            |this, target| this.store_to(store, target, size),
+            |this, target| {
+                this.pack(&store.data);
+                this.store_to(store, target, size);
+            },
         );
     }
 
@@ -141,14 +181,12 @@ impl Executor<'_> {
     pub(super) fn write_target(&mut self, target: &Target, size: u32, semantics: Semantics) {
         self.tell_access(target, size, AccessKind::Write, semantics, target.lanes);
         let (footprint, data) = (target.footprint(size), &self.grid.stored[..word_count(size)]);
-        let changed = match target.region {
-            Region::Allocation(id) => self.device.memory[id].bytes.store(footprint, data),
-            Region::Shared(owner) => {
-                self.peers.common_mut(self.block, owner).shared.store(footprint, data)
-            }
+        let paged = match target.region {
+            Region::Allocation(id) => &mut self.device.memory[id].bytes,
+            Region::Shared(owner) => &mut self.peers.common_mut(self.block, owner).shared,
             Region::Local => return self.warp.local.store(footprint, data),
         };
-        self.grid.changes += u64::from(changed);
+        self.grid.changes += u64::from(paged.store(footprint, data));
     }
 
     pub(super) fn note_poll(&mut self, target: &Target) {

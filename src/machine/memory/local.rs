@@ -47,7 +47,7 @@ impl LocalMemory {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn any_undefined(&self, Footprint { lanes, offsets, size, pattern }: Footprint) -> bool {
         let has_any = |lane: usize, among: LaneMask| {
             self.undefined[offsets[lane] as usize..][..size as usize]
@@ -77,7 +77,7 @@ impl LocalMemory {
         self.rows[offset as usize / 4][lane]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, footprint: Footprint, into: &mut [Row]) {
         let Footprint { lanes, offsets, size, pattern } = footprint;
         for (word, row) in into.iter_mut().enumerate() {
@@ -92,7 +92,7 @@ impl LocalMemory {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, footprint: Footprint, data: &[Row]) {
         let Footprint { lanes, offsets, size, pattern } = footprint;
         let mut define = |lane: usize, among: LaneMask| {

@@ -5,15 +5,21 @@
 //! (constants, parameters, all of a 32-bit program) lies in the low 4 GiB, with gaps between. What
 //! a host program shares with its kernels lies where the program has it.
 
+mod footprint;
 mod local;
+mod page;
 mod paged;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
+pub use footprint::Footprint;
 pub use local::LocalMemory;
-pub use paged::{Footprint, PAGE_BYTES, Paged};
+pub use page::{PAGE_BYTES, bit_masks};
+pub use paged::Paged;
 
 use super::CallStack;
 use crate::error::{Error, Result};

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Witness;
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, with_vectors};
 use crate::machine::event::*;
-use crate::machine::memory::{self, PAGE_BYTES};
+use crate::machine::memory::{self, PAGE_BYTES, bit_masks};
 use crate::machine::{AllocationId, Launch, Memory, Status, Update};
 use crate::program::{AccessKind, Action, Fence};
 
@@ -25,6 +25,7 @@ enum Touch {
 
 /// A bit for each byte of a page.
 type Bits = [u64; PAGE_BYTES as usize / 64];
+pub type Pages = FxHashSet<(AllocationId, u32)>;
 type Key = (AllocationId, u32, Touch);
 
 #[derive(Default)]
@@ -33,15 +34,6 @@ pub struct Footprint {
     pub updates: Vec<Update>,
     /// Whether something happened that these records do not describe.
     pub is_spoilt: bool,
-}
-
-fn set(bits: &mut Bits, bytes: Range<u32>) {
-    let mut at = bytes.start;
-    while at < bytes.end {
-        let length = (64 - at % 64).min(bytes.end - at);
-        bits[at as usize / 64] |= u64::MAX >> (64 - length) << (at % 64);
-        at += length;
-    }
 }
 
 /// The stretches of set bits.
@@ -62,26 +54,25 @@ fn stretches(bits: &Bits) -> Vec<Range<u32>> {
 }
 
 impl Footprint {
-    fn note(&mut self, id: AllocationId, touch: Touch, mut lanes: LaneMask, access: &Access) {
-        let offsets = access.offsets;
-        while !lanes.is_empty() {
-            let page = offsets[lanes.first()] / PAGE_BYTES;
-            let here = match offsets[lanes.last()] / PAGE_BYTES == page {
-                true if access.pattern != Pattern::Scattered => lanes,
-                _ => lanes & offsets.lanes_where(|offset| offset / PAGE_BYTES == page),
-            };
-            let bits = self.pages.entry((id, page, touch)).or_insert_with(|| Box::new([0; _]));
-            let touched = memory::Footprint {
-                lanes: here,
-                offsets,
-                size: access.size,
-                pattern: access.pattern,
-            };
-            touched.for_each_stretch(|start, length| {
-                set(bits, start % PAGE_BYTES..start % PAGE_BYTES + length)
-            });
-            lanes -= here;
-        }
+    #[inline(always)]
+    fn note(&mut self, id: AllocationId, touch: Touch, lanes: LaneMask, access: &Access) {
+        let &Access { offsets, size, pattern, .. } = access;
+        memory::Footprint { lanes, offsets, size, pattern }.for_each_page(
+            #[inline(always)]
+            |page, part| {
+                let bits = self.pages.entry((id, page, touch)).or_insert_with(|| Box::new([0; _]));
+                part.for_each_stretch(
+                    #[inline(always)]
+                    |start, length| {
+                        for (index, mask) in
+                            bit_masks(start % PAGE_BYTES..start % PAGE_BYTES + length)
+                        {
+                            bits[index] |= mask;
+                        }
+                    },
+                );
+            },
+        );
     }
 
     /// Whether the order of the workers' blocks could matter.
@@ -107,18 +98,21 @@ impl Footprint {
         })
     }
 
-    pub fn copy_written(&self, from: &Memory, to: &mut Memory) {
-        let mut buffer = vec![0; PAGE_BYTES as usize];
+    /// `taken` is the pages that other workers have written to already.
+    pub fn copy_written(&self, from: &Memory, to: &mut Memory, taken: &mut Pages) {
+        let mut buffer = Vec::new();
         for (&(id, page, _), bits) in self.pages.iter().filter(|(key, _)| key.2 == Touch::Write) {
+            let has = |size| self.pages.contains_key(&(id, page, Touch::Update(size)));
+            if taken.insert((id, page)) && !has(4) && !has(8) {
+                // It is the page that the launch began with, and these writes.
+                to[id].bytes.share_page(page, &from[id].bytes);
+                continue;
+            }
             for stretch in stretches(bits) {
-                if stretch.len() == PAGE_BYTES as usize {
-                    to[id].bytes.share_page(page, &from[id].bytes);
-                } else {
-                    let (offset, bytes) =
-                        (page * PAGE_BYTES + stretch.start, &mut buffer[..stretch.len()]);
-                    from[id].read(offset, bytes);
-                    to[id].write(offset, bytes);
-                }
+                let offset = page * PAGE_BYTES + stretch.start;
+                buffer.resize(stretch.len(), 0);
+                from[id].read(offset, &mut buffer);
+                to[id].write(offset, &buffer);
             }
         }
     }
@@ -134,7 +128,7 @@ pub struct Recorder {
 
 impl Observer for Recorder {
     fn interests(&self) -> Interests {
-        Interests { accesses: true, ..self.witness.interests() }
+        Interests { accesses: true, deferrables: true, ..self.witness.interests() }
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {
@@ -147,7 +141,10 @@ impl Observer for Recorder {
                     }
                     _ => Touch::Write,
                 };
-                self.footprint.note(id, touch, by.lanes, access);
+                with_vectors(
+                    #[inline(always)]
+                    || self.footprint.note(id, touch, by.lanes, access),
+                );
                 // A compare-and-swap that fails writes nothing, not even an initialised zero.
                 self.footprint.is_spoilt |= touch == Touch::Write && access.writers != by.lanes;
             } else {

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use crate::error::Result;
 use crate::machine::{Device, Divergence, Launch, Log, Observer};
 use crate::program::{Action, Builtin};
-use footprint::Footprint;
+use footprint::{Footprint, Pages};
 use worker::{Chunk, Worker};
 
 /// Workers stop to compare notes, soon at first so that a hopeless attempt costs little.
@@ -156,8 +156,9 @@ impl Attempt {
 
     pub fn commit(self, device: &mut Device, log: &mut Log) {
         let mut chunks: Vec<(&Chunk, &Worker)> = Vec::new();
+        let mut taken = Pages::default();
         for worker in &self.workers {
-            worker.commit_writes(&mut device.memory);
+            worker.commit_writes(&mut device.memory, &mut taken);
             chunks.extend(worker.chunks().iter().map(|chunk| (chunk, worker)));
             log.thread_instructions += worker.log().thread_instructions;
             log.printed_bytes += worker.log().printed_bytes;

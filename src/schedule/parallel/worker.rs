@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::footprint::{Footprint, Recorder};
+use super::footprint::{Footprint, Pages, Recorder};
 use super::{Dealer, Progress, Witness};
 use crate::error::Result;
 use crate::geometry::BlockId;
@@ -128,8 +128,8 @@ impl Worker {
         true
     }
 
-    pub fn commit_writes(&self, memory: &mut Memory) {
-        self.footprint().copy_written(&self.device.memory, memory);
+    pub fn commit_writes(&self, memory: &mut Memory, taken: &mut Pages) {
+        self.footprint().copy_written(&self.device.memory, memory, taken);
     }
 
     pub fn footprint(&self) -> &Footprint {
