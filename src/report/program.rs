@@ -164,7 +164,10 @@ fn remarks(record: &Record) -> Vec<String> {
     let calls: Vec<_> = record.unsupported_calls.iter().map(|call| format!("`{call}`")).collect();
     let lost = phrases::amount(record.unflushed.lines().count() as u64, "line");
     let remarks = [
-        (record.has_waited_in_vain, "neither the host nor another stream released the kernel that spun, and work behind it could not start".to_owned()),
+        (
+            record.has_waited_in_vain,
+            "neither the host nor another stream released the kernel that spun".to_owned(),
+        ),
         (!calls.is_empty(), format!("the program asked in vain for {}", phrases::list(&calls))),
         (
             record.unfinished > 0,

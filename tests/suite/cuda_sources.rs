@@ -9,7 +9,8 @@ use tempfile::TempDir;
 
 use crate::common::{Finished, command, finish};
 
-/// Refuses `“` and an undefined `MISSING` on line 2 of `k.cu`. Anything else is an empty kernel.
+/// Refuses `“` and an undefined `MISSING` on line 2 of `k.cu`. Anything else is an empty kernel, or
+/// a program that prints a line.
 const MOCK_NVCC: &str = r#"#!/bin/sh
 home=$(dirname "$0")
 [ "$1" = --list-gpu-arch ] && { printf 'compute_75\ncompute_80\n'; exit; }
@@ -19,6 +20,7 @@ cp input.cu "$home/given"
 refuse() { echo "$home/k.cu(2): error: $1" >&2; exit 1; }
 grep -q '“' input.cu && refuse 'unrecognized token'
 grep -q MISSING input.cu && ! grep -q '^#define MISSING' input.cu && refuse 'identifier "MISSING" is undefined'
+[ "$1" = -cudart ] && { printf '#!/bin/sh\necho from main\n' > output; chmod +x output; exit; }
 echo "output : input.cu $home/own.h" > headers.d
 printf '.version 7.0\n.target sm_80\n.address_size 64\n.entry _Z1kILj32EEvv() { ret; }\n' > output
 "#;
@@ -136,5 +138,18 @@ fn a_whole_program_is_told_apart_and_linked_to_the_shared_runtime() {
     assert_eq!(cuda::has_main(&path("k.cu")), Ok(true));
     let settings = cuda::Settings { compiler: Some(path("nvcc")), ..Default::default() };
     assert_eq!(cuda::build_program(&path("k.cu"), &settings, &path("app")), Ok(vec![]));
-    assert!(desk.read("calls").starts_with("-cudart shared -O3") && path("app").is_file());
+    assert!(desk.read("calls").starts_with("-cudart shared -g -O3") && path("app").is_file());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_main_runs_unless_a_flag_describes_a_launch() {
+    let desk = Desk::with("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n");
+    let whole = desk.run(&[]);
+    assert_eq!((whole.code, &*whole.stdout), (Some(0), "from main\n"), "{}", whole.stderr);
+    assert!(whole.stderr.contains("running its `main` on this machine"));
+    assert_eq!(desk.run(&["--format", "json"]).json()["program"]["stdout"], "from main\n");
+    assert!(desk.run(&["--print", "x"]).stderr.contains("the program launched no kernel"));
+    let alone = desk.run(&["--block", "1"]);
+    assert_eq!((alone.code, &*alone.stdout), (Some(0), ""), "{}", alone.stderr);
 }

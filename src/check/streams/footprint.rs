@@ -121,11 +121,6 @@ impl Footprint {
         self.areas.is_empty()
     }
 
-    /// The allocations that it writes with no atomic.
-    pub fn stored(&self) -> impl Iterator<Item = AllocationId> {
-        self.areas.keys().filter(|(_, touch)| *touch == Touch::Write).map(|&(id, _)| id)
-    }
-
     /// The allocations in which it may have raised a flag.
     pub fn signalled(&self) -> impl Iterator<Item = AllocationId> {
         self.areas.keys().filter(|(_, touch)| touch.signals()).map(|&(id, _)| id)

@@ -10,8 +10,10 @@
 //! **What it cannot see.** The host's own loads and stores. A race in a pair that hands something
 //! else over as above. The accesses of a launch that was not checked.
 
+mod coverage;
 mod footprint;
 mod recorder;
 
+pub use coverage::Coverage;
 pub use footprint::{Clash, Footprint, Touch};
 pub use recorder::{Recorder, Recordings};

@@ -92,7 +92,7 @@ impl Callers {
         let frame = own.and_then(|step| step.line);
         let frame =
             frame.map(|(file, line)| Frame { function: function.clone(), file, line, column: 0 });
-        HostCall { name, role, function, frame }
+        HostCall { name: name.trim_start_matches('_'), role, function, frame }
     }
 }
 

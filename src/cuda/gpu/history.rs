@@ -1,6 +1,6 @@
 //! The work that later work may still race with, and the findings where it does.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::queue::Ticket;
 use super::{Gpu, StreamId};
 use crate::check::finding::{Finding, Kind, Severity, Site};
 use crate::check::host::{Act, Misuse, Party, Role, Unordered};
-use crate::check::streams::{Clash, Footprint, Touch};
+use crate::check::streams::{Clash, Coverage, Footprint, Touch};
 use crate::machine::memory::Paged;
 use crate::machine::{AllocationId, Launch};
 use crate::ptx::Type;
@@ -32,36 +32,60 @@ struct Past {
     deed: Deed,
 }
 
-/// What the host has not waited for, by stream and in order.
 #[derive(Default)]
-pub(super) struct History(BTreeMap<StreamId, VecDeque<Past>>);
+struct Stream {
+    /// In order.
+    pasts: VecDeque<Past>,
+    coverage: Coverage,
+}
+
+/// What the host has not waited for.
+#[derive(Default)]
+pub(super) struct History(BTreeMap<StreamId, Stream>);
+
+impl Stream {
+    fn count_covered(&self, clock: &Clock) -> usize {
+        self.pasts.partition_point(|past| clock.covers(past.ticket.slot.stamp))
+    }
+}
 
 impl History {
-    fn unordered_with<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = &'a Past> {
-        let others = self.0.iter().filter(|(stream, _)| **stream != slot.stamp.stream);
-        others.flat_map(|(_, stream)| {
-            let ordered = stream.partition_point(|past| slot.after.covers(past.ticket.slot.stamp));
-            stream.range(ordered..)
-        })
+    /// The other streams that have work which is not before `slot`, and where that starts.
+    fn beside<'a>(&'a self, slot: &'a Slot) -> impl Iterator<Item = (&'a Stream, usize)> {
+        let others = self.0.iter().filter(|(id, _)| **id != slot.stamp.stream);
+        let others = others.map(|(_, stream)| (stream, stream.count_covered(&slot.after)));
+        others.filter(|(stream, ordered)| *ordered < stream.pasts.len())
+    }
+
+    /// The work that nothing orders before `slot`, less some that cannot meet the footprint.
+    fn rivals<'a>(
+        &'a self,
+        slot: &'a Slot,
+        footprint: &'a Footprint,
+    ) -> impl Iterator<Item = &'a Past> {
+        let near = self.beside(slot).filter(|(stream, _)| stream.coverage.may_meet(footprint));
+        near.flat_map(|(stream, ordered)| stream.pasts.range(ordered..))
     }
 
     /// A repeat takes its forerunner's place, since it races with all that the forerunner would.
     fn add(&mut self, new: Past) {
-        let stream = self.0.entry(new.ticket.slot.stamp.stream).or_default();
+        let Stream { pasts, coverage } = self.0.entry(new.ticket.slot.stamp.stream).or_default();
         let is_repeated = |old: &Past| {
-            (old.ticket.call, old.kernel()) == (new.ticket.call, new.kernel())
+            old.ticket.call == new.ticket.call
                 && old.deed.footprint.has_same_bytes(&new.deed.footprint)
+                && old.kernel() == new.kernel()
         };
-        if let Some(age) = stream.iter().rev().take(LOOK_BACK).position(is_repeated) {
-            stream.remove(stream.len() - 1 - age);
+        if let Some(age) = pasts.iter().rev().take(LOOK_BACK).position(is_repeated) {
+            pasts.remove(pasts.len() - 1 - age);
         }
-        stream.push_back(new);
+        coverage.add(&new.deed.footprint);
+        pasts.push_back(new);
     }
 
     fn forget(&mut self, known: &Clock) {
         self.0.retain(|_, stream| {
-            stream.drain(..stream.partition_point(|past| known.covers(past.ticket.slot.stamp)));
-            !stream.is_empty()
+            stream.pasts.drain(..stream.count_covered(known));
+            !stream.pasts.is_empty()
         });
     }
 }
@@ -90,16 +114,15 @@ impl Gpu {
         self.history.forget(clock);
     }
 
-    /// The present contents of those allocations that unordered work has written, so that a second
+    /// The present contents of those allocations that unordered work may have written, so that a second
     /// write of the same values can be told from one that matters.
     pub(super) fn contested(
         &self,
         slot: &Slot,
         may_write: &dyn Fn(AllocationId) -> bool,
     ) -> Vec<(AllocationId, Paged)> {
-        let written =
-            self.history.unordered_with(slot).flat_map(|past| past.deed.footprint.stored());
-        let written: std::collections::BTreeSet<_> = written.filter(|&id| may_write(id)).collect();
+        let written = self.history.beside(slot).flat_map(|(stream, _)| stream.coverage.stored());
+        let written: BTreeSet<_> = written.filter(|&id| may_write(id)).collect();
         written.into_iter().map(|id| (id, self.device.memory[id].bytes.clone())).collect()
     }
 
@@ -110,7 +133,7 @@ impl Gpu {
         }
         self.take_over(&mut ticket.slot, &deed.footprint);
         let (mut new, history) = (Past { ticket, deed }, std::mem::take(&mut self.history));
-        for old in history.unordered_with(&new.ticket.slot) {
+        for old in history.rivals(&new.ticket.slot, &new.deed.footprint) {
             if !old.deed.footprint.takes_over_from(&new.deed.footprint) {
                 for clash in old.deed.footprint.clashes(&new.deed.footprint) {
                     let finding = self.race([old, &new], &clash);
@@ -131,7 +154,7 @@ impl Gpu {
 
     /// Orders a kernel, and all behind it, after the work that it waited for by itself.
     fn take_over(&mut self, slot: &mut Slot, footprint: &Footprint) {
-        let givers = self.history.unordered_with(slot);
+        let givers = self.history.rivals(slot, footprint);
         let givers = givers.filter(|past| footprint.takes_over_from(&past.deed.footprint));
         let ends: Vec<Clock> = givers.map(|past| past.ticket.slot.end()).collect();
         for end in &ends {

@@ -1,54 +1,37 @@
 //! A launch: whether it may start, and its turns on the machine under the checkers.
 
-use std::fmt::Write;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use super::assertions::Assertions;
 use super::history::Deed;
 use super::mirror::Borrowed;
 use super::queue::{Ticket, Turn, Work};
 use super::session::Admission;
-use super::{
-    ADDRESS_BITS, Failure, Gpu, KernelId, Result, Snapshot, Stop, StreamId, mirror, names,
-};
+use super::traits::Traits;
+use super::{ADDRESS_BITS, Failure, Gpu, KernelId, Result, Snapshot, Stop, StreamId, names};
 use crate::check::finding::{Detail, Finding};
 use crate::check::streams::{Recorder, Recordings};
 use crate::check::{self, Checkers};
 use crate::error::Error;
-use crate::geometry::Dim3;
-use crate::machine::event::{Actor, Fault, Object};
+use crate::machine::event::Object;
 use crate::machine::memory::{Freed, Paged};
 use crate::machine::{
     AllocationId, Both, CYCLES_PER_NANOSECOND, Configuration, Device, Grid, Launch, Observer,
     Status,
 };
-use crate::program::{Action, Kernel, Program};
-use crate::ptx::Space;
+use crate::program::{Kernel, Program};
 use crate::schedule::{Crew, Run, Witness};
 
 const STEPS_PER_LOOK: u64 = 1 << 16;
 /// How long a kernel that may be waiting runs before other work and the host have a turn.
-const STEPS_PER_TURN: u64 = 1 << 22;
+const STEPS_PER_TURN: u64 = 1 << 20;
 /// A launch that is shorter is over before other host threads could help.
 const FEWEST_SHARED_STEPS: u64 = 1 << 14;
 const LATENCY: Duration = Duration::from_micros(3);
 const SCHEDULERS_PER_MULTIPROCESSOR: u64 = 4;
-
-/// What is worked out once for each kernel.
-pub(super) struct Traits {
-    parameter_names: Vec<String>,
-    pub follows_pointers: bool,
-    /// Whether it can put its writes in order for the host.
-    pub has_fences: bool,
-    /// Whether it reads global memory in a way that would see the writes of other work.
-    may_wait: bool,
-    /// Whether its last launch was too short to share among host threads.
-    was_short: AtomicBool,
-    /// Whether its blocks have turned out not to be independent.
-    is_entangled: AtomicBool,
-}
 
 pub(super) struct Launching {
     launch: Arc<Launch>,
@@ -71,37 +54,6 @@ struct Running {
     stuck_at: Option<u64>,
 }
 
-/// The lines that CUDA prints for failed assertions, whether or not the launch is checked.
-#[derive(Default)]
-struct Assertions(String);
-
-impl Traits {
-    pub fn of(kernel: &Kernel) -> Self {
-        let polls = |action: &Action| match action {
-            Action::Load(load) => {
-                !load.semantics.is_weak() && load.address.space != Some(Space::Shared)
-            }
-            Action::Atomic(atomic) => {
-                !atomic.is_result_unused && atomic.address.space != Some(Space::Shared)
-            }
-            _ => false,
-        };
-        let fences = |action: &Action| match action {
-            Action::Store(store) => store.semantics.releases(),
-            Action::Atomic(atomic) => atomic.semantics.releases(),
-            action => matches!(action, Action::Fence(_)),
-        };
-        Self {
-            has_fences: kernel.code.iter().any(|instruction| fences(&instruction.action)),
-            parameter_names: names::of_parameters(kernel),
-            follows_pointers: mirror::follows_pointers(kernel),
-            may_wait: kernel.code.iter().any(|instruction| polls(&instruction.action)),
-            was_short: AtomicBool::new(false),
-            is_entangled: AtomicBool::new(false),
-        }
-    }
-}
-
 impl Launching {
     /// Whether it has started, and another turn could take it further.
     pub fn can_go_on(&self, changes: u64) -> bool {
@@ -114,26 +66,6 @@ impl Launching {
             running.run.set_patient(false);
             running.stuck_at = None;
         }
-    }
-}
-
-impl Observer for Assertions {
-    fn fault(&mut self, by: &Actor, fault: &Fault) {
-        const MOST_BYTES: usize = 1 << 20;
-        let Fault::Assertion { expression, file, line, function } = fault else { return };
-        let list = |Dim3([x, y, z])| format!("[{x},{y},{z}]");
-        let block = list(by.launch.grid.position(by.block.id.0));
-        for lane in by.lanes.iter().take(if self.0.len() < MOST_BYTES { 32 } else { 0 }) {
-            let thread = list(by.launch.block.position(by.thread(lane).index));
-            let who = format!("{file}:{line}: {function}: block: {block}, thread: {thread}");
-            let _ = writeln!(self.0, "{who} Assertion `{expression}` failed.");
-        }
-    }
-}
-
-impl Witness for Assertions {
-    fn has_found_anything(&self) -> bool {
-        !self.0.is_empty()
     }
 }
 

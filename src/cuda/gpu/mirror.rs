@@ -8,13 +8,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 
-use super::launch::Traits;
+use super::traits::Traits;
 use super::{Gpu, Process};
 use crate::machine::event::{Access, Actor, Interests, Region};
 use crate::machine::memory::{PAGE_BYTES, Paged};
 use crate::machine::{Allocation, AllocationId, Launch, Observer};
 use crate::program::{Action, Address, Builtin, Kernel, Origin};
 use crate::ptx::Space;
+
+/// A host thread may never stop writing.
+const MOST_REREADS: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -153,6 +156,14 @@ impl Gpu {
             }
             due.iter().for_each(|&id| self.bring_in(id));
             done.extend(due);
+        }
+        // The host may have raised a flag after its data was read.
+        for _ in 0..if traits.may_wait { MOST_REREADS } else { 0 } {
+            let changes = self.queue.changes;
+            done.iter().for_each(|&id| self.bring_in(id));
+            if self.queue.changes == changes {
+                break;
+            }
         }
         let allocations = done.into_iter().map(|id| (id, self.device.memory[id].bytes.clone()));
         Borrowed {

@@ -7,6 +7,7 @@
 //! (`mirror`). All processes of a program report to one [`Session`].
 
 mod allocations;
+mod assertions;
 mod callers;
 mod events;
 mod history;
@@ -20,6 +21,7 @@ mod record;
 mod selection;
 mod session;
 mod snapshot;
+mod traits;
 mod transfer;
 
 use std::io;

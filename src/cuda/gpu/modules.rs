@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::launch::Traits;
+use super::traits::Traits;
 use super::{Failure, Gpu, Result};
 use crate::arch::Arch;
 use crate::error::Error;

@@ -3,8 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
+use super::mirror;
 use crate::input::cuda;
-use crate::machine::{Launch, Memory, Purpose};
+use crate::machine::{Description, Launch, Memory, Purpose};
 use crate::program::{Kernel, Pc, names};
 
 /// From the kernel's source where it can be read, else `arg0`, `arg1` and so on.
@@ -33,5 +36,19 @@ pub(super) fn give(launch: &Launch, names: &[String], memory: &mut Memory) {
         {
             Arc::make_mut(&mut memory[id].description).name.clone_from(name);
         }
+    }
+}
+
+/// Adds a number to a name that an earlier launch gave, where this one gives it to another buffer.
+pub(super) fn tell_apart(launch: &Launch, memory: &mut Memory) {
+    let given: FxHashSet<_> =
+        mirror::words(&launch.parameters).filter_map(|word| memory.find(word)).collect();
+    let taken: FxHashSet<_> = given.iter().map(|&id| memory[id].description.name.clone()).collect();
+    let namesakes = memory.allocations().filter(|(id, other)| {
+        let Description { name, purpose, .. } = &*other.description;
+        *purpose == Purpose::Buffer && !given.contains(id) && taken.contains(name)
+    });
+    for id in namesakes.map(|(id, _)| id).collect::<Vec<_>>() {
+        Arc::make_mut(&mut memory[id].description).name += &format!("_{}", id.0);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::names;
 use crate::error::Result;
 use crate::launch::{Plan, Setup};
 use crate::machine::{Device, Launch};
@@ -29,6 +30,7 @@ impl Snapshot {
         let kernel = launch.kernel.decode_again(options)?;
         let mut device = self.device.clone();
         device.arch = launch.arch;
+        names::tell_apart(&launch, &mut device.memory);
         let again = Launch::new(
             &mut device,
             kernel,

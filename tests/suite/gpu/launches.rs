@@ -141,13 +141,16 @@ fn a_captured_launch_replays_with_its_pointers_and_its_bugs() {
 fn the_first_faulty_launch_is_kept_as_it_began() {
     let keeper = Arc::new(Keeper::new(Wanted::FirstFaulty));
     let mut rig = Rig::with(Options { inspector: Some(keeper.clone()), ..Options::default() });
-    let values = rig.zeros(2);
+    let (other, values) = (rig.zeros(1), rig.zeros(2));
+    rig.launch(DEFAULT, "fill", 1, &[other, 1]);
     rig.launch(DEFAULT, "fill", 2, &[values, 1]);
     rig.launch(DEFAULT, "fill", 3, &[values, 2]);
     let snapshot = keeper.take().pop().unwrap();
-    assert!(rig.session.has_stopped() && snapshot.index == 1);
+    assert!(rig.session.has_stopped() && snapshot.index == 2);
     let setup = snapshot.for_debugging().unwrap();
     let memory = &setup.device.memory;
     assert_eq!(memory[memory.find(values).unwrap()].to_vec(), [1, 0, 0, 0, 1, 0, 0, 0]);
+    let name = |address| &*memory[memory.find(address).unwrap()].description.name;
+    assert_eq!([name(values), name(other)], ["arg0", "arg0_0"]);
     assert_eq!(runner::run(&setup, &Default::default()).findings[0].kind, Kind::OutOfBounds);
 }
