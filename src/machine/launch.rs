@@ -250,7 +250,7 @@ impl Launch {
         self.written.as_ref().is_none_or(|written| written.contains(&id))
     }
 
-    fn allocation_of(&self, origin: Origin, memory: &Memory) -> Option<AllocationId> {
+    pub fn allocation_of(&self, origin: Origin, memory: &Memory) -> Option<AllocationId> {
         match origin {
             Origin::Global(id) => Some(self.image.globals[id.0 as usize]),
             Origin::Parameter(offset) => {

@@ -1,7 +1,7 @@
 //! Why nothing orders two accesses. This chooses the advice, and never decides whether they race.
 
 use super::conflict::{Conflict, Excuse};
-use super::history::History;
+use super::history::{Group, History};
 use super::order::BlockOrder;
 use super::polling::Usage;
 use super::seat::Signal;
@@ -164,13 +164,23 @@ impl Scene<'_> {
             self.has_own(|site| site == earlier).then_some(Cause::SharedScratch)
         } else if earlier != self.later {
             None
-        } else if !self.has_own(|site| !sites[site].writes()) {
+        } else if !self.may_have_read() {
             Some(Cause::SameTarget)
         } else if self.has_own(|site| site != earlier && sites[site].is_store()) {
             Some(Cause::SharedScratch)
         } else {
             Some(Cause::LostUpdate)
         }
+    }
+
+    /// Where several threads read a cell from one site, two of them may stand for the rest.
+    fn may_have_read(&self) -> bool {
+        let (sites, mut groups) =
+            (&self.context.sites, self.history.iter().flat_map(|history| &history.groups));
+        let is_crowd =
+            |group: &Group| group.entries.len() > 1 || group.entries[0].lanes.count() > 1;
+        self.has_own(|site| !sites[site].writes())
+            || groups.any(|group| !sites[group.site].writes() && is_crowd(group))
     }
 
     /// Whether the later thread has accessed the cell from such a site.

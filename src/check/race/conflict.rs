@@ -2,10 +2,12 @@
 
 use smallvec::SmallVec;
 
+use super::admission::Admission;
+use super::clock::Effort;
 use super::history::{Census, Entry, Group, History, Link};
-use super::shadow::Page;
+use super::shadow::{PAGE_BYTES, Page};
 use super::site::{AccessSite, Reach};
-use super::stamp::{NO_STAMP, Stamp};
+use super::stamp::Stamp;
 use super::visit::Visit;
 use crate::lanes::{LaneMask, Row};
 
@@ -47,26 +49,11 @@ pub fn bytes_of(rows: &[Row], lane: usize, within: u32, size: u32) -> u64 {
 }
 
 impl<'a> Visit<'a> {
-    /// A weak access by one lane, or the same read by several. The cell is `within` bytes into it.
+    /// A plain access by one lane, or the same read by several, to the page's cell number `index`.
     #[inline(never)]
-    pub(super) fn enter_history(
-        &mut self,
-        page: &mut Page,
-        index: usize,
-        lanes: LaneMask,
-        within: u32,
-    ) {
+    pub(super) fn enter_history(&mut self, page: &mut Page, index: usize, lanes: LaneMask) {
         let lane = lanes.first();
-        let cell = Cell { offset: self.access.offsets[lane] + within, size: page.cell_size() };
-        let slot = match page.history_index(index) {
-            Some(slot) => slot,
-            None if lanes == LaneMask::only(lane)
-                && self.race_in_planes(page, index, lane, cell) =>
-            {
-                return;
-            }
-            None => self.spill(page, index, lane, cell),
-        };
+        let (cell, slot) = (self.cell(page, index, lane), self.history_of(page, index, lane));
         let (history, entry) = (&mut page.histories[slot], self.entry(lanes, cell));
         let overwrites = self.site.writes();
         history
@@ -75,40 +62,60 @@ impl<'a> Visit<'a> {
         if overwrites {
             history.end_chain();
             if history.groups.is_empty() {
-                return page.unspill(index, slot, self.stamp + lane as u64);
+                return page.unspill(index, slot, &[self.stamp + lane as u64]);
             }
         }
         self.record(history, entry);
     }
 
-    /// One lane's strong access. All its cells are checked before it learns from any, and it has
-    /// learnt from all before it releases.
+    /// A strong access by the first of `rest` and those after it in its page. Gives the other lanes.
     #[inline(never)]
-    pub(super) fn visit_strongly(&mut self, page: &mut Page, lane: usize) {
-        let (lanes, start, size) =
-            (LaneMask::only(lane), self.access.offsets[lane], page.cell_size());
+    pub(super) fn visit_strongly(&mut self, page: &mut Page, mut rest: LaneMask) -> LaneMask {
+        let offsets = self.access.offsets;
+        let number = offsets[rest.first()] / PAGE_BYTES;
         let mut met = SmallVec::<[(usize, Cell, Entry); 2]>::new();
-        for (index, offset) in
-            page.cells(start, self.access.size).zip((start..).step_by(size as usize))
-        {
-            if self.stamp_cell(page, index, lanes) {
-                continue;
+        while !rest.is_empty() && offsets[rest.first()] / PAGE_BYTES == number {
+            let lane = rest.first();
+            let hands_over = self.may_hand_over(lane);
+            for index in page.cells(offsets[lane], self.access.size) {
+                if hands_over || self.stamp_cell(page, index, lane) == Admission::Refused {
+                    met.push(self.check_strongly(page, index, lane));
+                }
             }
-            let cell = Cell { offset, size };
-            let slot =
-                page.history_index(index).unwrap_or_else(|| self.spill(page, index, lane, cell));
-            let entry = self.entry(lanes, cell);
-            for group in &mut page.histories[slot].groups {
-                self.check_group(group, lanes, cell, entry.value);
+            if !met.is_empty() {
+                self.hand_over(page, lane, &met);
+                met.clear();
             }
-            met.push((slot, cell, entry));
+            rest -= LaneMask::only(lane);
         }
+        rest
+    }
+
+    #[inline]
+    fn check_strongly(
+        &mut self,
+        page: &mut Page,
+        index: usize,
+        lane: usize,
+    ) -> (usize, Cell, Entry) {
+        let (cell, slot) = (self.cell(page, index, lane), self.history_of(page, index, lane));
+        let entry = self.entry(LaneMask::only(lane), cell);
+        for group in &mut page.histories[slot].groups {
+            self.check_group(group, entry.lanes, cell, entry.value);
+        }
+        (slot, cell, entry)
+    }
+
+    /// All of a lane's cells are checked before it learns from any, and it has learnt from all before
+    /// it releases.
+    #[inline]
+    fn hand_over(&mut self, page: &mut Page, lane: usize, met: &[(usize, Cell, Entry)]) {
         if self.site.listens() {
-            for &(slot, cell, _) in &met {
+            for &(slot, cell, _) in met {
                 self.take_from(&mut page.histories[slot], lane, cell);
             }
         }
-        for (slot, cell, mut entry) in met {
+        for &(slot, cell, mut entry) in met {
             let history = &mut page.histories[slot];
             if self.site.writes() {
                 self.leave_in(history, lane, cell);
@@ -118,6 +125,13 @@ impl<'a> Visit<'a> {
         }
     }
 
+    /// The page's cell number `index`, which `lane` reaches.
+    #[inline]
+    pub(super) fn cell(&self, page: &Page, index: usize, lane: usize) -> Cell {
+        let start = self.access.offsets[lane] / PAGE_BYTES * PAGE_BYTES;
+        Cell { offset: start + ((index as u32) << page.cell_shift), size: page.cell_size() }
+    }
+
     #[inline]
     fn entry(&self, lanes: LaneMask, cell: Cell) -> Entry {
         let rows = if self.site.writes() { self.access.stored } else { self.access.loaded };
@@ -125,67 +139,16 @@ impl<'a> Visit<'a> {
         Entry { stamp: self.stamp, lanes, value, has_value: true, link: Link::default() }
     }
 
-    /// A weak read and a write that race can both stay in the planes, so that a race on every word of
-    /// a buffer takes no more room than none. Says whether that is the case here.
-    fn race_in_planes(&mut self, page: &mut Page, index: usize, lane: usize, cell: Cell) -> bool {
-        let (context, write) = (self.context, page.writes[index]);
-        let site_of = |stamp| &context.sites[context.layout.site(stamp)];
-        let mut racing = SmallVec::<[Stamp; 2]>::new();
-        match (self.site.writes(), self.follows(write, lane)) {
-            (true, true) => {
-                let reads = page.reads.iter().map(|plane| plane[index]);
-                racing.extend(reads.filter(|&read| !self.follows(read, lane)));
-                page.writes[index] = self.stamp + lane as u64;
-            }
-            (false, false) if site_of(write).is_weak() && self.stamp_read(page, index, lane) => {
-                racing.push(write)
-            }
-            _ => return false,
-        }
-        let held = self.value_in(self.access.loaded, lane, cell);
-        for earlier in racing {
-            let earlier_value = (write == NO_STAMP || write == earlier).then_some(held);
-            let excuse = self.excuse(earlier, site_of(earlier), lane, false);
-            self.conflicts.push(Conflict { earlier, earlier_value, lane, cell, excuse });
-        }
-        true
-    }
-
     /// The cell's part of what `lane` loads or stores, or what memory holds if `rows` do not say.
-    fn value_in(&self, rows: &[Row], lane: usize, cell: Cell) -> u64 {
+    pub(super) fn value_in(&self, rows: &[Row], lane: usize, cell: Cell) -> u64 {
         if rows.is_empty() {
             return self.access.contents.read(cell.offset, cell.size);
         }
         bytes_of(rows, lane, cell.offset - self.access.offsets[lane], cell.size)
     }
 
-    fn spill(&mut self, page: &mut Page, index: usize, lane: usize, cell: Cell) -> usize {
-        let layout = self.context.layout;
-        let write = page.writes[index];
-        let held = if self.is_from_this_instruction(write, lane) {
-            self.value_in(self.access.stored, write as usize % 32, cell)
-        } else {
-            self.value_in(self.access.loaded, lane, cell)
-        };
-        let mut history = History::default();
-        for read in page.reads.iter().map(|plane| plane[index]).filter(|&read| read != NO_STAMP) {
-            let value = (write == NO_STAMP).then_some(held);
-            history.record(layout, Entry::of_thread(read, value, Link::default()), false);
-        }
-        if write != NO_STAMP {
-            let site = &self.context.sites[layout.site(write)];
-            if !site.is_weak() {
-                (history.strong_write, history.link) = (write, self.new_chain());
-            }
-            // An atomic that nobody observes may stand for later ones, which changed the value.
-            let value = (!site.is_update() || site.observes()).then_some(held);
-            history.record(layout, Entry::of_thread(write, value, history.link), true);
-        }
-        page.spill(index, history)
-    }
-
     /// Whether `earlier` is a lower lane of this very access, at the same place as `lane`.
-    fn is_from_this_instruction(&self, earlier: Stamp, lane: usize) -> bool {
+    pub(super) fn is_from_this_instruction(&self, earlier: Stamp, lane: usize) -> bool {
         let (other, offsets) = (earlier as usize % 32, self.access.offsets);
         earlier & !31 == self.stamp
             && other < lane
@@ -243,7 +206,10 @@ impl<'a> Visit<'a> {
         for at in (start..group.entries.len()).chain(0..start) {
             let entry = &group.entries[at];
             let Some(stamp) = self.racing_thread(entry, earlier, lane) else { continue };
-            let is_equal = earlier.is_store() && self.site.is_store() && entry.value == value;
+            let is_equal = earlier.is_store()
+                && self.site.is_store()
+                && entry.has_value
+                && entry.value == value;
             let excuse = self.excuse(stamp, earlier, lane, is_equal);
             let earlier_value = entry.has_value.then_some(entry.value);
             let conflict = Conflict { earlier: stamp, earlier_value, lane, cell, excuse };
@@ -251,7 +217,9 @@ impl<'a> Visit<'a> {
                 Some(Excuse::SameValue) if !group.has_one_value => mild = mild.or(Some(conflict)),
                 Some(Excuse::Lockstep) => mild = Some(conflict),
                 _ => {
-                    group.suspect = at as u32;
+                    // What a thread has overheard lately is the quickest to find.
+                    let is_overheard = excuse == Some(Excuse::LacksOnlyAcquire);
+                    group.suspect = if is_overheard { group.entries.len() - 1 } else { at } as u32;
                     return Some(conflict);
                 }
             }
@@ -263,7 +231,7 @@ impl<'a> Visit<'a> {
     #[inline]
     fn racing_thread(&self, entry: &Entry, earlier: &AccessSite, lane: usize) -> Option<Stamp> {
         let moment = entry.moment(self.context.layout);
-        let unordered = self.unordered(lane, moment);
+        let unordered = self.unordered(Effort::Exact, lane, moment);
         let is_safe = unordered.is_empty()
             || self.is_strong_with(earlier, moment.block)
                 && !self.site.is_volatile_data_with(earlier)
@@ -273,7 +241,7 @@ impl<'a> Visit<'a> {
     }
 
     #[inline]
-    fn excuse(
+    pub(super) fn excuse(
         &self,
         stamp: Stamp,
         earlier: &AccessSite,
@@ -293,14 +261,16 @@ impl<'a> Visit<'a> {
             return Some(Excuse::Lockstep);
         }
         let knowledge = self.order.knowledge(self.warp, lane)?;
-        let is_pending = knowledge.pending.iter().any(|clock| clock.knows(moment));
+        let is_pending = !knowledge.pending.is_empty()
+            && !self.context.lifetimes.released_lanes(moment).is_empty()
+            && knowledge.pending.iter().any(|clock| clock.knows(moment));
         (is_pending && !knowledge.passed_over.knows(moment)).then_some(Excuse::LacksOnlyAcquire)
     }
 
     fn record(&self, history: &mut History, entry: Entry) {
         let (layout, census) = (self.context.layout, self.census());
         let is_needless = |group: &mut Group| {
-            (self.site.is_weak() || self.is_unobservable_update(entry.lanes.first()))
+            (self.site.is_plain || self.is_unobservable_update(entry.lanes.first()))
                 && group.has_orphans_for(entry.value, &census, self.order.id)
         };
         if history.group(layout.site(self.stamp)).is_some_and(is_needless) {
@@ -311,11 +281,22 @@ impl<'a> Visit<'a> {
             group.thin(&census, |old| {
                 let moment = old.moment(layout);
                 // To observe a later chain is not to observe this one.
-                self.unordered(entry.lanes.first(), moment).is_empty()
+                self.unordered(Effort::Glance, entry.lanes.first(), moment).is_empty()
                     && self.covers(self.site, moment.block)
                     && old.link.chain == entry.link.chain
             });
         }
+    }
+
+    /// Whether this is an atomic that no thread can be ordered after by reading it.
+    #[inline]
+    fn is_unobservable_update(&self, lane: usize) -> bool {
+        let survey = &self.context.survey;
+        self.site.is_update()
+            && self.site.reach == Some(Reach::Grid)
+            && !survey.has_observers
+            && !survey.has_narrow_scopes
+            && !self.may_release(lane)
     }
 
     pub(super) fn census(&self) -> Census<'a> {

@@ -9,19 +9,20 @@ use super::cause::{Distance, Scene};
 use super::conflict::Conflict;
 use super::ledger::{Ledger, Pair, Witness};
 use super::lifetime::Lifetimes;
-use super::polling;
+use super::phase::Phases;
 use super::seat::{Seat, Signal};
 use super::shadow::Shadow;
 use super::site::{Manner, Reach, SiteId, Sites};
 use super::stamp::{Layout, Stamp};
+use super::survey::Survey;
 use super::visit::{Context, Visit};
 use crate::check::finding::{Detail, Finding, Kind, Severity, Site};
 use crate::geometry::BlockId;
 use crate::lanes::LaneMask;
-use crate::machine::Launch;
 use crate::machine::asynchronous::Event;
-use crate::machine::event::{Access, Actor, Region, Rendezvous, RendezvousKind, Resident};
-use crate::program::{Action, Kernel, Scope, Semantics};
+use crate::machine::event::{Access, Actor, Region, Release, Rendezvous, RendezvousKind, Resident};
+use crate::machine::{Launch, Memory};
+use crate::program::Semantics;
 use crate::ptx::Space;
 
 /// Signals only choose the advice, so those of this many ended blocks are plenty.
@@ -32,6 +33,7 @@ pub struct Detector {
     launch: Arc<Launch>,
     index: usize,
     context: Context,
+    phases: Phases,
     /// By allocation.
     global: Vec<Shadow>,
     seats: Vec<Seat>,
@@ -48,20 +50,16 @@ pub struct Detector {
 }
 
 impl Detector {
-    pub fn new(launch: &Arc<Launch>, index: usize) -> Self {
+    pub fn new(launch: &Arc<Launch>, index: usize, memory: &Memory) -> Self {
         let instructions = launch.kernel.code.len();
         let layout = Layout::new(launch.grid.volume(), launch.warps_per_block(), instructions);
-        let context = Context {
-            layout,
-            sites: Sites::new(instructions, layout.site_capacity()),
-            lifetimes: Lifetimes::default(),
-            has_narrow_scopes: has_narrow_scopes(&launch.kernel),
-            has_observers: polling::has_observers(&launch.kernel),
-        };
+        let survey = Survey::new(launch, memory);
+        let sites = Sites::new(instructions, layout.site_capacity(), survey.volatile_is_plain);
         Self {
             launch: launch.clone(),
             index,
-            context,
+            context: Context { layout, sites, lifetimes: Lifetimes::default(), survey },
+            phases: Phases::new(launch, memory),
             global: Vec::new(),
             seats: Vec::new(),
             chains: 0,
@@ -82,8 +80,13 @@ impl Detector {
 
     pub fn block_started(&mut self, block: Resident) {
         let spare = self.seats.get_mut(block.seat).map(|seat| std::mem::take(&mut seat.journal));
-        let seat =
-            Seat::new(block.id, &self.launch, spare.unwrap_or_default(), self.ownership.is_some());
+        let seat = Seat::new(
+            block.id,
+            &self.launch,
+            spare.unwrap_or_default(),
+            self.ownership.is_some(),
+            self.context.survey.narrowest,
+        );
         if block.seat < self.seats.len() {
             self.seats[block.seat] = seat;
         } else {
@@ -107,7 +110,7 @@ impl Detector {
         seat.fence_pattern(by.warp).fence(by.lanes, &mut self.context.sites);
         seat.order.fence(by.warp, by.lanes, semantics, Reach::of(semantics.scope, by.launch));
         if semantics.releases() {
-            self.context.lifetimes.note_release(&seat.order);
+            self.context.lifetimes.note_release_by(&seat.order, by.warp, by.lanes);
         }
     }
 
@@ -140,6 +143,16 @@ impl Detector {
         }
     }
 
+    pub fn barrier_released(&mut self, block: Resident, release: &Release) {
+        let seat = &mut self.seats[block.seat];
+        if release.whole_block {
+            seat.block_barrier(self.phases.is_quiet(&self.launch.kernel, release.arrivals));
+        } else {
+            seat.is_quiet = false;
+            seat.order.named_barrier(release.arrivals);
+        }
+    }
+
     pub fn rendezvous(&mut self, by: &Actor, rendezvous: &Rendezvous) {
         let order = &mut self.seat(by.block).order;
         match rendezvous.kind {
@@ -159,12 +172,19 @@ impl Detector {
     pub fn access(&mut self, by: &Actor, access: &Access) {
         let is_watched = match access.region {
             Region::Allocation(id) => by.launch.may_write(id),
-            Region::Shared(_) => true,
+            Region::Shared(_) => {
+                let seat = &self.seats[by.block.seat];
+                !(seat.is_quiet && access.semantics.is_weak() && seat.fence_patterns.is_empty())
+            }
             Region::Local => false,
         };
-        if !is_watched || by.lanes.is_empty() {
-            return;
+        if is_watched && !by.lanes.is_empty() {
+            self.watch(by, access);
         }
+    }
+
+    #[inline(never)]
+    fn watch(&mut self, by: &Actor, access: &Access) {
         let (context, seat) = (&mut self.context, &mut self.seats[by.block.seat]);
         if let Some(ownership) = &mut self.ownership {
             ownership.access(by, access, &seat.order);
@@ -192,13 +212,18 @@ impl Detector {
                 seat.last_signal = signal;
             }
         }
-        if seat.is_journaling && matches!(access.region, Region::Shared(_)) {
-            if !may_release && seat.journal.admit(stamp, by.warp, by.lanes, site, access) {
-                return;
+        match access.region {
+            Region::Allocation(id) if context.survey.only_updated.contains(&id) => return,
+            Region::Shared(_) if seat.is_quiet => return,
+            Region::Shared(_) if seat.is_journaling => {
+                if !may_release && seat.journal.admit(stamp, by.warp, by.lanes, site, access) {
+                    return;
+                }
+                self.replay_journal(by, access);
             }
-            self.replay_journal(by, access);
+            _ => {}
         }
-        self.visit_shadow(by, access, stamp);
+        self.visit_shadow(by, access, stamp, false);
     }
 
     #[cold]
@@ -208,37 +233,27 @@ impl Detector {
 
     #[inline(never)]
     fn replay_journal(&mut self, by: &Actor, present: &Access) {
-        let Seat { order, shared, journal, is_journaling, .. } = &mut self.seats[by.block.seat];
-        *is_journaling = false;
-        for (record, offsets) in journal.records(self.context.layout) {
-            let site = &self.context.sites[self.context.layout.site(record.stamp)];
-            let Manner { kind, semantics, size } = site.manner;
-            let access = &Access {
+        let (layout, seat) = (self.context.layout, self.seat(by.block));
+        let journal = std::mem::take(&mut seat.journal);
+        seat.is_journaling = false;
+        for (record, offsets) in journal.records(layout) {
+            let Manner { kind, semantics, size } =
+                self.context.sites[layout.site(record.stamp)].manner;
+            let (offsets, pattern) = (&offsets, record.pattern);
+            let access = Access {
                 kind,
                 semantics,
                 size,
-                offsets: &offsets,
-                pattern: record.pattern,
+                offsets,
+                pattern,
                 loaded: &[],
                 stored: &[],
                 ..*present
             };
-            let mut visit = Visit {
-                launch: by.launch,
-                context: &self.context,
-                order,
-                conflicts: &mut self.conflicts,
-                chains: &mut self.chains,
-                access,
-                extent: by.launch.shared_end(),
-                site,
-                stamp: record.stamp,
-                warp: self.context.layout.thread(record.stamp).warp(),
-                lanes: record.lanes,
-                is_replay: true,
-            };
-            visit.run(shared);
+            let by = Actor { warp: layout.thread(record.stamp).warp(), lanes: record.lanes, ..*by };
+            self.visit_shadow(&by, &access, record.stamp, true);
         }
+        self.seat(by.block).journal = journal;
     }
 
     fn shadow(&mut self, region: Region) -> &mut Shadow {
@@ -255,7 +270,7 @@ impl Detector {
     }
 
     #[inline(never)]
-    fn visit_shadow(&mut self, by: &Actor, access: &Access, stamp: Stamp) {
+    fn visit_shadow(&mut self, by: &Actor, access: &Access, stamp: Stamp, is_replay: bool) {
         let (space, extent) = match access.region {
             Region::Allocation(id) => (Space::Global, by.memory[id].size),
             _ => (Space::Shared, by.launch.shared_end()),
@@ -266,21 +281,27 @@ impl Detector {
         let mut visit = Visit {
             launch: by.launch,
             context: &self.context,
+            floors: if is_replay { [0; 3] } else { [order.floor_within(by.warp), order.floor, 0] },
             order,
+            ledger: &mut self.ledger,
             conflicts: &mut self.conflicts,
             chains: &mut self.chains,
             access,
+            space,
             extent,
             site: &self.context.sites[id],
             stamp,
+            step: by.step,
             warp: by.warp,
             lanes: by.lanes,
-            is_replay: false,
+            is_replay,
+            cell_shift: 0,
+            unchanging: None,
         };
         visit.run(&mut shadow);
         if access.semantics.releases() {
             order.tick_for_release();
-            self.context.lifetimes.note_release(order);
+            self.context.lifetimes.note_release_by(order, by.warp, by.lanes);
         }
         if !self.conflicts.is_empty() {
             self.count_conflicts(by, access, id, space, &shadow);
@@ -304,7 +325,7 @@ impl Detector {
             let sites = [context.layout.site(conflict.earlier), later];
             let distance = Distance::between(other, thread);
             let pair = Pair { sites, excuse: conflict.excuse, distance, space };
-            self.ledger.count(pair, by.step, conflict.lane, || {
+            let tally = self.ledger.tally(pair, context.sites[later].writes(), || {
                 let running = self.seats.iter().filter(|seat| seat.order.id == other.block);
                 let signal = running.filter_map(|seat| seat.last_signal).next();
                 let scene = Scene {
@@ -319,6 +340,7 @@ impl Detector {
                 };
                 Witness::new(&scene, by, access)
             });
+            self.ledger.count(tally, by.step, LaneMask::only(conflict.lane));
         }
     }
 
@@ -338,17 +360,4 @@ impl Detector {
         }));
         findings
     }
-}
-
-fn has_narrow_scopes(kernel: &Kernel) -> bool {
-    kernel.code.iter().any(|instruction| {
-        let (semantics, address) = match &instruction.action {
-            Action::Load(transfer) | Action::Store(transfer) => {
-                (transfer.semantics, transfer.address)
-            }
-            Action::Atomic(atomic) => (atomic.semantics, atomic.address),
-            _ => return false,
-        };
-        !semantics.is_weak() && semantics.scope < Scope::Gpu && address.space != Some(Space::Shared)
-    })
 }

@@ -1,6 +1,6 @@
 //! What a strong access learns from a cell, and what it leaves there (ISA 8.8 and 8.9).
 
-use super::clock::Subject;
+use super::clock::{Effort, Subject};
 use super::conflict::Cell;
 use super::history::{Group, History, Link};
 use super::knowledge::ByReach;
@@ -8,6 +8,7 @@ use super::order::Location;
 use super::site::Reach;
 use super::stamp::NO_STAMP;
 use super::visit::{Context, Visit};
+use crate::lanes::LaneMask;
 
 impl Visit<'_> {
     pub(super) fn take_from(&mut self, history: &mut History, lane: usize, cell: Cell) {
@@ -67,12 +68,12 @@ impl Visit<'_> {
         }
         let has_news = |group: &Group| match &group.entries[..] {
             [.., last] if last.link.chain != link.chain => false,
-            [only] => !self.unordered(lane, only.moment(layout)).is_empty(),
+            [only] => !self.unordered(Effort::Glance, lane, only.moment(layout)).is_empty(),
             _ => true,
         };
         if !self.is_replay && history.groups.iter().any(has_news) {
             let known = &mut self.order.knowledge_mut(self.warp, lane).known;
-            known.raise(Subject::Chain(link.chain), link.position.saturating_add(1));
+            known.relay(Subject::Chain(link.chain), LaneMask::ALL, link.position.saturating_add(1));
         }
     }
 
@@ -83,18 +84,23 @@ impl Visit<'_> {
         lane: usize,
         dealer: (u32, Location),
     ) {
-        let semantics = self.site.manner.semantics;
-        let acquires = self.site.reach.filter(|_| semantics.acquires());
+        let (block, launch) = (self.order.id, self.launch);
+        let acquires = self.site.reach.filter(|_| self.site.manner.semantics.acquires());
         let mut heard = ByReach::default();
         if let Some(releases) = &history.releases {
-            if reads_chain {
-                heard = releases.heard_in(self.order.id, self.launch);
-            }
             let knowledge = self.order.knowledge_mut(self.warp, lane);
             knowledge.overheard.join(&releases.all);
-            if acquires != Some(Reach::Grid) {
-                knowledge.pending.join(&heard);
-                self.order.dealings.entry(dealer).or_default().heard.join(&heard);
+            if reads_chain && acquires != Some(Reach::Grid) {
+                releases.tell(&mut knowledge.pending, block, launch);
+                if self.context.survey.has_acquiring_accesses {
+                    releases.tell(
+                        &mut self.order.dealings.entry(dealer).or_default().heard,
+                        block,
+                        launch,
+                    );
+                }
+            } else if reads_chain {
+                releases.tell(&mut heard, block, launch);
             }
         }
         if let Some(reach) = acquires {
@@ -102,23 +108,27 @@ impl Visit<'_> {
                 heard.join(&dealings.heard);
             }
             if !heard.is_empty() {
-                self.order.knowledge_mut(self.warp, lane).acquire(&heard, reach);
+                self.order.knowledge_mut(self.warp, lane).acquire(heard, reach);
             }
         }
     }
 
     fn release(&mut self, history: &mut History, lane: usize, dealer: (u32, Location)) {
-        if let Some(reach) = self.site.reach.filter(|_| self.site.manner.semantics.releases()) {
+        let (census, block, narrowest) = (self.census(), self.order.id, self.order.narrowest);
+        let mut leave = |released: &ByReach| {
+            if !released.is_empty() {
+                history.releases.get_or_insert_default().add(released, block, narrowest, &census);
+            }
+        };
+        let own_reach = self.site.reach.filter(|_| self.site.manner.semantics.releases());
+        if let Some(reach) = own_reach {
             let past = self.order.past(self.warp, lane);
-            self.order.dealings.entry(dealer).or_default().released.join_up_to(reach, &past);
+            self.order.dealings.entry(dealer).or_default().released.replace(narrowest, reach, past);
         }
-        let fenced = self.order.knowledge(self.warp, lane).map(|own| own.fenced.clone());
-        let mut released = fenced.unwrap_or_default();
-        if let Some(dealings) = self.order.dealings.get(&dealer) {
-            released.join(&dealings.released);
+        // A release to the whole grid passes on all that fences could.
+        if own_reach != Some(Reach::Grid) && self.order.has_fenced(self.warp, lane) {
+            leave(self.order.fenced(self.warp, lane));
         }
-        if !released.is_empty() {
-            history.releases.get_or_insert_default().add(&released, self.order.id, &self.census());
-        }
+        self.order.dealings.get(&dealer).into_iter().for_each(|dealings| leave(&dealings.released));
     }
 }

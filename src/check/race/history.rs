@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::clock::{Clock, Subject};
+use super::clock::Clock;
 use super::knowledge::ByReach;
 use super::lifetime::{Lifetimes, Prospect};
 use super::site::{AccessSite, Reach, SiteId};
@@ -26,7 +26,7 @@ pub struct Link {
 
 impl Link {
     pub fn is_observed_by(self, clock: &Clock) -> bool {
-        self.chain != 0 && self.position < clock.time(Subject::Chain(self.chain))
+        self.chain != 0 && clock.has_observed(self.chain, self.position)
     }
 }
 
@@ -89,7 +89,7 @@ impl Group {
         self.settled_for = None;
         let newest = self.entries.len() - 1;
         let last = &mut self.entries[newest];
-        let same_value = last.value == entry.value;
+        let same_value = (last.value, last.has_value) == (entry.value, entry.has_value);
         self.has_one_value &= same_value || !is_store;
         if same_value && (last.stamp, last.link) == (entry.stamp, entry.link) {
             last.lanes |= entry.lanes;
@@ -133,7 +133,7 @@ impl Group {
             }
         }
         self.entries.retain(|entry| !entry.lanes.is_empty());
-        self.suspect = 0;
+        self.suspect = self.entries.len() as u32 - 1;
         self.thin_at = FIRST_THINNING.max(2 * self.entries.len() as u32);
     }
 
@@ -167,6 +167,8 @@ pub struct History {
     pub strong_write: Stamp,
     pub link: Link,
     pub releases: Option<Box<Releases>>,
+    /// The last block that came to it.
+    pub visitor: Option<BlockId>,
 }
 
 impl History {
@@ -205,16 +207,23 @@ impl History {
 /// What the writes of a cell's present chain have released, and to whom.
 #[derive(Clone, Debug, Default)]
 pub struct Releases {
+    to_grid: Clock,
     /// By reach and its domain.
     audiences: FxHashMap<(Reach, u32), Clock>,
     prune_at: usize,
-    /// Regardless of scope, and even if a scope has broken the chain since.
+    /// Regardless of scope, and even if a scope has broken the chain since. It stays empty in a
+    /// kernel with no narrow scope.
     pub all: Clock,
 }
 
 impl Releases {
-    pub fn add(&mut self, released: &ByReach, block: BlockId, census: &Census) {
-        for reach in Reach::Grid.and_narrower(census.launch) {
+    #[inline]
+    pub fn add(&mut self, released: &ByReach, block: BlockId, narrowest: Reach, census: &Census) {
+        self.to_grid.join(released.at(Reach::Grid));
+        if narrowest == Reach::Grid {
+            return;
+        }
+        for reach in Reach::below_grid(census.launch) {
             let audience = (reach, reach.domain(block, census.launch));
             self.audiences.entry(audience).or_default().join(released.at(reach));
         }
@@ -227,17 +236,21 @@ impl Releases {
         }
     }
 
-    pub fn heard_in(&self, block: BlockId, launch: &Launch) -> ByReach {
-        let mut heard = ByReach::default();
-        for reach in Reach::Grid.and_narrower(launch) {
+    #[inline]
+    pub fn tell(&self, heard: &mut ByReach, block: BlockId, launch: &Launch) {
+        heard.at_mut(Reach::Grid).join(&self.to_grid);
+        if self.audiences.is_empty() {
+            return;
+        }
+        for reach in Reach::below_grid(launch) {
             if let Some(clock) = self.audiences.get(&(reach, reach.domain(block, launch))) {
                 heard.at_mut(reach).join(clock);
             }
         }
-        heard
     }
 
     pub fn put_out_of_reach(&mut self) {
+        self.to_grid = Clock::default();
         self.audiences.clear();
     }
 }

@@ -7,11 +7,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::marks::{Class, Marks};
 use super::site::AccessSite;
 use super::stamp::{Layout, Stamp};
-use crate::lanes::{LaneMask, Row, WARP_SIZE};
+use crate::lanes::{LaneMask, Row};
 use crate::machine::event::{Access, Pattern};
-use crate::program::AccessKind;
 
 /// This bounds the journal of a long loop with no barrier, at about 2 MB.
 const MOST_RECORDS: usize = 1 << 14;
@@ -19,42 +19,6 @@ const MOST_RECORDS: usize = 1 << 14;
 /// Records whose order does not matter are folded this often, until that takes about 8 MB.
 const RECORDS_PER_FOLD: usize = 1 << 10;
 const MOST_FOLDED_CELLS: usize = 1 << 21;
-
-/// A mark is the `or` of the tags of a cell's accesses. A tag's low half holds the thread and the
-/// class, and its high half their complement, so a bit is set in both once two accesses differ.
-type Mark = u32;
-
-const THREAD_BITS: Mark = 0x03ff;
-const CLASS_BITS: Mark = 0xfc00;
-
-/// Accesses of one class cannot race with each other, except for stores.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Class(Mark);
-
-impl Class {
-    const STORE: Self = Self(CLASS_BITS << 16 | CLASS_BITS);
-
-    #[inline]
-    fn of(site: &AccessSite) -> Self {
-        let number = match (site.manner.kind, site.reach) {
-            (AccessKind::Read, _) => 0,
-            (AccessKind::Write, _) | (_, None) => return Self::STORE,
-            (_, Some(reach)) => 1 + 3 * site.unit.ilog2() + reach as u32,
-        };
-        Self(number << 10 | (!(number << 10) & CLASS_BITS) << 16)
-    }
-
-    #[inline]
-    fn tag(self, thread: u32) -> Mark {
-        self.0 | thread | (thread ^ THREAD_BITS) << 16
-    }
-}
-
-#[inline]
-fn is_contested(mark: Mark) -> bool {
-    let differing = mark & mark >> 16;
-    (differing & THREAD_BITS != 0) & (differing & CLASS_BITS != 0)
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
@@ -66,6 +30,13 @@ pub struct Record {
     class: Class,
     size: u8,
     warp: u8,
+}
+
+impl Record {
+    #[inline]
+    fn mark(&self, marks: &mut Marks, offsets: &Row) -> bool {
+        marks.add(self.class, self.warp.into(), self.lanes, offsets, self.size.into())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -122,18 +93,20 @@ impl Journal {
             let sizes = self.records.iter().chain(folded).map(|earlier| earlier.size);
             self.marks.reset(sizes.fold(record.size, u8::min).into());
             for earlier in self.folded.values().flat_map(unfolded) {
-                self.marks.add(&earlier, &regular_offsets(&earlier));
+                earlier.mark(&mut self.marks, &regular_offsets(&earlier));
             }
             self.marked = 0;
         }
         for earlier in &self.records[self.marked..] {
             match earlier.pattern {
-                Pattern::Scattered => self.marks.add(earlier, &self.rows[earlier.origin as usize]),
-                _ => self.marks.add(earlier, &regular_offsets(earlier)),
+                Pattern::Scattered => {
+                    earlier.mark(&mut self.marks, &self.rows[earlier.origin as usize])
+                }
+                _ => earlier.mark(&mut self.marks, &regular_offsets(earlier)),
             };
         }
         self.marked = self.records.len() + 1;
-        self.marks.add(record, offsets)
+        record.mark(&mut self.marks, offsets)
     }
 
     /// Lets a long loop of reads or of atomics, such as a histogram's, stay in the journal.
@@ -174,7 +147,9 @@ impl Journal {
     pub fn clear(&mut self) {
         self.records.clear();
         self.rows.clear();
-        self.folded.clear();
+        if self.folded_cells > 0 {
+            self.folded.clear();
+        }
         (self.marked, self.folded_cells, self.has_ordered_updates) = (0, 0, false);
     }
 }
@@ -199,65 +174,4 @@ fn regular_offsets(record: &Record) -> Row {
     let stride = if record.pattern == Pattern::Contiguous { record.size.into() } else { 0 };
     let base = record.origin.wrapping_sub(stride * record.lanes.first() as u32);
     Row::from_fn(|lane| base.wrapping_add(stride * lane as u32))
-}
-
-/// A mark for each cell, up to the last one in use.
-#[derive(Clone, Debug, Default)]
-struct Marks {
-    cells: Vec<Mark>,
-    cell_shift: u32,
-}
-
-impl Marks {
-    fn cell_size(&self) -> u32 {
-        1 << self.cell_shift
-    }
-
-    fn reset(&mut self, cell_size: u32) {
-        self.cells.clear();
-        self.cell_shift = cell_size.ilog2();
-    }
-
-    #[inline]
-    fn grow_to(&mut self, length: usize) {
-        if length > self.cells.len() {
-            self.cells.resize(length.next_multiple_of(256), 0);
-        }
-    }
-
-    /// Says whether all the cells of the access are still uncontested.
-    fn add(&mut self, record: &Record, offsets: &Row) -> bool {
-        let Record { lanes, class, .. } = *record;
-        let (shift, first_thread) = (self.cell_shift, u32::from(record.warp) * 32);
-        let cells_per_lane = usize::from(record.size) >> shift;
-        if record.pattern == Pattern::Contiguous && cells_per_lane == 1 {
-            let start = (offsets[lanes.first()] >> shift) as usize;
-            let end = start + lanes.last() + 1 - lanes.first();
-            self.grow_to(end);
-            let (mut contested, mut thread) = (false, first_thread + lanes.first() as u32);
-            for mark in &mut self.cells[start..end] {
-                *mark |= class.tag(thread);
-                contested |= is_contested(*mark);
-                thread += 1;
-            }
-            return !contested;
-        }
-        let tags = Row::from_fn(|lane| class.tag(first_thread + lane as u32));
-        let starts = Row::from_fn(|lane| offsets[lane] >> shift);
-        (0..cells_per_lane).all(|index| {
-            let mut marks = Row::ZERO;
-            let mut mark_lane = |lane: usize| {
-                let cell = starts[lane] as usize + index;
-                self.grow_to(cell + 1);
-                self.cells[cell] |= tags[lane];
-                marks[lane] = self.cells[cell];
-            };
-            if lanes == LaneMask::ALL {
-                (0..WARP_SIZE).for_each(&mut mark_lane);
-            } else {
-                lanes.iter().for_each(&mut mark_lane);
-            }
-            !marks.iter().fold(false, |contested, &mark| contested | is_contested(mark))
-        })
-    }
 }

@@ -1,46 +1,61 @@
 //! What a thread has learnt through releases, fences and named barriers (ISA 8.8).
 
-use super::clock::Clock;
+use super::clock::{self, Clock};
 use super::site::Reach;
 use crate::lanes::{LaneMask, WARP_SIZE};
 
 /// A clock for each [`Reach`]: what passes between threads that are that near to each other.
 #[derive(Clone, Debug, Default)]
-pub struct ByReach([Clock; 3]);
+pub struct ByReach {
+    grid: Clock,
+    /// Few kernels have narrower scopes.
+    nearer: Option<Box<[Clock; 2]>>,
+}
 
 impl ByReach {
+    #[inline]
     pub fn at(&self, reach: Reach) -> &Clock {
-        &self.0[reach as usize]
-    }
-
-    pub fn at_mut(&mut self, reach: Reach) -> &mut Clock {
-        &mut self.0[reach as usize]
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Clock> {
-        self.0.iter()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.iter().all(Clock::is_empty)
-    }
-
-    pub fn join(&mut self, other: &Self) {
-        // Most releases reach the whole grid, and then one join serves for all three.
-        if self.is_uniform() && other.is_uniform() {
-            self.0[0].join(&other.0[0]);
-            let [first, rest @ ..] = &mut self.0;
-            return rest.fill(first.clone());
+        match (reach, &self.nearer) {
+            (Reach::Grid, _) => &self.grid,
+            (_, Some(nearer)) => &nearer[reach as usize],
+            (_, None) => &clock::EMPTY,
         }
-        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| ours.join(theirs));
     }
 
-    fn is_uniform(&self) -> bool {
-        self.iter().all(|clock| clock.is_same(&self.0[0]))
+    #[inline]
+    pub fn at_mut(&mut self, reach: Reach) -> &mut Clock {
+        match reach {
+            Reach::Grid => &mut self.grid,
+            _ => &mut self.nearer.get_or_insert_default()[reach as usize],
+        }
     }
 
-    pub fn join_up_to(&mut self, reach: Reach, clock: &Clock) {
-        self.0[..=reach as usize].iter_mut().for_each(|ours| ours.join(clock));
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = &Clock> {
+        self.nearer.iter().flat_map(|nearer| nearer.iter()).chain([&self.grid])
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.grid.is_empty() && self.nearer.iter().all(|nearer| nearer.iter().all(Clock::is_empty))
+    }
+
+    #[inline]
+    pub fn join(&mut self, other: &Self) {
+        self.grid.join(&other.grid);
+        if let Some(theirs) = &other.nearer {
+            let ours = self.nearer.get_or_insert_default();
+            ours.iter_mut().zip(theirs.iter()).for_each(|(ours, theirs)| ours.join(theirs));
+        }
+    }
+
+    /// `clock` must hold all that those from `narrowest` to `widest` did.
+    #[inline]
+    pub fn replace(&mut self, narrowest: Reach, widest: Reach, clock: Clock) {
+        for reach in narrowest.up_to(widest).filter(|&reach| reach != widest) {
+            self.at_mut(reach).clone_from(&clock);
+        }
+        *self.at_mut(widest) = clock;
     }
 }
 
@@ -50,7 +65,8 @@ pub struct Knowledge {
     pub known: Clock,
     /// Releases that it has read, which an acquire fence would add to `known`.
     pub pending: ByReach,
-    /// What it knew at its last release fences, which each of its strong writes passes on.
+    /// What it knew at its last release fences, which each of its strong writes passes on. Its own
+    /// accesses are added only when that happens.
     pub fenced: ByReach,
     /// Releases that it has read, whatever their scope. Like the next, this only explains races.
     pub overheard: Clock,
@@ -69,17 +85,30 @@ impl Knowledge {
         self.passed_over.join(&other.passed_over);
     }
 
-    pub fn acquire(&mut self, releases: &ByReach, reach: Reach) {
-        let (near, far) = releases.0.split_at(reach as usize + 1);
-        near.iter().rev().for_each(|clock| self.known.join(clock));
-        far.iter().for_each(|clock| self.passed_over.join(clock));
+    /// Gives back those that are out of its reach.
+    #[inline]
+    pub fn acquire(&mut self, mut releases: ByReach, reach: Reach) -> ByReach {
+        match reach {
+            Reach::Grid => self.known.absorb(std::mem::take(&mut releases.grid)),
+            _ => self.passed_over.join(&releases.grid),
+        }
+        for (clock, own) in
+            releases.nearer.iter_mut().flat_map(|nearer| nearer.iter_mut().zip(Reach::ALL).rev())
+        {
+            match own <= reach {
+                true => self.known.absorb(std::mem::take(clock)),
+                false => self.passed_over.join(clock),
+            }
+        }
+        releases
     }
 
+    #[inline]
     pub fn acquire_pending(&mut self, reach: Reach) {
-        let mut pending = std::mem::take(&mut self.pending);
-        self.acquire(&pending, reach);
-        pending.0[..=reach as usize].fill(Clock::Empty);
-        self.pending = pending;
+        if !self.pending.is_empty() {
+            let pending = std::mem::take(&mut self.pending);
+            self.pending = self.acquire(pending, reach);
+        }
     }
 }
 
@@ -102,14 +131,21 @@ impl WarpKnowledge {
         }
     }
 
+    #[inline]
     pub fn of_mut(&mut self, lane: usize) -> &mut Knowledge {
         match self {
             Self::Each(lanes) => &mut lanes[lane],
-            _ => {
-                *self = Self::Each(vec![self.of(lane).cloned().unwrap_or_default(); WARP_SIZE]);
-                self.of_mut(lane)
-            }
+            _ => self.separate(lane),
         }
+    }
+
+    #[inline(never)]
+    fn separate(&mut self, lane: usize) -> &mut Knowledge {
+        *self = Self::Each(match self.of(lane) {
+            Some(common) => vec![common.clone(); WARP_SIZE],
+            None => std::iter::repeat_with(Knowledge::default).take(WARP_SIZE).collect(),
+        });
+        self.of_mut(lane)
     }
 
     /// Adds to `pool` all that any of `lanes` knows.

@@ -1,7 +1,7 @@
 //! Counts races by their pair of sites, and keeps the first of each pair as its witness.
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cause::{Cause, Distance, Race, Scene};
 use super::conflict::{Cell, Excuse, bytes_of};
@@ -15,7 +15,7 @@ use crate::machine::event::{Access, Actor, Region};
 use crate::program::names;
 use crate::ptx::{Space, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub struct Pair {
     pub sites: [SiteId; 2],
     pub excuse: Option<Excuse>,
@@ -25,6 +25,7 @@ pub struct Pair {
 
 #[derive(Clone, Debug)]
 struct Tally {
+    pair: Pair,
     witness: Witness,
     count: u64,
     /// A wide access counts once, however many of its cells race.
@@ -45,29 +46,90 @@ pub struct Witness {
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
-    tallies: IndexMap<Pair, Tally, FxBuildHasher>,
-    /// The two pairs counted last: a store often races with both a read and a write.
-    recent: [usize; 2],
+    tallies: Vec<Tally>,
+    known: FxHashMap<([SiteId; 2], Space), Known>,
+    /// By earlier site, what was last looked up in `known`.
+    recent: Vec<Option<(SiteId, Space, Known)>>,
+    /// The stores that have raced with a write of another value.
+    overwritten: FxHashSet<SiteId>,
+}
+
+/// For each excuse of two sites' races, and for none, the tally of the threads furthest apart.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Known([Option<(u32, Distance)>; 4]);
+
+impl Known {
+    fn place(excuse: Option<Excuse>) -> usize {
+        excuse.map_or(0, |excuse| 1 + excuse as usize)
+    }
+
+    /// Where to count a race that would tell the user nothing new.
+    #[inline]
+    pub fn tally(&self, excuse: Option<Excuse>, distance: Distance) -> Option<u32> {
+        self.0[Self::place(excuse)].filter(|&(_, furthest)| distance <= furthest).map(|(at, _)| at)
+    }
 }
 
 impl Ledger {
+    pub fn is_empty(&self) -> bool {
+        self.tallies.is_empty()
+    }
+
     #[inline]
-    pub fn count(&mut self, pair: Pair, step: u64, lane: usize, witness: impl FnOnce() -> Witness) {
-        let is_it =
-            |&at: &usize| self.tallies.get_index(at).is_some_and(|(known, _)| *known == pair);
-        let at = self.recent.into_iter().find(is_it).unwrap_or_else(|| {
-            let entry = self.tallies.entry(pair);
-            self.recent = [entry.index(), self.recent[0]];
-            let counted = (step, LaneMask::NONE);
-            entry.or_insert_with(|| Tally { witness: witness(), count: 0, counted });
-            self.recent[0]
-        });
-        let tally = &mut self.tallies[at];
-        if tally.counted.0 != step {
-            tally.counted = (step, LaneMask::NONE);
+    pub fn known(&mut self, sites: [SiteId; 2], space: Space) -> Known {
+        match self.recent.get(sites[0].0 as usize) {
+            Some(&Some((later, own, known))) if (later, own) == (sites[1], space) => known,
+            _ => self.look_up(sites, space),
         }
-        tally.count += u64::from(!tally.counted.1.has(lane));
-        tally.counted.1 |= LaneMask::only(lane);
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, sites: [SiteId; 2], space: Space) -> Known {
+        let (known, at) =
+            (self.known.get(&(sites, space)).copied().unwrap_or_default(), sites[0].0 as usize);
+        self.recent.resize(self.recent.len().max(at + 1), None);
+        self.recent[at] = Some((sites[1], space, known));
+        known
+    }
+
+    /// Whether memory may no longer hold what a write of this site that is still remembered wrote.
+    pub fn is_overwritten(&self, site: SiteId) -> bool {
+        self.overwritten.contains(&site)
+    }
+
+    /// Finds the tally for a race, and opens one if the race is of a new kind.
+    pub fn tally(
+        &mut self,
+        pair: Pair,
+        later_writes: bool,
+        witness: impl FnOnce() -> Witness,
+    ) -> u32 {
+        let known = self.known(pair.sites, pair.space);
+        let graver = known.tally(None, pair.distance);
+        graver.or(known.tally(pair.excuse, pair.distance)).unwrap_or_else(|| {
+            let at = self.tallies.len() as u32;
+            self.tallies.push(Tally {
+                pair,
+                witness: witness(),
+                count: 0,
+                counted: (0, LaneMask::NONE),
+            });
+            let known = self.known.entry((pair.sites, pair.space)).or_default();
+            known.0[Known::place(pair.excuse)] = Some((at, pair.distance));
+            self.recent[pair.sites[0].0 as usize] = None;
+            if later_writes && pair.excuse != Some(Excuse::SameValue) {
+                self.overwritten.insert(pair.sites[0]);
+            }
+            at
+        })
+    }
+
+    #[inline]
+    pub fn count(&mut self, tally: u32, step: u64, lanes: LaneMask) {
+        let tally = &mut self.tallies[tally as usize];
+        let counted = if tally.counted.0 == step { tally.counted.1 } else { LaneMask::NONE };
+        tally.count += u64::from((lanes - counted).count());
+        tally.counted = (step, counted | lanes);
     }
 
     /// A finding for each pair of sites, to be [`merged`] by source line.
@@ -79,17 +141,17 @@ impl Ledger {
         strict: bool,
     ) -> Vec<Finding> {
         let habits = self.habits();
-        let is_race = |pair: &Pair| {
+        let is_race = |Tally { pair, witness, .. }: &&Tally| {
             // Whether a volatile access is a flag may come to light only after it has raced.
             let [earlier, later] = pair.sites.map(|id| &sites[id]);
             let is_strong = earlier.mutual_reach(later).is_some_and(|reach| {
-                let [one, other] = self.tallies[pair].witness.threads;
+                let [one, other] = witness.threads;
                 reach.domain(one.block, launch) == reach.domain(other.block, launch)
             });
             !is_strong || earlier.is_volatile_data_with(later)
         };
-        let finding = |(pair, tally): (&Pair, &Tally)| {
-            let witness = &tally.witness;
+        let finding = |tally: &Tally| {
+            let Tally { pair, witness, .. } = tally;
             let accesses = pair.sites.map(|id| &sites[id]);
             let habit = pair.sites.iter().find_map(|site| match habits.get(site)? {
                 Cause::SameTarget if pair.sites[0] != pair.sites[1] => None,
@@ -130,14 +192,14 @@ impl Ledger {
                 )
             }
         };
-        self.tallies.iter().filter(|(pair, _)| is_race(pair)).map(finding).collect()
+        self.tallies.iter().filter(is_race).map(finding).collect()
     }
 
     /// How threads use each store that races with itself. That explains its other races too.
     fn habits(&self) -> FxHashMap<SiteId, Cause> {
         let mut habits = FxHashMap::default();
-        for (pair, tally) in &self.tallies {
-            let Some(habit) = tally.witness.habit else { continue };
+        for Tally { pair, witness, .. } in &self.tallies {
+            let Some(habit) = witness.habit else { continue };
             let [store, later] = pair.sites;
             if store == later {
                 habits.entry(store).or_insert(habit);

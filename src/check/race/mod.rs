@@ -17,10 +17,13 @@
 //! order. An access is forgotten once a later one, which it is ordered before, would race with all
 //! that it could; a race is then reported with the later one's line, and judged by its value.
 //!
-//! **How.** An access is a [`stamp`], kept in a [`shadow`] cell and compared with the [`order`] of
-//! the next block to [`visit`] it. A cell that needs more gets a [`history`]. Shared memory goes
-//! through a [`journal`] first, which most of it never leaves.
+//! **How.** An access is a [`stamp`], kept in a [`slot`] of the [`shadow`] and compared with the
+//! [`order`] of the next block to [`visit`] it. That is [`admission`], which takes a line of cells at
+//! a time and also counts the races that are known. A cell that needs more gets a [`history`]. Shared
+//! memory goes through a [`journal`] first, which most of it never leaves. What the code alone shows
+//! to be safe, for a launch in the [`survey`] or between barriers in a [`phase`], is not kept at all.
 
+mod admission;
 mod asynchronous;
 mod cause;
 mod clock;
@@ -32,12 +35,18 @@ mod journal;
 mod knowledge;
 mod ledger;
 mod lifetime;
+mod marks;
 mod order;
+mod phase;
 mod polling;
+mod saturated;
 mod seat;
 mod shadow;
 mod site;
+mod slot;
+mod spill;
 mod stamp;
+mod survey;
 mod visit;
 
 use std::sync::Arc;
@@ -86,8 +95,8 @@ impl Observer for Races {
         Interests { accesses: true, ..Interests::default() }
     }
 
-    fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, _: &Memory) {
-        self.running = Some(Detector::new(launch, index));
+    fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
+        self.running = Some(Detector::new(launch, index, memory));
     }
 
     fn launch_ended(&mut self, _: Status, _: &[Unfinished], _: &Memory) {
@@ -127,10 +136,7 @@ impl Observer for Races {
     }
 
     fn barrier_released(&mut self, block: Resident, release: &Release) {
-        self.detect(|detector| match detector.seat(block) {
-            seat if release.whole_block => seat.block_barrier(),
-            seat => seat.order.named_barrier(release.arrivals),
-        });
+        self.detect(|detector| detector.barrier_released(block, release));
     }
 
     fn rendezvous(&mut self, by: &Actor, rendezvous: &Rendezvous) {

@@ -4,8 +4,9 @@
 //! into play where a kernel uses fences, releases or named barriers.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::clock::{Clock, Subject, Times, later_of};
+use super::clock::{Clock, Effort, Subject, Times, later_of};
 use super::knowledge::{ByReach, Knowledge, WarpKnowledge};
 use super::site::Reach;
 use super::stamp::{Moment, Time};
@@ -22,9 +23,20 @@ pub struct WarpOrder {
     /// What each lane knows of the others from barriers among only some of them. Empty until then.
     between_lanes: Vec<Times>,
     pub knowledge: WarpKnowledge,
+    /// The release fences whose lanes' own accesses are not in [`Knowledge::fenced`] yet. Most
+    /// threads that fence never write a flag.
+    unsent: SmallVec<[Fenced; 1]>,
     pub last_warp_barrier: Time,
     /// Its last shuffle, vote or the like.
     pub last_exchange: Time,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Fenced {
+    lanes: LaneMask,
+    reach: Reach,
+    /// Just after the fence.
+    time: Time,
 }
 
 /// A thread's past with one location. A later strong write there releases again, and a later
@@ -48,6 +60,10 @@ pub struct BlockOrder {
     pub warps: Vec<WarpOrder>,
     /// By thread and location.
     pub dealings: FxHashMap<(u32, Location), Dealings>,
+    /// Whether a barrier among only some of its threads has passed on their accesses.
+    pub has_mingled: bool,
+    /// No fence or strong access of the kernel is narrower, so narrower clocks need no upkeep.
+    pub narrowest: Reach,
     /// Whether some threads may know more than others.
     uneven: bool,
     /// What lanes that did not wait have left at a barrier.
@@ -55,15 +71,17 @@ pub struct BlockOrder {
 }
 
 impl BlockOrder {
-    pub fn new(id: BlockId, warps: u32) -> Self {
+    pub fn new(id: BlockId, warps: u32, narrowest: Reach) -> Self {
         Self {
             id,
             time: 1,
             floor: 0,
             last_release: 0,
-            inherited: Clock::Empty,
+            inherited: Clock::default(),
             warps: vec![WarpOrder::default(); warps as usize],
             dealings: FxHashMap::default(),
+            has_mingled: false,
+            narrowest,
             uneven: false,
             deposits: Vec::new(),
         }
@@ -81,7 +99,18 @@ impl BlockOrder {
 
     /// The lanes of `moment` whose accesses are not ordered before this thread's next one.
     #[inline]
-    pub fn unordered(&self, warp: u32, lane: usize, mut moment: Moment) -> LaneMask {
+    pub fn unordered(&self, warp: u32, lane: usize, moment: Moment) -> LaneMask {
+        self.unordered_with(Effort::Exact, warp, lane, moment)
+    }
+
+    #[inline]
+    pub fn unordered_with(
+        &self,
+        effort: Effort,
+        warp: u32,
+        lane: usize,
+        mut moment: Moment,
+    ) -> LaneMask {
         let own = &self.warps[warp as usize];
         if moment.block == self.id {
             if moment.time < self.floor || moment.warp == warp && moment.time < own.floor {
@@ -95,9 +124,22 @@ impl BlockOrder {
             }
         }
         match own.knowledge.of(lane) {
-            Some(knowledge) if !moment.lanes.is_empty() => knowledge.known.unknown(moment),
+            Some(knowledge) if !moment.lanes.is_empty() => knowledge.known.unknown(moment, effort),
             _ => moment.lanes,
         }
+    }
+
+    /// The time before which the accesses of a warp's own lanes are ordered before it.
+    #[inline]
+    pub fn floor_within(&self, warp: u32) -> Time {
+        self.floor.max(self.warps[warp as usize].floor)
+    }
+
+    /// Whether anything but the floors may order other threads' accesses before the warp's.
+    #[inline]
+    pub fn has_clocks(&self, warp: u32) -> bool {
+        let own = &self.warps[warp as usize];
+        !matches!(own.knowledge, WarpKnowledge::Nothing) || !own.between_lanes.is_empty()
     }
 
     pub fn is_known_to_all(&self, moment: Moment) -> bool {
@@ -109,6 +151,7 @@ impl BlockOrder {
         self.warps[warp as usize].knowledge.of(lane)
     }
 
+    #[inline]
     pub fn knowledge_mut(&mut self, warp: u32, lane: usize) -> &mut Knowledge {
         self.uneven = true;
         self.warps[warp as usize].knowledge.of_mut(lane)
@@ -119,20 +162,45 @@ impl BlockOrder {
     fn add_past(&self, warp: u32, lanes: LaneMask, clock: &mut Clock) {
         let own = &self.warps[warp as usize];
         clock.raise(Subject::Block(self.id), self.floor);
-        clock.raise_lanes(Subject::Warp(self.id, warp), own.times_after(lanes, self.time + 1));
+        clock
+            .raise_lanes(Subject::Warp(self.id, warp as u8), own.times_after(lanes, self.time + 1));
     }
 
     /// All that a release by this thread passes on; [`Self::tick_for_release`] must follow.
     pub fn past(&self, warp: u32, lane: usize) -> Clock {
         let known = self.knowledge(warp, lane).map(|knowledge| knowledge.known.clone());
         let mut clock = known.unwrap_or_default();
-        self.add_past(warp, LaneMask::only(lane), &mut clock);
+        let (own, subject) = (&self.warps[warp as usize], Subject::Warp(self.id, warp as u8));
+        clock.relay(Subject::Block(self.id), LaneMask::ALL, self.floor);
+        clock.relay(subject, LaneMask::ALL, own.floor);
+        own.between_lanes
+            .get(lane)
+            .into_iter()
+            .for_each(|&times| clock.raise_lanes(subject, times));
+        clock.relay(subject, LaneMask::only(lane), self.time + 1);
         clock
+    }
+
+    #[inline]
+    pub fn has_fenced(&self, warp: u32, lane: usize) -> bool {
+        self.warps[warp as usize].unsent.iter().any(|fenced| fenced.lanes.has(lane))
+            || self.knowledge(warp, lane).is_some_and(|knowledge| !knowledge.fenced.is_empty())
+    }
+
+    /// What a strong write by this thread passes on because of its fences.
+    #[inline]
+    pub fn fenced(&mut self, warp: u32, lane: usize) -> &ByReach {
+        let (own, lanes) = (&mut self.warps[warp as usize], LaneMask::only(lane));
+        self.uneven = true;
+        let fenced = &mut own.knowledge.of_mut(lane).fenced;
+        add_unsent(&own.unsent, Subject::Warp(self.id, warp as u8), lanes, self.narrowest, fenced);
+        own.unsent.iter_mut().for_each(|fenced| fenced.lanes -= lanes);
+        fenced
     }
 
     /// What `lanes` pass on together. The block's clock must tick before the next access.
     pub fn past_of_all(&self, warp: u32, lanes: LaneMask) -> Clock {
-        let mut clock = Clock::Empty;
+        let mut clock = Clock::default();
         lanes
             .iter()
             .filter_map(|lane| self.knowledge(warp, lane))
@@ -146,35 +214,54 @@ impl BlockOrder {
         self.unordered(thread.warp(), thread.lane(), moment) != moment.lanes
     }
 
-    pub fn teach(&mut self, warp: u32, lanes: LaneMask, lesson: &dyn Fn(&mut Knowledge)) {
+    #[inline]
+    pub fn teach(&mut self, warp: u32, lanes: LaneMask, lesson: &impl Fn(&mut Knowledge)) {
         self.uneven = true;
         let own = &mut self.warps[warp as usize].knowledge;
         if lanes == LaneMask::ALL && !matches!(own, WarpKnowledge::Each(_)) {
             let mut common = own.of(0).cloned().unwrap_or_default();
             lesson(&mut common);
-            own.replace(lanes, &common);
+            *own = WarpKnowledge::Same(Box::new(common));
         } else {
             lanes.iter().for_each(|lane| lesson(own.of_mut(lane)));
         }
     }
 
     pub fn fence(&mut self, warp: u32, lanes: LaneMask, semantics: Semantics, reach: Reach) {
-        for lane in lanes.iter() {
+        let (id, floor, narrowest) = (self.id, self.floor, self.narrowest);
+        let (subject, warp_floor) =
+            (Subject::Warp(id, warp as u8), self.warps[warp as usize].floor);
+        self.teach(warp, lanes, &|knowledge: &mut Knowledge| {
             if semantics.acquires() {
-                self.knowledge_mut(warp, lane).acquire_pending(reach);
+                knowledge.acquire_pending(reach);
             }
             if semantics.releases() {
-                let past = self.past(warp, lane);
-                self.knowledge_mut(warp, lane).fenced.join_up_to(reach, &past);
+                let mut past = knowledge.known.clone();
+                past.relay(Subject::Block(id), LaneMask::ALL, floor);
+                past.relay(subject, LaneMask::ALL, warp_floor);
+                knowledge.fenced.replace(narrowest, reach, past);
             }
+        });
+        if !semantics.releases() {
+            return;
         }
-        if semantics.releases() {
-            self.tick_for_release();
+        self.tick_for_release();
+        let own = &mut self.warps[warp as usize];
+        for (lane, &times) in
+            own.between_lanes.iter().enumerate().filter(|&(lane, _)| lanes.has(lane))
+        {
+            let fenced = &mut own.knowledge.of_mut(lane).fenced;
+            narrowest
+                .up_to(reach)
+                .for_each(|reach| fenced.at_mut(reach).raise_lanes(subject, times));
         }
+        own.forget_unsent(lanes, reach);
+        own.unsent.push(Fenced { lanes, reach, time: self.time });
     }
 
     pub fn warp_barrier(&mut self, warp: u32, lanes: LaneMask) {
         let now = self.tick();
+        self.has_mingled = true;
         let own = &mut self.warps[warp as usize];
         own.last_warp_barrier = now;
         if lanes == LaneMask::ALL {
@@ -185,10 +272,11 @@ impl BlockOrder {
             own.between_lanes.resize(WARP_SIZE, [0; WARP_SIZE]);
             lanes.iter().for_each(|lane| own.between_lanes[lane] = times);
         }
-        if matches!(own.knowledge, WarpKnowledge::Each(_)) {
+        if matches!(own.knowledge, WarpKnowledge::Each(_)) || !own.unsent.is_empty() {
             let mut pool = Knowledge::default();
-            own.knowledge.pour(lanes, &mut pool);
-            own.knowledge.replace(lanes, &pool);
+            self.pour_knowledge(warp, lanes, &mut pool);
+            self.warps[warp as usize].learn(lanes, &pool);
+            self.uneven = true;
         }
     }
 
@@ -197,8 +285,10 @@ impl BlockOrder {
         self.floor = self.tick();
         if std::mem::take(&mut self.uneven) {
             let mut pool = Knowledge::default();
-            self.warps.iter().for_each(|warp| warp.knowledge.pour(LaneMask::ALL, &mut pool));
-            self.warps.iter_mut().for_each(|warp| warp.knowledge.replace(LaneMask::ALL, &pool));
+            for warp in 0..self.warps.len() as u32 {
+                self.pour_knowledge(warp, LaneMask::ALL, &mut pool);
+            }
+            self.warps.iter_mut().for_each(|warp| warp.learn(LaneMask::ALL, &pool));
             self.inherited = pool.known;
         }
     }
@@ -222,20 +312,56 @@ impl BlockOrder {
             }
         }
         for arrival in arrivals.iter().filter(|arrival| arrival.waits) {
-            self.warps[arrival.at.warp as usize].knowledge.replace(lanes_of(arrival), &pool);
+            self.warps[arrival.at.warp as usize].learn(lanes_of(arrival), &pool);
         }
-        self.uneven = true;
+        (self.uneven, self.has_mingled) = (true, true);
         self.tick();
     }
 
     fn pour(&self, arrival: &Arrival, pool: &mut Knowledge) {
         let (warp, lanes) = (arrival.at.warp, lanes_of(arrival));
-        self.warps[warp as usize].knowledge.pour(lanes, pool);
+        self.pour_knowledge(warp, lanes, pool);
         self.add_past(warp, lanes, &mut pool.known);
+    }
+
+    fn pour_knowledge(&self, warp: u32, lanes: LaneMask, pool: &mut Knowledge) {
+        let (own, subject) = (&self.warps[warp as usize], Subject::Warp(self.id, warp as u8));
+        own.knowledge.pour(lanes, pool);
+        add_unsent(&own.unsent, subject, lanes, self.narrowest, &mut pool.fenced);
+    }
+}
+
+#[inline]
+fn add_unsent(
+    unsent: &[Fenced],
+    warp: Subject,
+    lanes: LaneMask,
+    narrowest: Reach,
+    to: &mut ByReach,
+) {
+    for fenced in unsent.iter().filter(|fenced| fenced.lanes.overlaps(lanes)) {
+        for reach in narrowest.up_to(fenced.reach) {
+            to.at_mut(reach).relay(warp, fenced.lanes & lanes, fenced.time);
+        }
     }
 }
 
 impl WarpOrder {
+    /// `pool` must hold all that `lanes` knew.
+    fn learn(&mut self, lanes: LaneMask, pool: &Knowledge) {
+        self.knowledge.replace(lanes, pool);
+        self.forget_unsent(lanes, Reach::Grid);
+    }
+
+    fn forget_unsent(&mut self, lanes: LaneMask, up_to: Reach) {
+        self.unsent.retain(|fenced| {
+            if fenced.reach <= up_to {
+                fenced.lanes -= lanes;
+            }
+            !fenced.lanes.is_empty()
+        });
+    }
+
     /// What `lanes` together know of their own warp, when they meet at time `now`.
     fn times_after(&self, lanes: LaneMask, now: Time) -> Times {
         let own = std::array::from_fn(|lane| if lanes.has(lane) { now } else { self.floor });

@@ -26,12 +26,7 @@ pub fn usage(kernel: &Kernel, pc: Pc, stack: &CallStack) -> Usage {
     let mut usage = Usage::Dropped;
     for source in [pc].into_iter().chain(stack.calls()) {
         let influence = Influence::of(kernel, source);
-        // Compilers peel a loop's first test off, and libraries read once before they spin.
-        let guards_a_spin = || {
-            let mut reads = influence.controlled_code().filter(|&pc| is_strong_read(kernel, pc));
-            reads.any(|read| Influence::of(kernel, read).controls(read))
-        };
-        if influence.controls(source) || guards_a_spin() {
+        if is_polled(&influence) {
             return Usage::Polled;
         }
         if influence.is_used {
@@ -44,10 +39,26 @@ pub fn usage(kernel: &Kernel, pc: Pc, stack: &CallStack) -> Usage {
     usage
 }
 
-/// Whether the result of any strong read may be used.
-pub fn has_observers(kernel: &Kernel) -> bool {
-    let reads = (0..kernel.code.len() as u32).map(Pc).filter(|&pc| is_strong_read(kernel, pc));
-    reads.map(|pc| Influence::of(kernel, pc)).any(|result| result.is_used || result.is_returned)
+/// The most that may become of the result of any strong read, whoever calls its function.
+pub fn fullest_usage(kernel: &Kernel) -> Usage {
+    let mut fullest = Usage::Dropped;
+    for pc in (0..kernel.code.len() as u32).map(Pc).filter(|&pc| is_strong_read(kernel, pc)) {
+        let result = Influence::of(kernel, pc);
+        if result.is_returned || is_polled(&result) {
+            return Usage::Polled;
+        }
+        if result.is_used {
+            fullest = Usage::Used;
+        }
+    }
+    fullest
+}
+
+/// Compilers peel a loop's first test off, and libraries read once before they spin.
+fn is_polled(result: &Influence) -> bool {
+    let mut reads = result.controlled_code().filter(|&pc| is_strong_read(result.kernel, pc));
+    result.controls(result.source)
+        || reads.any(|read| Influence::of(result.kernel, read).controls(read))
 }
 
 /// Whether `read` only proposes what `update` then checks: the first guess of a compare-and-swap

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::journal::Journal;
 use super::order::{BlockOrder, Location};
 use super::shadow::Shadow;
-use super::site::{SiteId, Sites};
+use super::site::{Reach, SiteId, Sites};
 use super::stamp::Stamp;
 use crate::geometry::BlockId;
 use crate::lanes::LaneMask;
@@ -28,6 +28,8 @@ pub struct Seat {
     pub journal: Journal,
     /// Whether shared accesses go to the journal, and not to the shadow.
     pub is_journaling: bool,
+    /// Whether they cannot race before the next barrier, and so go to neither.
+    pub is_quiet: bool,
     /// The block's last strong read and last strong write.
     pub last_poll: Option<Signal>,
     pub last_signal: Option<Signal>,
@@ -44,14 +46,16 @@ impl Seat {
         launch: &Launch,
         mut journal: Journal,
         is_asynchronous: bool,
+        narrowest: Reach,
     ) -> Self {
         journal.clear();
         let is_closed = launch.cluster.volume() == 1 && !is_asynchronous;
         Self {
-            order: BlockOrder::new(block, launch.warps_per_block()),
+            order: BlockOrder::new(block, launch.warps_per_block(), narrowest),
             shared: Shadow::default(),
             journal,
             is_journaling: is_closed,
+            is_quiet: false,
             last_poll: None,
             last_signal: None,
             fence_patterns: Vec::new(),
@@ -59,12 +63,12 @@ impl Seat {
         }
     }
 
-    pub fn block_barrier(&mut self) {
+    pub fn block_barrier(&mut self, is_quiet: bool) {
         self.order.block_barrier();
         if self.is_closed {
             self.shared.clear();
             self.journal.clear();
-            self.is_journaling = true;
+            (self.is_journaling, self.is_quiet) = (true, is_quiet);
         }
     }
 

@@ -20,6 +20,8 @@ pub enum Reach {
 }
 
 impl Reach {
+    pub const ALL: [Self; 3] = [Self::Block, Self::Cluster, Self::Grid];
+
     pub fn of(scope: Scope, launch: &Launch) -> Self {
         match scope {
             Scope::Cluster if launch.cluster.volume() > 1 => Self::Cluster,
@@ -28,15 +30,18 @@ impl Reach {
         }
     }
 
-    /// Those that differ in this launch, from the narrowest up to this one.
-    pub fn and_narrower(self, launch: &Launch) -> impl Iterator<Item = Self> + use<> {
-        let clustered = launch.cluster.volume() > 1;
-        [Self::Block, Self::Cluster, Self::Grid]
-            .into_iter()
-            .filter(move |&reach| reach <= self && (clustered || reach != Self::Cluster))
+    #[inline]
+    pub fn up_to(self, widest: Self) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().take(widest as usize + 1).skip(self as usize)
+    }
+
+    /// Those that differ in this launch.
+    pub fn below_grid(launch: &Launch) -> impl Iterator<Item = Self> + use<> {
+        Self::Block.up_to(Self::of(Scope::Cluster, launch))
     }
 
     /// A number that two blocks have in common when this reach spans both.
+    #[inline]
     pub fn domain(self, block: BlockId, launch: &Launch) -> u32 {
         match self {
             Self::Block => block.0,
@@ -67,10 +72,12 @@ pub struct AccessSite {
     pub usage: Usage,
     /// Whether it is polled or part of a fence pattern, which makes `volatile` synchronisation.
     pub is_flag: bool,
+    /// Whether it is weak, or volatile in a kernel that can have no flag.
+    pub is_plain: bool,
 }
 
 impl AccessSite {
-    fn new(by: &Actor, stack: &CallStack, manner: Manner) -> Self {
+    fn new(by: &Actor, stack: &CallStack, manner: Manner, volatile_is_plain: bool) -> Self {
         let kernel = &by.launch.kernel;
         let Manner { kind, semantics, size } = manner;
         let reach = (!semantics.is_weak()).then(|| Reach::of(semantics.scope, by.launch));
@@ -82,7 +89,8 @@ impl AccessSite {
         };
         let unit = kernel.info(by.pc).data_type.map_or(size, |ty| ty.bytes().min(size));
         let is_flag = usage == Usage::Polled || semantics.acquires() || semantics.releases();
-        Self { pc: by.pc, stack: stack.clone(), manner, unit, reach, usage, is_flag }
+        let is_plain = reach.is_none() || volatile_is_plain && semantics.order == Order::Volatile;
+        Self { pc: by.pc, stack: stack.clone(), manner, unit, reach, usage, is_flag, is_plain }
     }
 
     #[inline]
@@ -143,12 +151,13 @@ pub struct Sites {
     latest: Vec<Option<SiteId>>,
     numbers: FxHashMap<(Pc, CallStack, Manner), SiteId>,
     capacity: usize,
+    volatile_is_plain: bool,
 }
 
 impl Sites {
-    pub fn new(instructions: usize, capacity: usize) -> Self {
+    pub fn new(instructions: usize, capacity: usize, volatile_is_plain: bool) -> Self {
         let latest = vec![None; instructions];
-        Self { all: Vec::new(), latest, numbers: FxHashMap::default(), capacity }
+        Self { all: Vec::new(), latest, numbers: FxHashMap::default(), capacity, volatile_is_plain }
     }
 
     /// `None` when the numbers have run out.
@@ -173,7 +182,7 @@ impl Sites {
             None if self.all.len() == self.capacity => return None,
             None => {
                 let id = SiteId(self.all.len() as u32);
-                let site = AccessSite::new(by, &key.1, manner);
+                let site = AccessSite::new(by, &key.1, manner, self.volatile_is_plain);
                 self.numbers.insert((by.pc, site.stack.clone(), manner), id);
                 self.all.push(site);
                 id
@@ -181,6 +190,10 @@ impl Sites {
         };
         self.latest[by.pc.index()] = Some(id);
         Some(id)
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.len()
     }
 
     pub fn mark_as_flag(&mut self, id: SiteId) {

@@ -1,5 +1,6 @@
 //! One access by one thread, in 64 bits.
 
+use super::cause::Distance;
 use super::site::SiteId;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::LaneMask;
@@ -41,6 +42,7 @@ impl Layout {
         Self { block_shift, time_shift, site_shift: time_shift + time_bits }
     }
 
+    #[inline]
     pub fn last_time(self) -> Time {
         (1 << (self.site_shift - self.time_shift)) - 1
     }
@@ -76,11 +78,25 @@ impl Layout {
     }
 
     #[inline]
+    pub fn time(self, stamp: Stamp) -> Time {
+        (stamp >> self.time_shift) as Time & self.last_time()
+    }
+
+    /// Between their threads, with one thread counting as two lanes.
+    #[inline]
+    pub fn distance(self, one: Stamp, other: Stamp) -> Distance {
+        match (one ^ other) & self.thread_bits() {
+            0..32 => Distance::Lanes,
+            differing if differing >> self.block_shift == 0 => Distance::Warps,
+            _ => Distance::Blocks,
+        }
+    }
+
+    #[inline]
     pub fn moment(self, stamp: Stamp) -> Moment {
         let thread = self.thread(stamp);
-        let time = (stamp >> self.time_shift) as Time & self.last_time();
         let lanes = LaneMask::only(thread.lane());
-        Moment { block: thread.block, warp: thread.warp(), lanes, time }
+        Moment { block: thread.block, warp: thread.warp(), lanes, time: self.time(stamp) }
     }
 }
 

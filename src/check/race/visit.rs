@@ -1,18 +1,28 @@
-//! One warp access on its way through the shadow. Here are the common cases, which need no history.
+//! One warp access on its way through the shadow, a line or a cell at a time.
 
-use super::conflict::Conflict;
-use super::lifetime::{Lifetimes, Prospect};
+use super::admission::Admission;
+use super::cause::Distance;
+use super::clock::Effort;
+use super::conflict::{Conflict, bytes_of};
+use super::ledger::Ledger;
+use super::lifetime::Lifetimes;
 use super::order::BlockOrder;
-use super::shadow::{PAGE_BYTES, Page, SPILLED, Shadow};
+use super::shadow::{PAGE_BYTES, Page, Shadow};
 use super::site::{AccessSite, Reach, Sites};
-use super::stamp::{Layout, Moment, NO_STAMP, Stamp};
+use super::slot::{CELLS_PER_LINE, Cells, Slot, Span};
+use super::stamp::{Layout, Moment, Stamp, Time};
+use super::survey::Survey;
 use crate::geometry::BlockId;
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, Row, with_vectors};
 use crate::machine::Launch;
-use crate::machine::event::{Access, Pattern};
+use crate::machine::event::Access;
+use crate::ptx::Space;
 
-/// More lanes than this reading one cell take less room in a history than in the planes.
-const MOST_LANES_IN_PLANES: u32 = 4;
+/// More lanes than this reading one cell take less room in a history than in slots.
+const MOST_LANES_IN_SLOTS: u32 = 4;
+
+/// A line that this many warps have each taken a cell or two of is better off unfolded.
+const MOST_SLIVERS: usize = 3;
 
 /// What the visits of one launch have in common, apart from the shadow.
 #[derive(Clone, Debug)]
@@ -20,209 +30,239 @@ pub struct Context {
     pub layout: Layout,
     pub sites: Sites,
     pub lifetimes: Lifetimes,
-    /// Whether some access is strong within only its block or cluster.
-    pub has_narrow_scopes: bool,
-    /// Whether some strong read has a result that may be used.
-    pub has_observers: bool,
+    pub survey: Survey,
 }
 
 pub struct Visit<'a> {
     pub launch: &'a Launch,
     pub context: &'a Context,
     pub order: &'a mut BlockOrder,
+    pub ledger: &'a mut Ledger,
+    /// The races that the slots could not count.
     pub conflicts: &'a mut Vec<Conflict>,
     /// How many chains of strong writes there have been.
     pub chains: &'a mut u32,
     pub access: &'a Access<'a>,
+    pub space: Space,
     /// The size of the access's region.
     pub extent: u32,
     pub site: &'a AccessSite,
     /// That of lane 0.
     pub stamp: Stamp,
+    pub step: u64,
     pub warp: u32,
     pub lanes: LaneMask,
+    /// By distance, the time before which barriers have ordered all accesses.
+    pub floors: [Time; 3],
     /// Whether it comes late, from a journal. It then has no race and no values, and what its
     /// threads know by now they may not have known at the time.
     pub is_replay: bool,
+    /// That of the page in hand.
+    pub cell_shift: u32,
+    /// See [`Self::unchanging`].
+    pub unchanging: Option<LaneMask>,
 }
 
 impl Visit<'_> {
     pub fn run(&mut self, shadow: &mut Shadow) {
-        let Access { offsets, size, pattern, .. } = *self.access;
-        let is_weak_read = self.site.is_weak() && !self.site.writes();
-        let mut rest = self.lanes;
+        with_vectors(
+            #[inline(always)]
+            || {
+                let mut rest = self.lanes;
+                if shadow.cell(self.access.offsets[rest.first()], self.access.size).is_some() {
+                    rest = self.pass_saturated(shadow);
+                }
+                while !rest.is_empty() {
+                    let page = shadow.page(
+                        self.access.offsets[rest.first()],
+                        self.access.size,
+                        self.extent,
+                    );
+                    self.cell_shift = page.cell_shift;
+                    rest = match page.is_unfolded() {
+                        false => self.visit_line(page, rest),
+                        true if self.site.is_plain => self.visit_cells(page, rest),
+                        true => self.visit_strongly(page, rest),
+                    };
+                }
+            },
+        );
+    }
+
+    /// Visits the line of the first of `rest`, or unfolds the page. Gives the lanes that are left.
+    #[inline(always)]
+    fn visit_line(&mut self, page: &mut Page, mut rest: LaneMask) -> LaneMask {
+        let (offsets, shift) = (self.access.offsets, page.cell_shift);
+        let (starts, width) =
+            (Row::from_fn(|lane| offsets[lane] >> shift), self.access.size >> shift);
+        let (first, line) =
+            (starts[rest.first()], page.cell_at(offsets[rest.first()]) / CELLS_PER_LINE as usize);
+        let mut here = rest & starts.lanes_where(|start| start ^ first < CELLS_PER_LINE);
+        let may_hand_over = !self.site.is_plain && !self.context.survey.isolates(Distance::Blocks);
+        for _ in 0..if may_hand_over { 0 } else { MOST_LANES_IN_SLOTS } {
+            let (span, mut lanes) = Span::of(self.stamp, here, &starts, width);
+            let mut needed = span;
+            match self.admit(page.spans.row_mut(line), &mut needed, lanes) {
+                Admission::Needless { is_general: true } if lanes != here => {
+                    lanes = here;
+                    self.count_too(page.spans.row_mut(line), span, lanes);
+                }
+                Admission::Needless { .. } => {}
+                Admission::Needed
+                    if !self.is_sliver_too_many(page.spans.row(line), &needed)
+                        && page.spans.add(line, &needed) => {}
+                Admission::Needed | Admission::Refused => break,
+            }
+            (here, rest) = (here - lanes, rest - lanes);
+            if here.is_empty() {
+                return rest;
+            }
+        }
+        page.unfold();
+        rest
+    }
+
+    #[inline(always)]
+    fn is_sliver_too_many(&self, line: &[Span], new: &Span) -> bool {
+        let is_sliver = |span: &Span| (1..=2).contains(&span.cells().count_ones());
+        let is_foreign =
+            |span: &Span| self.context.layout.distance(span.stamp(), self.stamp) != Distance::Lanes;
+        line.len() >= MOST_SLIVERS
+            && is_sliver(new)
+            && line.iter().filter(|span| is_sliver(span) && is_foreign(span)).count()
+                >= MOST_SLIVERS
+    }
+
+    /// Counts the races of `lanes`, all of which fare as the needless access `new` did.
+    #[inline(never)]
+    pub(super) fn count_too<S: Slot>(&mut self, slots: &mut [S], mut new: S, lanes: LaneMask) {
+        if !self.ledger.is_empty() {
+            self.admit(slots, &mut new, lanes);
+        }
+    }
+
+    /// Visits the first of `rest` and those after it in its page. Gives the lanes that are left.
+    #[inline(always)]
+    fn visit_cells(&mut self, page: &mut Page, mut rest: LaneMask) -> LaneMask {
+        let (offsets, size) = (self.access.offsets, self.access.size);
+        let number = offsets[rest.first()] / PAGE_BYTES;
+        while !rest.is_empty() && offsets[rest.first()] / PAGE_BYTES == number {
+            let (lane, offset) = (rest.first(), offsets[rest.first()]);
+            let lanes = match offsets[(lane + 1) % 32] == offset {
+                true => rest & offsets.lanes_where(|other| other == offset),
+                false => LaneMask::only(lane),
+            };
+            for cell in page.cells(offset, size) {
+                self.visit_cell(page, cell, lanes);
+            }
+            rest -= lanes;
+        }
+        rest
+    }
+
+    #[inline(always)]
+    fn visit_cell(&mut self, page: &mut Page, cell: usize, mut rest: LaneMask) {
         while !rest.is_empty() {
-            let first = offsets[rest.first()];
-            let page = shadow.page(first, size, self.extent);
-            if pattern == Pattern::Contiguous && self.site.is_weak() {
-                let room = (PAGE_BYTES - first % PAGE_BYTES) >> size.ilog2();
-                let run = rest & LaneMask::below(rest.first() + room as usize);
-                if self.stamp_run(page, run) {
-                    rest -= run;
-                    continue;
+            let lane = rest.first();
+            let mut lanes = LaneMask::only(lane);
+            match self.stamp_cell(page, cell, lane) {
+                Admission::Needless { is_general: true } if lanes != rest => {
+                    return self.count_too(
+                        page.stamps.row_mut(cell),
+                        self.stamp + lane as u64,
+                        rest,
+                    );
                 }
+                Admission::Refused => {
+                    lanes = if self.site.writes() { lanes } else { rest };
+                    self.enter_history(page, cell, lanes);
+                }
+                _ if lanes != rest && self.is_crowd(rest - lanes) => {
+                    return self.enter_history(page, cell, rest - lanes);
+                }
+                _ => {}
             }
-            while !rest.is_empty() && offsets[rest.first()] / PAGE_BYTES == first / PAGE_BYTES {
-                let offset = offsets[rest.first()];
-                let lanes = self.next_lanes(rest, is_weak_read);
-                rest -= lanes;
-                if !self.site.is_weak() {
-                    self.visit_strongly(page, lanes.first());
-                    continue;
-                }
-                for (index, cell) in page.cells(offset, size).enumerate() {
-                    if !self.stamp_cell(page, cell, lanes) {
-                        self.enter_history(page, cell, lanes, index as u32 * page.cell_size());
-                    }
-                }
-            }
+            rest -= lanes;
         }
     }
 
-    /// The first of `rest`, and with it those that read the same place, where they are many.
-    #[inline]
-    fn next_lanes(&self, rest: LaneMask, is_weak_read: bool) -> LaneMask {
-        let (offsets, lane) = (self.access.offsets, rest.first());
-        if is_weak_read && offsets[(lane + 1) % 32] == offsets[lane] {
-            let alike = rest.filter(|other| offsets[other] == offsets[lane]);
-            if alike.count() > MOST_LANES_IN_PLANES {
-                return alike;
-            }
-        }
-        LaneMask::only(lane)
+    /// Whether these lanes, which access one cell, are many readers that must all be remembered.
+    fn is_crowd(&self, lanes: LaneMask) -> bool {
+        !self.site.writes()
+            && !self.context.survey.isolates(Distance::Lanes)
+            && lanes.count() >= MOST_LANES_IN_SLOTS
     }
 
-    /// Stamps a weak access by neighbouring lanes to neighbouring cells, if the cells are unused or
-    /// the lanes' own.
-    #[inline]
-    fn stamp_run(&self, page: &mut Page, lanes: LaneMask) -> bool {
-        let (size, count) = (self.access.size, lanes.last() + 1 - lanes.first());
-        let cells = page.cells(self.access.offsets[lanes.first()], size * count as u32);
-        let first = self.stamp + lanes.first() as u64;
-        let cells_per_lane = size.ilog2() - page.cell_size().ilog2();
-        let stamps = || (0u64..).map(move |cell| first + (cell >> cells_per_lane));
-        let owner_bits = self.context.layout.thread_bits() | SPILLED;
-        let is_free = |plane: &[Stamp]| {
-            let old = &plane[cells.clone()];
-            let others = || old.iter().zip(stamps()).fold(0, |bits, (old, new)| bits | old ^ new);
-            old.iter().fold(NO_STAMP, |any, old| any | old) == NO_STAMP
-                || others() & owner_bits == 0
+    /// One lane's visit to a cell's slots. It is refused where the cell has a history, or needs one.
+    #[inline(always)]
+    pub(super) fn stamp_cell(&mut self, page: &mut Page, cell: usize, lane: usize) -> Admission {
+        if page
+            .history_index(cell)
+            .is_some_and(|index| !self.leave_history(page, cell, index, lane))
+        {
+            return Admission::Refused;
+        }
+        let mut new = self.stamp + lane as u64;
+        match self.admit(page.stamps.row_mut(cell), &mut new, LaneMask::only(lane)) {
+            Admission::Needed if !page.stamps.add(cell, &new) => Admission::Refused,
+            admission => admission,
+        }
+    }
+
+    /// Those of `lanes` that reach `cells`, which for an unfolded page is all of them.
+    pub(super) fn lanes_in<S: Slot>(&self, cells: Cells, new: &S, lanes: LaneMask) -> LaneMask {
+        if cells == new.cells() {
+            return lanes;
+        }
+        let own = Cells::MAX >> (CELLS_PER_LINE - (self.access.size >> self.cell_shift));
+        lanes.filter(|lane| {
+            own.wrapping_shl(self.access.offsets[lane] >> self.cell_shift) & cells != 0
+        })
+    }
+
+    /// The lanes of a store that write what memory holds, or what a lower lane has just written.
+    pub(super) fn unchanging(&mut self) -> LaneMask {
+        let (Access { offsets, size, stored, contents, .. }, lanes) = (self.access, self.lanes);
+        let piece = (*size).min(8);
+        let is_unchanging = |lane: usize| {
+            let lower =
+                lanes & LaneMask::below(lane) & offsets.lanes_where(|other| other == offsets[lane]);
+            (0..*size).step_by(piece as usize).all(|within| {
+                let held = match lower.is_empty() {
+                    true => contents.read(offsets[lane] + within, piece),
+                    false => bytes_of(stored, lower.last(), within, piece),
+                };
+                held == bytes_of(stored, lane, within, piece)
+            })
         };
-        if !is_free(&page.writes) {
-            return false;
-        }
-        let plane = if self.site.writes() {
-            page.reads.iter().all(|plane| is_free(plane)).then_some(&mut page.writes)
-        } else {
-            let free = page.reads.iter().position(|plane| is_free(plane));
-            free.or_else(|| page.add_read_plane()).map(|plane| &mut page.reads[plane])
-        };
-        let Some(plane) = plane else { return false };
-        plane[cells].iter_mut().zip(stamps()).for_each(|(cell, stamp)| *cell = stamp);
-        true
-    }
-
-    /// Stamps one cell, if that takes no history: nothing races, and nothing needed is lost.
-    #[inline]
-    pub(super) fn stamp_cell(&self, page: &mut Page, cell: usize, lanes: LaneMask) -> bool {
-        let (write, lane) = (page.writes[cell], lanes.first());
-        if write >= SPILLED || lanes != LaneMask::only(lane) {
-            return false;
-        }
-        if !self.site.writes() {
-            return self.follows(write, lane) && self.stamp_read(page, cell, lane);
-        }
-        if !page.reads.iter().all(|plane| self.follows(plane[cell], lane)) {
-            return false;
-        }
-        if self.may_replace_write(write, lane) {
-            page.writes[cell] = self.stamp + lane as u64;
-            return true;
-        }
-        self.is_unobservable_update(lane) && self.is_orphaned_twin(write)
-    }
-
-    /// Fails where the planes are full.
-    #[inline]
-    pub(super) fn stamp_read(&self, page: &mut Page, cell: usize, lane: usize) -> bool {
-        let free = page.reads.iter().position(|plane| self.supersedes(plane[cell], lane));
-        match free.or_else(|| page.add_read_plane()) {
-            Some(plane) => page.reads[plane][cell] = self.stamp + lane as u64,
-            None => {
-                return self.site.is_weak()
-                    && page.reads.iter().any(|plane| self.is_orphaned_twin(plane[cell]));
+        *self.unchanging.get_or_insert_with(|| {
+            let first = LaneMask::only(lanes.first());
+            match std::iter::once(*offsets).chain(*stored).all(|row| row.uniform(lanes).is_some()) {
+                true => (lanes - first) | first.filter(is_unchanging),
+                false => lanes.filter(is_unchanging),
             }
-        }
-        true
+        })
     }
 
-    #[inline]
-    fn may_replace_write(&self, write: Stamp, lane: usize) -> bool {
-        if self.site.is_weak() {
-            return self.follows(write, lane);
-        }
-        if self.may_release(lane) {
-            return false;
-        }
-        if write == NO_STAMP {
-            return true;
-        }
-        let layout = self.context.layout;
-        let (earlier, block) =
-            (&self.context.sites[layout.site(write)], layout.thread(write).block);
-        self.site.observes() && self.is_strong_with(earlier, block) && self.covers(earlier, block)
-            || self.is_own(write, lane) && layout.site(write) == layout.site(self.stamp)
-    }
-
-    #[inline]
-    fn is_own(&self, earlier: Stamp, lane: usize) -> bool {
-        (earlier ^ (self.stamp + lane as u64)) & self.context.layout.thread_bits() == 0
-    }
-
-    #[inline]
-    pub(super) fn follows(&self, earlier: Stamp, lane: usize) -> bool {
-        earlier == NO_STAMP
-            || self.is_own(earlier, lane)
-            || self.unordered(lane, self.context.layout.moment(earlier)).is_empty()
-    }
-
-    #[inline]
-    fn supersedes(&self, read: Stamp, lane: usize) -> bool {
-        let layout = self.context.layout;
-        self.follows(read, lane)
-            && (read == NO_STAMP
-                || self.site.is_weak()
-                || self.covers(&self.context.sites[layout.site(read)], layout.thread(read).block))
-    }
-
-    /// Whether this is an atomic that no thread can be ordered after by reading it.
-    #[inline]
-    pub(super) fn is_unobservable_update(&self, lane: usize) -> bool {
-        let Context { has_observers, has_narrow_scopes, .. } = *self.context;
-        self.site.is_update()
-            && self.site.reach == Some(Reach::Grid)
-            && !has_observers
-            && !has_narrow_scopes
-            && !self.may_release(lane)
-    }
-
-    /// Whether `earlier` is from this site, and nothing will ever be ordered after it.
-    fn is_orphaned_twin(&self, earlier: Stamp) -> bool {
-        let Context { layout, lifetimes, .. } = self.context;
-        layout.site(earlier) == layout.site(self.stamp)
-            && lifetimes.prospect(layout.moment(earlier)) == Prospect::Orphaned
+    #[inline(always)]
+    pub(super) fn has_clocks(&self) -> bool {
+        !self.is_replay && self.order.has_clocks(self.warp)
     }
 
     /// The lanes of `moment` that are not ordered before `lane`.
     #[inline]
-    pub(super) fn unordered(&self, lane: usize, moment: Moment) -> LaneMask {
-        if !self.is_replay {
-            self.order.unordered(self.warp, lane, moment)
-        } else if (moment.block, moment.warp) == (self.order.id, self.warp) {
-            moment.lanes - LaneMask::only(lane)
-        } else {
-            moment.lanes
+    pub(super) fn unordered(&self, effort: Effort, lane: usize, moment: Moment) -> LaneMask {
+        if self.is_replay {
+            let is_own_warp = (moment.block, moment.warp) == (self.order.id, self.warp);
+            return if is_own_warp { moment.lanes - LaneMask::only(lane) } else { moment.lanes };
         }
+        let unordered = self.order.unordered_with(Effort::Glance, self.warp, lane, moment);
+        if unordered.is_empty() || effort == Effort::Glance || !self.has_clocks() {
+            return unordered;
+        }
+        // To search in vain is slow, so it is spared for what nobody has released.
+        let lanes = self.context.lifetimes.released_lanes(Moment { lanes: unordered, ..moment });
+        (unordered - lanes) | self.order.unordered(self.warp, lane, Moment { lanes, ..moment })
     }
 
     /// Whether this access is morally strong with one by a thread of `block`.
@@ -238,23 +278,27 @@ impl Visit<'_> {
     pub(super) fn covers(&self, earlier: &AccessSite, block: BlockId) -> bool {
         let site = self.site;
         let is_far = block != self.order.id;
-        site.is_weak()
+        site.is_plain
             || site.reach == earlier.reach
                 && site.unit == earlier.unit
                 && (std::ptr::eq(site, earlier) || !site.is_volatile() && !earlier.is_volatile())
-                && !(is_far && (self.context.has_narrow_scopes || site.reach != Some(Reach::Grid)))
+                && !(is_far
+                    && (self.context.survey.has_narrow_scopes || site.reach != Some(Reach::Grid)))
+    }
+
+    /// Whether this strong access may pass on or take a release, which only a history can hold.
+    #[inline]
+    pub(super) fn may_hand_over(&self, lane: usize) -> bool {
+        self.site.writes() && self.may_release(lane)
+            || self.site.manner.semantics.acquires() && !self.order.dealings.is_empty()
     }
 
     /// Whether this strong write may be the end of a release pattern.
     #[inline]
     pub(super) fn may_release(&self, lane: usize) -> bool {
-        let has_fenced = || {
-            let knowledge = self.order.knowledge(self.warp, lane);
-            knowledge.is_some_and(|knowledge| !knowledge.fenced.is_empty())
-        };
         !self.is_replay
             && (self.site.manner.semantics.releases()
                 || self.order.last_release != 0
-                    && (has_fenced() || !self.order.dealings.is_empty()))
+                    && (self.order.has_fenced(self.warp, lane) || !self.order.dealings.is_empty()))
     }
 }

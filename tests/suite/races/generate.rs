@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::strategy::Union;
 
 pub const BLOCKS: u32 = 4;
 pub const THREADS: u32 = 66;
@@ -12,6 +13,18 @@ pub const THREADS: u32 = 66;
 pub const BYTES: u32 = 8192;
 const DATA: u32 = 4096 - 16;
 const FLAGS: u32 = 64;
+const LOCKS: u32 = 128;
+
+/// What a kernel may use, each with those before it. The checker has short cuts for the plainer.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+enum Repertoire {
+    BlockBarriers,
+    Reductions,
+    StrongReads,
+    WarpBarriers,
+    NamedBarriers,
+    Releases,
+}
 
 /// The threads that run a step.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +42,7 @@ enum Cast {
     },
     /// The slow detector is quadratic in the threads that meet, so crowds are kept small.
     FirstLanesOfEachWarp,
+    Everyone,
 }
 
 impl Cast {
@@ -43,6 +57,7 @@ impl Cast {
                 format!("{} setp.eq.and.u32 %p, %block, {block}, %p;", in_mask(mask))
             }
             Self::FirstLanesOfEachWarp => in_mask(0x3f),
+            Self::Everyone => in_mask(u32::MAX),
         }
     }
 }
@@ -96,13 +111,56 @@ fn access(opcode: &str, space: &str, size: u32, index: &str, start: u32) -> Stri
     )
 }
 
+fn index() -> impl Strategy<Value = &'static str> {
+    const RARE: &[&str] =
+        &["%neighbour", "%block", "%warp", "%half", "%double", "%column", "%round"];
+    prop_oneof![3 => Just("0"), 3 => Just("%thread"), 1 => Just("%id"), 4 => select(RARE)]
+}
+
 fn data_access() -> impl Strategy<Value = String> {
     let opcode = select(&["ld", "st"][..]);
     let size = select(&[1, 2, 4, 4, 4, 4, 8, 16][..]);
-    let index = select(&["0", "0", "0", "%thread", "%thread", "%neighbour", "%id", "%block"][..]);
-    (opcode, space(), size, index, 0..24u32).prop_map(|(opcode, space, size, index, offset)| {
-        let size = if index == "%id" { size.min(8) } else { size };
-        access(opcode, space, size, index, DATA + offset / size * size)
+    let value = select(&["", "", "mov.u32 %v, 1; ", "mov.u32 %v, %block; "][..]);
+    (opcode, space(), size, index(), 0..24u32, value).prop_map(
+        |(opcode, space, size, index, offset, value)| {
+            let size = if matches!(index, "%id" | "%column") { size.min(4) } else { size };
+            value.to_owned() + &access(opcode, space, size, index, DATA + offset / size * size)
+        },
+    )
+}
+
+/// Strong accesses that order nothing else. Those to `%counts` often have that buffer to themselves.
+fn relaxed_access(repertoire: Repertoire) -> impl Strategy<Value = String> {
+    const OPCODES: &[&str] =
+        &["red.relaxed", "red.relaxed", "atom.relaxed", "atom.relaxed", "ld.relaxed", "st.relaxed"];
+    let opcodes = if repertoire == Repertoire::Reductions { &OPCODES[..1] } else { OPCODES };
+    let scope = prop_oneof![10 => Just("gpu"), 1 => scope()];
+    let size = prop_oneof![15 => Just(4), 1 => Just(8)];
+    (select(opcodes), scope, space(), size, index(), any::<bool>()).prop_map(
+        |(opcode, scope, space, size, index, is_apart)| {
+            let index = if size == 8 && index == "%column" { "%thread" } else { index };
+            let text = access(&format!("{opcode}.{scope}"), space, size, index, DATA);
+            if is_apart { text.replace("%global", "%counts") } else { text }
+        },
+    )
+}
+
+/// A crowd takes one or more locks in turn, with or without the fences that they need.
+fn critical_section() -> impl Strategy<Value = String> {
+    let fence = || prop_oneof![6 => Just("fence.acq_rel.gpu;"), 1 => Just(""), 1 => Just("fence.acq_rel.cta;")];
+    let lock = select(&["0", "0", "%warp", "%half"][..]);
+    (lock, fence(), data_access(), data_access(), fence()).prop_map(|(lock, acquire, one, other, release)| {
+        format!(
+            "{{ .reg .pred %busy; .reg .b64 %lock; {} @!%p bra done; mad.wide.u32 %lock, {lock}, 4, %global;
+take: atom.relaxed.gpu.global.cas.b32 %t, [%lock+{LOCKS}], 0, 1; setp.ne.u32 %busy, %t, 0; @%busy bra take;
+{acquire}
+{one}
+{other}
+{release}
+red.relaxed.gpu.global.and.b32 [%lock+{LOCKS}], 0;
+done: }}",
+            Cast::FirstLanesOfEachWarp.test()
+        )
     })
 }
 
@@ -165,23 +223,43 @@ enum Step {
     NamedBarrier { first: u32, second: u32, first_waits: bool },
 }
 
-fn step() -> impl Strategy<Value = Step> {
+fn step(repertoire: Repertoire) -> impl Strategy<Value = Step> {
     let line = |text: String| Step::Lines(vec![text]);
     let named = (0..3u32, 1..3u32, any::<bool>()).prop_map(|(first, gap, first_waits)| {
         Step::NamedBarrier { first, second: (first + gap) % 3, first_waits }
     });
-    prop_oneof![
-        24 => turn().prop_map(Step::Lines),
-        4 => Just(line("bar.sync 0;".into())),
-        5 => mask().prop_map(move |mask| line(format!("{} @%p bar.warp.sync {mask};", in_mask(mask)))),
-        5 => named,
-        1 => Just(line("setp.eq.u32 %p, %thread, 1; @%p exit;".into())),
-    ]
+    let by_cast = |access: BoxedStrategy<String>| {
+        let cast = prop_oneof![4 => cast(), 1 => Just(Cast::Everyone)];
+        (cast, access).prop_map(|(cast, access)| Step::Lines(vec![cast.test(), access])).boxed()
+    };
+    let warp_barrier = move |mask| line(format!("{} @%p bar.warp.sync {mask};", in_mask(mask)));
+    let steps = [
+        (Repertoire::BlockBarriers, 10, by_cast(data_access().boxed())),
+        (Repertoire::BlockBarriers, 5, Just(line("bar.sync 0;".into())).boxed()),
+        (
+            Repertoire::BlockBarriers,
+            1,
+            Just(line("setp.eq.u32 %p, %thread, 1; @%p exit;".into())).boxed(),
+        ),
+        (Repertoire::Reductions, 6, by_cast(relaxed_access(repertoire).boxed())),
+        (Repertoire::WarpBarriers, 7, mask().prop_map(warp_barrier).boxed()),
+        (Repertoire::NamedBarriers, 7, named.boxed()),
+        (Repertoire::Releases, 36, turn().prop_map(Step::Lines).boxed()),
+        (Repertoire::Releases, 4, critical_section().prop_map(line).boxed()),
+    ];
+    let allowed = steps.into_iter().filter(|(needs, ..)| *needs <= repertoire);
+    Union::new_weighted(allowed.map(|(_, weight, step)| (weight, step)).collect())
 }
 
-/// The PTX of a kernel whose parameters are a buffer of [`BYTES`] and a word for each thread.
+/// The PTX of a kernel whose parameters are two buffers of [`BYTES`] and a word for each thread.
 pub fn kernel() -> impl Strategy<Value = String> {
-    (prop::collection::vec(step(), 2..15), 1..3u32).prop_map(|(steps, rounds)| {
+    use Repertoire::*;
+    const PLAINER: &[Repertoire] =
+        &[BlockBarriers, Reductions, StrongReads, WarpBarriers, NamedBarriers];
+    let repertoire = prop_oneof![Just(Releases), select(PLAINER)];
+    let steps =
+        repertoire.prop_flat_map(|repertoire| prop::collection::vec(step(repertoire), 2..15));
+    (steps, 1..3u32).prop_map(|(steps, rounds)| {
         let (mut body, mut runs_ahead) = (String::new(), false);
         for (id, step) in (1..).zip(steps) {
             let text = match step {
@@ -203,13 +281,15 @@ pub fn kernel() -> impl Strategy<Value = String> {
             ".version 8.7
 .target sm_90
 .address_size 64
-.visible .entry random(.param .u64 memory, .param .u64 sums) {{
+.visible .entry random(.param .u64 memory, .param .u64 counts, .param .u64 sums) {{
 .shared .align 16 .b8 tile[{BYTES}];
-.reg .pred %p; .reg .b64 %a, %global, %shared, %wide;
-.reg .b32 %thread, %block, %id, %warp, %neighbour, %round, %sum, %t, %v, %x, %y, %z;
+.reg .pred %p; .reg .b64 %a, %global, %counts, %shared, %wide;
+.reg .b32 %thread, %block, %id, %warp, %neighbour, %half, %double, %column, %round, %sum, %t, %v, %x, %y, %z;
 ld.param.u64 %global, [memory]; cvta.to.global.u64 %global, %global; mov.u64 %shared, tile;
 mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mad.lo.u32 %id, %block, {THREADS}, %thread;
-shr.u32 %warp, %thread, 5; xor.b32 %neighbour, %thread, 1;
+shr.u32 %warp, %thread, 5; xor.b32 %neighbour, %thread, 1; shr.u32 %half, %thread, 1;
+shl.b32 %double, %thread, 1; and.b32 %column, %thread, 15; mad.lo.u32 %column, %column, 32, %warp;
+mad.lo.u32 %column, %block, 3, %column; ld.param.u64 %counts, [counts]; cvta.to.global.u64 %counts, %counts;
 mov.u32 %round, 0; mov.u32 %sum, 0; mov.u32 %v, %id; mov.u64 %wide, 0;
 again:
 {body}{end_of_round}

@@ -93,7 +93,7 @@ impl Waits {
         self.gates.entry(gate).or_insert_with(|| {
             *chains = chains.wrapping_add(1).max(1);
             let present = Phase { chain: *chains, number: 0 };
-            GateOrder { present, gathered: Clock::Empty, released: Clock::Empty, passed: 0 }
+            GateOrder { present, gathered: Clock::default(), released: Clock::default(), passed: 0 }
         })
     }
 
@@ -132,8 +132,9 @@ impl Waits {
             Event::Initialised(gate) => drop(self.gates.remove(&gate)),
             Event::Arrived(gate, Order::Relaxed) => {
                 let gathered = &mut self.gate(gate, chains).gathered;
-                let fenced = by.lanes.iter().filter_map(|lane| order.knowledge(by.warp, lane));
-                fenced.for_each(|knowledge| gathered.join(knowledge.fenced.at(Reach::Block)));
+                for lane in by.lanes.iter() {
+                    gathered.join(order.fenced(by.warp, lane).at(Reach::Block));
+                }
             }
             Event::Arrived(gate, _) => {
                 self.gate(gate, chains).gathered.join(&order.past_of_all(by.warp, by.lanes));
@@ -144,7 +145,7 @@ impl Waits {
                 *passed = present.number;
                 let released = &*released;
                 order.teach(by.warp, by.lanes, &|knowledge| match how {
-                    Order::Relaxed => knowledge.pending.join_up_to(Reach::Block, released),
+                    Order::Relaxed => knowledge.pending.at_mut(Reach::Block).join(released),
                     _ => knowledge.known.join(released),
                 });
             }

@@ -1,61 +1,35 @@
-//! A sparse, persistent vector clock.
-//!
-//! It is a trie whose versions share all the nodes that they can, and a join skips what is shared.
-//! So passing a clock along a chain of a million threads costs each of them a few nodes.
+//! Times by subject, in a trie whose versions share all the nodes that they can. A join skips what
+//! is shared.
 
-use std::sync::Arc;
+use triomphe::Arc;
 
-use super::stamp::{Moment, Time};
-use crate::geometry::BlockId;
-use crate::lanes::{LaneMask, WARP_SIZE};
+use super::{Subject, Times, later_of};
+use crate::check::race::stamp::Time;
+use crate::lanes::WARP_SIZE;
 
 const DIGIT_BITS: u32 = 2;
 const FAN_OUT: usize = 1 << DIGIT_BITS;
 
-/// For each lane of a warp, the time before which its accesses are known.
-pub type Times = [Time; WARP_SIZE];
-
-/// What a clock keeps times for.
-#[derive(Clone, Copy)]
-pub enum Subject {
-    Warp(BlockId, u32),
-    /// All of its threads at once.
-    Block(BlockId),
-    /// A strong write and the atomics that follow it, whose time is their position.
-    Chain(u32),
-}
-
-impl Subject {
-    #[inline]
-    fn key(self) -> u64 {
-        match self {
-            Self::Warp(block, warp) => u64::from(block.0) * 33 + u64::from(warp),
-            Self::Block(block) => u64::from(block.0) * 33 + 32,
-            Self::Chain(chain) => 1 << 40 | u64::from(chain),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default)]
-pub enum Clock {
+pub enum Trie {
     #[default]
     Empty,
     Leaf(Arc<(u64, Times)>),
     /// Indexed by the next digit of the key, from the low end.
-    Branch(Arc<[Clock; FAN_OUT]>),
+    Branch(Arc<[Trie; FAN_OUT]>),
 }
 
 fn digit(key: u64, shift: u32) -> usize {
     (key >> shift) as usize % FAN_OUT
 }
 
-impl Clock {
+impl Trie {
     #[inline]
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Empty)
     }
 
-    fn times(&self, subject: Subject) -> Option<&Times> {
+    pub fn times(&self, subject: Subject) -> Option<&Times> {
         let (key, mut node, mut shift) = (subject.key(), self, 0);
         loop {
             match node {
@@ -72,24 +46,25 @@ impl Clock {
         self.times(subject).map_or(0, |times| times[0])
     }
 
-    /// The lanes of `moment` that this clock has not heard from since.
-    pub fn unknown(&self, moment: Moment) -> LaneMask {
-        let unknown = match self.times(Subject::Warp(moment.block, moment.warp)) {
-            Some(times) => moment.lanes.filter(|lane| times[lane] <= moment.time),
-            None => moment.lanes,
-        };
-        if unknown.is_empty() || moment.time < self.time(Subject::Block(moment.block)) {
-            return LaneMask::NONE;
-        }
-        unknown
-    }
-
-    pub fn knows(&self, moment: Moment) -> bool {
-        self.unknown(moment).is_empty()
-    }
-
     pub fn raise_lanes(&mut self, subject: Subject, times: Times) {
-        self.join(&Self::Leaf(Arc::new((subject.key(), times))));
+        let earlier = self.times(subject);
+        let raised = earlier.map_or(times, |earlier| later_of(earlier, &times));
+        if earlier != Some(&raised) {
+            self.set(subject.key(), 0, raised);
+        }
+    }
+
+    fn set(&mut self, key: u64, shift: u32, times: Times) {
+        if matches!(self, Self::Leaf(leaf) if leaf.0 != key) {
+            *self = Self::Branch(Arc::new(std::array::from_fn(|at| self.child(at, shift).clone())));
+        }
+        match self {
+            Self::Empty => *self = Self::Leaf(Arc::new((key, times))),
+            Self::Leaf(leaf) => Arc::make_mut(leaf).1 = times,
+            Self::Branch(children) => {
+                Arc::make_mut(children)[digit(key, shift)].set(key, shift + DIGIT_BITS, times)
+            }
+        }
     }
 
     pub fn raise(&mut self, subject: Subject, time: Time) {
@@ -151,24 +126,21 @@ impl Clock {
     }
 }
 
-pub fn later_of(a: &Times, b: &Times) -> Times {
-    std::array::from_fn(|lane| a[lane].max(b[lane]))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::geometry::BlockId;
 
-    fn clock(blocks: impl Iterator<Item = u32>, time: Time) -> Clock {
-        let mut clock = Clock::Empty;
-        blocks.for_each(|block| clock.raise(Subject::Block(BlockId(block)), time));
-        clock
+    fn trie(blocks: impl Iterator<Item = u32>, time: Time) -> Trie {
+        let mut trie = Trie::Empty;
+        blocks.for_each(|block| trie.raise(Subject::Block(BlockId(block)), time));
+        trie
     }
 
     #[test]
     fn a_join_keeps_the_later_time_of_each_subject() {
-        let mut joined = clock((0..300).step_by(2), 7);
-        joined.join(&clock((0..300).step_by(3), 4));
+        let mut joined = trie((0..300).step_by(2), 7);
+        joined.join(&trie((0..300).step_by(3), 4));
         for block in 0..300 {
             let expected = if block % 2 == 0 { 7 } else { 4 * Time::from(block % 3 == 0) };
             assert_eq!(joined.time(Subject::Block(BlockId(block))), expected);
@@ -177,7 +149,7 @@ mod tests {
 
     #[test]
     fn joining_a_later_version_shares_it_whole() {
-        let mut earlier = clock(0..100, 1);
+        let mut earlier = trie(0..100, 1);
         let mut later = earlier.clone();
         later.raise(Subject::Block(BlockId(42)), 2);
         earlier.join(&later);
