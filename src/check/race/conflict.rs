@@ -203,7 +203,15 @@ impl<'a> Visit<'a> {
         value: u64,
     ) -> Option<Conflict> {
         let (start, mut mild) = (group.suspect as usize, None);
-        for at in (start..group.entries.len()).chain(0..start) {
+        // What a thread has heard of lately is the quickest to find in its clocks.
+        let knowledge = self.order.knowledge(self.warp, lane);
+        let length = group.entries.len();
+        let is_newest_first =
+            length > LONG_GROUP && knowledge.is_some_and(|own| !own.pending.is_empty());
+        let places = (start..length).chain(0..start).zip((0..length).rev());
+        for at in places.map(
+            |(from_suspect, from_newest)| if is_newest_first { from_newest } else { from_suspect },
+        ) {
             let entry = &group.entries[at];
             let Some(stamp) = self.racing_thread(entry, earlier, lane) else { continue };
             let is_equal = earlier.is_store()
@@ -217,9 +225,7 @@ impl<'a> Visit<'a> {
                 Some(Excuse::SameValue) if !group.has_one_value => mild = mild.or(Some(conflict)),
                 Some(Excuse::Lockstep) => mild = Some(conflict),
                 _ => {
-                    // What a thread has overheard lately is the quickest to find.
-                    let is_overheard = excuse == Some(Excuse::LacksOnlyAcquire);
-                    group.suspect = if is_overheard { group.entries.len() - 1 } else { at } as u32;
+                    group.suspect = at as u32;
                     return Some(conflict);
                 }
             }

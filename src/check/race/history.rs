@@ -133,7 +133,7 @@ impl Group {
             }
         }
         self.entries.retain(|entry| !entry.lanes.is_empty());
-        self.suspect = self.entries.len() as u32 - 1;
+        self.suspect = 0;
         self.thin_at = FIRST_THINNING.max(2 * self.entries.len() as u32);
     }
 

@@ -10,7 +10,7 @@ use super::shadow::Shadow;
 use super::slot::MOST_SLOTS;
 use super::stamp::{NO_STAMP, Stamp};
 use super::visit::{Context, Visit};
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, Row};
 
 impl Visit<'_> {
     /// Gives the lanes that still have to visit.
@@ -18,23 +18,26 @@ impl Visit<'_> {
     pub(super) fn pass_saturated(&mut self, shadow: &Shadow) -> LaneMask {
         let (offsets, size) = (self.access.offsets, self.access.size);
         let may_hand_over = self.order.last_release != 0 || self.site.is_flag;
-        let (mut unseen, mut rest) = (self.lanes, self.lanes);
+        let mut rest = self.lanes;
         if !self.site.is_plain && may_hand_over {
             return rest;
         }
-        let sites_at = |lane: usize| self.orphan_sites(shadow.cell(offsets[lane], size)?);
-        if sites_at(rest.first()).is_none_or(|sites| sites == 0) {
+        if self.orphan_sites(shadow, offsets[rest.first()]) == 0 {
             return rest;
         }
-        let mut sites = [None; 32];
-        rest.for_each(|lane| sites[lane] = sites_at(lane));
+        let mut sites = Row::ZERO;
+        match offsets.uniform(rest) {
+            Some(offset) => sites = Row::splat(self.orphan_sites(shadow, offset)),
+            None => {
+                rest.iter().for_each(|lane| sites[lane] = self.orphan_sites(shadow, offsets[lane]))
+            }
+        }
+        let mut unseen = rest & sites.nonzero();
         while !unseen.is_empty() {
             let lane = unseen.first();
-            let alike = unseen.filter(|other| sites[other] == sites[lane]);
+            let alike = unseen & sites.lanes_where(|other| other == sites[lane]);
             unseen -= alike;
-            let Some(slots) = sites[lane].and_then(|_| shadow.cell(offsets[lane], size)) else {
-                continue;
-            };
+            let slots = shadow.cell(offsets[lane], size).unwrap_or_default();
             let (mut slots, mut new) =
                 (SmallVec::<[Stamp; MOST_SLOTS]>::from_slice(slots), self.stamp + lane as u64);
             if self.admit(&mut slots, &mut new, alike) == (Admission::Needless { is_general: true })
@@ -45,15 +48,19 @@ impl Visit<'_> {
         rest
     }
 
-    /// The sites of some slots packed together, if they fit and all the slots hold orphans.
+    /// The sites of a cell's slots packed together, or 0 unless they fit and all hold orphans.
     #[inline(always)]
-    fn orphan_sites(&self, slots: &[Stamp]) -> Option<u64> {
+    fn orphan_sites(&self, shadow: &Shadow, offset: u32) -> u32 {
         let Context { layout, sites, lifetimes, .. } = self.context;
-        let (radix, limit) = (sites.count() as u64 + 1, lifetimes.orphans_below());
-        slots.iter().filter(|&&stamp| stamp != NO_STAMP).try_fold(0u64, |packed, &stamp| {
-            let digit = (layout.thread(stamp).block < limit)
-                .then(|| u64::from(layout.site(stamp).0) + 1)?;
-            packed.checked_mul(radix)?.checked_add(digit)
-        })
+        let (radix, limit, mut packed) = (sites.count() as u64 + 1, lifetimes.orphans_below(), 0);
+        for &stamp in shadow.cell(offset, self.access.size).unwrap_or_default() {
+            if stamp != NO_STAMP {
+                packed = packed * radix + u64::from(layout.site(stamp).0) + 1;
+                if layout.thread(stamp).block >= limit || packed > u32::MAX.into() {
+                    return 0;
+                }
+            }
+        }
+        packed as u32
     }
 }

@@ -41,8 +41,9 @@ enum Cast {
         mask: u32,
     },
     /// The slow detector is quadratic in the threads that meet, so crowds are kept small.
-    FirstLanesOfEachWarp,
-    Everyone,
+    FirstLanesOfEachWarp {
+        mask: u32,
+    },
 }
 
 impl Cast {
@@ -56,8 +57,7 @@ impl Cast {
             Self::Lanes { block, mask } => {
                 format!("{} setp.eq.and.u32 %p, %block, {block}, %p;", in_mask(mask))
             }
-            Self::FirstLanesOfEachWarp => in_mask(0x3f),
-            Self::Everyone => in_mask(u32::MAX),
+            Self::FirstLanesOfEachWarp { mask } => in_mask(mask),
         }
     }
 }
@@ -72,7 +72,7 @@ fn cast() -> impl Strategy<Value = Cast> {
         4 => (0..BLOCKS, thread()).prop_map(|(block, thread)| Cast::One { block, thread }),
         8 => thread().prop_map(|thread| Cast::InEachBlock { thread }),
         1 => (0..BLOCKS, select(&[u32::MAX, 0xff0, 0x55, 0b110][..])).prop_map(|(block, mask)| Cast::Lanes { block, mask }),
-        2 => Just(Cast::FirstLanesOfEachWarp),
+        2 => Just(Cast::FirstLanesOfEachWarp { mask: 0x3f }),
     ]
 }
 
@@ -149,7 +149,9 @@ fn relaxed_access(repertoire: Repertoire) -> impl Strategy<Value = String> {
 fn critical_section() -> impl Strategy<Value = String> {
     let fence = || prop_oneof![6 => Just("fence.acq_rel.gpu;"), 1 => Just(""), 1 => Just("fence.acq_rel.cta;")];
     let lock = select(&["0", "0", "%warp", "%half"][..]);
-    (lock, fence(), data_access(), data_access(), fence()).prop_map(|(lock, acquire, one, other, release)| {
+    const CASTS: &[Cast] =
+        &[Cast::FirstLanesOfEachWarp { mask: 1 }, Cast::Lanes { block: 1, mask: 0b101 }];
+    (select(CASTS), lock, fence(), data_access(), data_access(), fence()).prop_map(|(cast, lock, acquire, one, other, release)| {
         format!(
             "{{ .reg .pred %busy; .reg .b64 %lock; {} @!%p bra done; mad.wide.u32 %lock, {lock}, 4, %global;
 take: atom.relaxed.gpu.global.cas.b32 %t, [%lock+{LOCKS}], 0, 1; setp.ne.u32 %busy, %t, 0; @%busy bra take;
@@ -159,7 +161,7 @@ take: atom.relaxed.gpu.global.cas.b32 %t, [%lock+{LOCKS}], 0, 1; setp.ne.u32 %bu
 {release}
 red.relaxed.gpu.global.and.b32 [%lock+{LOCKS}], 0;
 done: }}",
-            Cast::FirstLanesOfEachWarp.test()
+            cast.test()
         )
     })
 }
@@ -228,20 +230,20 @@ fn step(repertoire: Repertoire) -> impl Strategy<Value = Step> {
     let named = (0..3u32, 1..3u32, any::<bool>()).prop_map(|(first, gap, first_waits)| {
         Step::NamedBarrier { first, second: (first + gap) % 3, first_waits }
     });
-    let by_cast = |access: BoxedStrategy<String>| {
-        let cast = prop_oneof![4 => cast(), 1 => Just(Cast::Everyone)];
+    let by_cast = |access: BoxedStrategy<String>, mask| {
+        let cast = prop_oneof![4 => cast(), 1 => Just(Cast::FirstLanesOfEachWarp { mask })];
         (cast, access).prop_map(|(cast, access)| Step::Lines(vec![cast.test(), access])).boxed()
     };
     let warp_barrier = move |mask| line(format!("{} @%p bar.warp.sync {mask};", in_mask(mask)));
     let steps = [
-        (Repertoire::BlockBarriers, 10, by_cast(data_access().boxed())),
+        (Repertoire::BlockBarriers, 10, by_cast(data_access().boxed(), u32::MAX)),
         (Repertoire::BlockBarriers, 5, Just(line("bar.sync 0;".into())).boxed()),
         (
             Repertoire::BlockBarriers,
             1,
             Just(line("setp.eq.u32 %p, %thread, 1; @%p exit;".into())).boxed(),
         ),
-        (Repertoire::Reductions, 6, by_cast(relaxed_access(repertoire).boxed())),
+        (Repertoire::Reductions, 6, by_cast(relaxed_access(repertoire).boxed(), 0b111)),
         (Repertoire::WarpBarriers, 7, mask().prop_map(warp_barrier).boxed()),
         (Repertoire::NamedBarriers, 7, named.boxed()),
         (Repertoire::Releases, 36, turn().prop_map(Step::Lines).boxed()),
