@@ -16,6 +16,9 @@ use crate::machine::event::{Access, Pattern};
 /// This bounds the journal of a long loop with no barrier, at about 2 MB.
 const MOST_RECORDS: usize = 1 << 14;
 
+/// How far back to look for the read that a store follows.
+const RECENT_RECORDS: usize = 4;
+
 /// Records whose order does not matter are folded this often, until that takes about 8 MB.
 const RECORDS_PER_FOLD: usize = 1 << 10;
 const MOST_FOLDED_CELLS: usize = 1 << 21;
@@ -32,20 +35,16 @@ pub struct Record {
     warp: u8,
 }
 
-impl Record {
-    #[inline]
-    fn mark(&self, marks: &mut Marks, offsets: &Row) -> bool {
-        marks.add(self.class, self.warp.into(), self.lanes, offsets, self.size.into())
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
     records: Vec<Record>,
     rows: Vec<Row>,
     marks: Marks,
-    /// How many records the marks include. It stays 0 while they are all of one harmless class.
-    marked: usize,
+    /// The marks are not kept while the records are all of one harmless class.
+    is_marked: bool,
+    /// Until two threads are seen at one cell, in this block or an earlier one, every access is marked
+    /// as a store. A thread's second access to a cell then needs no mark.
+    has_shared_cells: bool,
     /// Whether the thread of some atomic can tell its place among the others.
     has_ordered_updates: bool,
     /// The oldest records, as the lanes of each stamp that accessed each place.
@@ -64,7 +63,7 @@ impl Journal {
         site: &AccessSite,
         access: &Access,
     ) -> bool {
-        if self.records.len() == RECORDS_PER_FOLD && self.marked == 0 && !self.has_ordered_updates {
+        if self.records.len() == RECORDS_PER_FOLD && !self.is_marked && !self.has_ordered_updates {
             self.fold();
         }
         self.has_ordered_updates |= site.writes() && site.observes();
@@ -73,7 +72,7 @@ impl Journal {
         let origin = if is_scattered { self.rows.len() as u32 } else { offsets[lanes.first()] };
         let (class, size, warp) = (Class::of(site), size as u8, warp as u8);
         let record = Record { stamp, lanes, pattern, origin, class, size, warp };
-        let is_more_of_the_same = self.marked == 0
+        let is_more_of_the_same = !self.is_marked
             && class != Class::STORE
             && self.records.first().is_none_or(|first| first.class == class);
         let is_safe = is_more_of_the_same || self.mark(&record, offsets);
@@ -87,26 +86,55 @@ impl Journal {
         true
     }
 
+    #[inline(never)]
     fn mark(&mut self, record: &Record, offsets: &Row) -> bool {
-        if self.marked == 0 || u32::from(record.size) < self.marks.cell_size() {
-            let folded = self.folded.values().map(|(earlier, _)| earlier);
-            let sizes = self.records.iter().chain(folded).map(|earlier| earlier.size);
-            self.marks.reset(sizes.fold(record.size, u8::min).into());
-            for earlier in self.folded.values().flat_map(unfolded) {
-                earlier.mark(&mut self.marks, &regular_offsets(&earlier));
-            }
-            self.marked = 0;
+        let is_safe = self.mark_earlier(record.size)
+            && (!self.has_shared_cells && self.repeats(record, offsets)
+                || add_mark(&mut self.marks, self.has_shared_cells, record, offsets));
+        self.is_marked = true;
+        if is_safe || self.has_shared_cells {
+            return is_safe;
         }
-        for earlier in &self.records[self.marked..] {
-            match earlier.pattern {
-                Pattern::Scattered => {
-                    earlier.mark(&mut self.marks, &self.rows[earlier.origin as usize])
-                }
-                _ => earlier.mark(&mut self.marks, &regular_offsets(earlier)),
+        (self.has_shared_cells, self.is_marked) = (true, false);
+        self.mark(record, offsets)
+    }
+
+    /// Brings the marks up to date, in cells no wider than `size`.
+    #[inline]
+    fn mark_earlier(&mut self, size: u8) -> bool {
+        if self.is_marked && u32::from(size) >= self.marks.cell_size() {
+            return true;
+        }
+        let folded = self.folded.values().map(|(earlier, _)| earlier);
+        let sizes = self.records.iter().chain(folded).map(|earlier| earlier.size);
+        self.marks.reset(sizes.fold(size, u8::min).into());
+        let mut all = self.folded.values().flat_map(unfolded).chain(self.records.iter().copied());
+        all.all(|earlier| {
+            add_mark(
+                &mut self.marks,
+                self.has_shared_cells,
+                &earlier,
+                &offsets_of(&earlier, &self.rows),
+            )
+        })
+    }
+
+    /// Whether each of its lanes has just been to the same bytes.
+    #[inline]
+    fn repeats(&self, record: &Record, offsets: &Row) -> bool {
+        let recent = self.records.iter().rev().take(RECENT_RECORDS);
+        recent.take_while(|earlier| earlier.warp == record.warp).any(|earlier| {
+            let is_there = |theirs: Row| {
+                let first = record.lanes.first();
+                theirs[first] == offsets[first]
+                    && !Row::from_fn(|lane| theirs[lane] ^ offsets[lane])
+                        .nonzero()
+                        .overlaps(record.lanes)
             };
-        }
-        self.marked = self.records.len() + 1;
-        record.mark(&mut self.marks, offsets)
+            earlier.size == record.size
+                && earlier.lanes.contains(record.lanes)
+                && is_there(offsets_of(earlier, &self.rows))
+        })
     }
 
     /// Lets a long loop of reads or of atomics, such as a histogram's, stay in the journal.
@@ -150,8 +178,14 @@ impl Journal {
         if self.folded_cells > 0 {
             self.folded.clear();
         }
-        (self.marked, self.folded_cells, self.has_ordered_updates) = (0, 0, false);
+        (self.is_marked, self.folded_cells, self.has_ordered_updates) = (false, 0, false);
     }
+}
+
+#[inline]
+fn add_mark(marks: &mut Marks, by_class: bool, record: &Record, offsets: &Row) -> bool {
+    let class = if by_class { record.class } else { Class::STORE };
+    marks.add(class, record.warp.into(), record.lanes, offsets, record.size.into())
 }
 
 fn unfolded((record, cells): &(Record, Vec<LaneMask>)) -> impl Iterator<Item = Record> {
@@ -163,6 +197,7 @@ fn unfolded((record, cells): &(Record, Vec<LaneMask>)) -> impl Iterator<Item = R
     })
 }
 
+#[inline(always)]
 fn offsets_of(record: &Record, rows: &[Row]) -> Row {
     match record.pattern {
         Pattern::Scattered => rows[record.origin as usize],
@@ -170,6 +205,7 @@ fn offsets_of(record: &Record, rows: &[Row]) -> Row {
     }
 }
 
+#[inline(always)]
 fn regular_offsets(record: &Record) -> Row {
     let stride = if record.pattern == Pattern::Contiguous { record.size.into() } else { 0 };
     let base = record.origin.wrapping_sub(stride * record.lanes.first() as u32);

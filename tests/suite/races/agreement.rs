@@ -55,7 +55,7 @@ proptest! {
     ) {
         let options = Options { schedule, seed, ..Options::default() };
         let setup = setup(&ptx, cluster);
-        let (mut races, mut oracle) = (Races::new(true), Oracle::default());
+        let (mut races, mut oracle) = (Races::new(false), Oracle::default());
         prop_assert_eq!(run(&setup, options, &mut races), Status::Completed);
         run(&setup, options, &mut oracle);
 

@@ -110,3 +110,33 @@ fn a_finding_counts_each_racing_access_and_names_one_pair() {
         assert_eq!(site.value.unwrap().bits, u64::from(site.id.block.0));
     }
 }
+
+fn stress_counts(kernel: &str, schedule: Schedule) -> Vec<u64> {
+    let ptx = fs::read_to_string(root().join("benches/workloads/stress/nvcc13-O3.ptx")).unwrap();
+    let plan = plan(format!(
+        "buffers.words = {{ type = 'u32', len = 8192, fill = 0 }}\n\
+         launch = [{{ kernel = '{kernel}', grid = 32, block = 256, args = ['words'] }}]"
+    ));
+    let (setup, mut races) = (Setup::new(&program(&ptx), &plan, None).unwrap(), Races::new(false));
+    assert_eq!(
+        run(&setup, Options { schedule, ..Options::default() }, &mut races),
+        Status::Completed
+    );
+    races.findings().iter().map(|finding| finding.count).collect()
+}
+
+#[test]
+fn races_that_are_counted_by_the_warp_miss_no_lane() {
+    // Each store races with its partner's load, and the second of two stores with the first.
+    assert_eq!(stress_counts("racy", Schedule::Fast), [8192 + 8192 / 2]);
+    // Each store races with a load, each but the first with a store, and so does each load after
+    // the first warp's.
+    assert_eq!(stress_counts("racy_on_one_word", Schedule::Fast), [8192 + 8191 + (8192 - 32)]);
+}
+
+#[test]
+fn locks_that_many_threads_take_order_them_all() {
+    for &schedule in Schedule::value_variants() {
+        assert_eq!(stress_counts("locks", schedule), [0u64; 0], "{schedule:?}");
+    }
+}
