@@ -12,7 +12,7 @@ use super::clock::Effort;
 use super::conflict::Excuse;
 use super::lifetime::Prospect;
 use super::site::AccessSite;
-use super::slot::{Cells, MOST_SLOTS, Slot, each_cell};
+use super::slot::{Cells, MOST_SLOTS, Slot, each_bit};
 use super::stamp::Moment;
 use super::visit::{Context, Visit};
 use crate::lanes::LaneMask;
@@ -75,7 +75,7 @@ impl<'a> Visit<'a> {
                 with_twins |= 1 << at;
             }
         }
-        for at in each_cell(with_replaced).map(|at| at as usize) {
+        for at in each_bit(with_replaced).map(|at| at as usize) {
             slots[at].remove(replaced[at]);
         }
         if with_twins != 0 {
@@ -108,7 +108,7 @@ impl<'a> Visit<'a> {
             self.context.layout.moment(old.stamp()),
             if clashes { Effort::Exact } else { Effort::Glance },
         );
-        let unordered = each_cell(cells).filter(|&cell| {
+        let unordered = each_bit(cells).filter(|&cell| {
             let moment = Moment { lanes: LaneMask::only(old.lane_at(cell)), ..moment };
             !self.unordered(effort, new.lane_at(cell), moment).is_empty()
         });
@@ -167,7 +167,7 @@ impl<'a> Visit<'a> {
         let Some(tally) = known.tally(None, layout.distance(old.stamp(), self.stamp)) else {
             return self.count_excused_races(old, new, cells, lanes);
         };
-        let racing = if cells == new.cells() { lanes } else { self.lanes_in(cells, new, lanes) };
+        let racing = self.lanes_in(cells, new, lanes);
         self.ledger.count(tally, self.step, racing);
         Some(true)
     }
@@ -192,7 +192,7 @@ impl<'a> Visit<'a> {
             self.ledger.count(known.tally(Some(Excuse::SameValue), distance)?, self.step, racing);
             return Some(equal.contains(self.lanes - LaneMask::below(racing.first())));
         }
-        for cell in each_cell(cells) {
+        for cell in each_bit(cells) {
             let (stamp, lane) = (old.stamp() + old.lane_at(cell) as u64, new.lane_at(cell));
             let tally =
                 known.tally(self.excuse(stamp, earlier, lane, equal.has(lane)), distance)?;
@@ -214,10 +214,10 @@ impl<'a> Visit<'a> {
     ) -> Cells {
         let Context { layout, survey, lifetimes, .. } = self.context;
         let (mut needless, mut orphaned, mut paired) = (0, 0, 0);
-        for one in each_cell(slots_with).map(|at| at as usize % MOST_SLOTS) {
+        for one in each_bit(slots_with).map(|at| at as usize % MOST_SLOTS) {
             let stamp = slots[one].stamp();
             let distance = layout.distance(stamp, self.stamp);
-            for other in each_cell(slots_with & !1 << one).map(|at| at as usize % MOST_SLOTS) {
+            for other in each_bit(slots_with & !1 << one).map(|at| at as usize % MOST_SLOTS) {
                 let (both, apart) =
                     (twins[one] & twins[other], layout.distance(stamp, slots[other].stamp()));
                 paired |= both;

@@ -1,4 +1,4 @@
-//! The exact past of a cell that one write and a few reads cannot describe.
+//! The exact past of a cell that its slots cannot describe.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -26,8 +26,8 @@ pub trait Slot: Copy + Default {
     fn merge(&mut self, other: &Self) -> bool;
 }
 
-pub fn each_cell(cells: Cells) -> impl Iterator<Item = u32> {
-    LaneMask(cells).iter().map(|cell| cell as u32)
+pub fn each_bit(bits: u32) -> impl Iterator<Item = u32> {
+    LaneMask(bits).iter().map(|bit| bit as u32)
 }
 
 impl Slot for Stamp {
@@ -113,7 +113,7 @@ impl Span {
     pub fn halved(&self) -> [Self; 2] {
         [0, CELLS_PER_LINE / 2].map(|first| {
             let doubled = |cells: Cells| {
-                each_cell(cells >> first & 0xffff).fold(0, |all, cell| all | 3 << (2 * cell))
+                each_bit(cells >> first & 0xffff).fold(0, |all, cell| all | 3 << (2 * cell))
             };
             Self {
                 stamp: self.stamp,
@@ -129,7 +129,7 @@ impl Span {
 
     /// Each cell with its thread's stamp.
     pub fn stamps(&self) -> impl Iterator<Item = (u32, Stamp)> {
-        each_cell(self.cells).map(|cell| (cell, self.stamp + self.lane_at(cell) as u64))
+        each_bit(self.cells).map(|cell| (cell, self.stamp + self.lane_at(cell) as u64))
     }
 }
 

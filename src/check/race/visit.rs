@@ -135,7 +135,7 @@ impl Visit<'_> {
 
     /// Counts the races of `lanes`, all of which fare as the needless access `new` did.
     #[inline(never)]
-    pub(super) fn count_too<S: Slot>(&mut self, slots: &mut [S], mut new: S, lanes: LaneMask) {
+    fn count_too<S: Slot>(&mut self, slots: &mut [S], mut new: S, lanes: LaneMask) {
         if !self.ledger.is_empty() {
             self.admit(slots, &mut new, lanes);
         }
@@ -210,6 +210,7 @@ impl Visit<'_> {
     }
 
     /// Those of `lanes` that reach `cells`, which for an unfolded page is all of them.
+    #[inline]
     pub(super) fn lanes_in<S: Slot>(&self, cells: Cells, new: &S, lanes: LaneMask) -> LaneMask {
         if cells == new.cells() {
             return lanes;
