@@ -1,7 +1,7 @@
 //! Tells, with an `or` for each lane, whether any accesses to a cell of shared memory might race.
 
 use super::site::AccessSite;
-use crate::lanes::{LaneMask, Row, spread, with_vectors};
+use crate::lanes::{LaneMask, Row, with_vectors};
 use crate::program::AccessKind;
 
 /// Lanes are marked a vector at a time where they reach neighbouring cells.
@@ -78,7 +78,7 @@ impl Marks {
                 tags.assign(lanes, &Row::from_fn(|lane| class.tag(32 * warp + lane as u32)));
                 starts.assign(lanes, &Row::from_fn(|lane| offsets[lane] >> self.cell_shift));
                 let width = (size >> self.cell_shift) as usize;
-                let length = spread(&starts, LaneMask::ALL).highest as usize + width + GROUP;
+                let length = starts.extremes(LaneMask::ALL).1 as usize + width + GROUP;
                 if length > self.cells.len() {
                     self.cells.resize(length.next_multiple_of(256), 0);
                 }
