@@ -97,6 +97,12 @@ impl Ledger {
         self.overwritten.contains(&site)
     }
 
+    /// Whether the site's races with itself have a witness that no other could better.
+    pub fn has_furthest_witness(&self, site: SiteId, space: Space) -> bool {
+        let known = self.known.get(&([site; 2], space));
+        known.is_some_and(|known| known.tally(None, Distance::Blocks).is_some())
+    }
+
     /// Finds the tally for a race, and opens one if the race is of a new kind.
     pub fn tally(
         &mut self,

@@ -98,7 +98,7 @@ impl Visit<'_> {
         let needs_no_values = || {
             let held = self.value_in(self.access.loaded, lane, cell);
             !site.is_store()
-                || self.ledger.is_overwritten(group.site)
+                || self.ledger.has_furthest_witness(group.site, self.space)
                 || group.has_one_value && first.has_value && first.value == held
         };
         let [oldest, newest] =
