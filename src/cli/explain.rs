@@ -93,9 +93,9 @@ impl Explain {
 
     fn answer(&self, sources: &Sources) -> Result<Answer> {
         self.host.start_threads()?;
-        let explain = |launch: &LaunchFlags| self.explain(launch, sources).map(Box::new);
+        let explain = |launch: &LaunchFlags| self.explain(launch, sources);
         let Some(post) = Post::build(&self.inputs, &self.launch, self.arch)? else {
-            return explain(&self.launch).map(Answer::Kernel);
+            return Ok(Answer::Kernel(Box::new(explain(&self.launch)?)));
         };
         let (finished, examples) = post.examples(&self.launch)?;
         // The host's own mistakes come first, and no launch by itself shows them.
@@ -106,8 +106,8 @@ impl Explain {
         if has_no_launch || finished.record.findings.iter().any(is_in_host) {
             return Ok(Answer::Program(Box::new(finished)));
         }
-        let is_telling = |answer: &Box<Explanation>| answer.verdict() != explain::Verdict::Clean;
-        post::study((finished, examples), explain, is_telling).map(Answer::Kernel)
+        let is_telling = |answer: &Explanation| answer.verdict() != explain::Verdict::Clean;
+        Ok(Answer::Kernel(Box::new(post::study((finished, examples), explain, is_telling)?)))
     }
 
     fn write_program(&self, finished: &Finished, sources: &Sources) -> Result<Verdict> {

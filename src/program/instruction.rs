@@ -155,6 +155,7 @@ pub struct Transfer {
     pub address: Address,
     pub data: Elements,
     pub semantics: Semantics,
+    pub skips_first_cache: bool,
 }
 
 pub struct MatrixTransfer {

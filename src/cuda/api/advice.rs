@@ -131,7 +131,10 @@ fn attribute(
         }
         _ => vec![value.unwrap_or(NO_DEVICE)],
     };
-    require(room == 4 || attribute == RangeAttribute::AccessedBy && room % 4 == 0 && room <= 4096)?;
+    require(
+        room == 4
+            || attribute == RangeAttribute::AccessedBy && room.is_multiple_of(4) && room <= 4096,
+    )?;
     values.resize(room as usize / 4, NO_DEVICE);
     call.put_list(Ptr::at(out), &values)
 }

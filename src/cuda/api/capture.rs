@@ -107,10 +107,11 @@ impl Call<'_> {
     /// Fails if there is any such capture.
     pub fn break_captures(&mut self, status: Status, is_hit: impl Fn(&Capture) -> bool) -> Result {
         let hit = self.objects.captures.0.values_mut().filter(|capture| is_hit(capture));
-        hit.fold(Ok(()), |_, capture| {
-            capture.is_broken = true;
-            Err(status)
-        })
+        let mut outcome = Ok(());
+        for capture in hit {
+            (capture.is_broken, outcome) = (true, Err(status));
+        }
+        outcome
     }
 
     pub fn refuse_capture_of(&mut self, stream: Handle) -> Result {

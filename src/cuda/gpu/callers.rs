@@ -20,11 +20,12 @@ pub(super) struct CallId(usize);
 
 /// A file, and an offset in it.
 type Spot = (PathBuf, u64);
+type ReturnAddresses = SmallVec<[u64; 12]>;
 
 pub(super) struct Callers {
     process: Option<u32>,
     /// The spots are taken at once, since a library may be gone by the time that they are needed.
-    calls: IndexMap<(&'static str, SmallVec<[u64; 12]>), Vec<Spot>, FxBuildHasher>,
+    calls: IndexMap<(&'static str, ReturnAddresses), Vec<Spot>, FxBuildHasher>,
     present: CallId,
     /// The process's code, and where each stretch starts in its file.
     mappings: Vec<(Range<u64>, Spot)>,

@@ -12,7 +12,7 @@ pub struct Link(UnixStream);
 pub enum Answer {
     Value(u64),
     /// A host function calls CUDA before it returns.
-    Call(Message),
+    Call(Box<Message>),
 }
 
 impl Link {
@@ -40,7 +40,7 @@ impl Link {
     pub fn answer(&mut self) -> io::Result<Answer> {
         Ok(match self.receive()? {
             [0, value, ..] => Answer::Value(value),
-            message => Answer::Call(message),
+            message => Answer::Call(Box::new(message)),
         })
     }
 

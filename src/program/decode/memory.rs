@@ -134,6 +134,7 @@ impl<'a> Decoder<'a> {
     fn transfer(&mut self, modifiers: &mut Modifiers, is_store: bool) -> Result<Action> {
         let (space, shape) = (space_of(modifiers), shape_of(modifiers)?);
         let semantics = semantics_of(modifiers, Order::Weak);
+        let skips_first_cache = ["cg", "cv", "wt"].into_iter().any(|hint| modifiers.has(hint));
         self.skip_cache_hints(modifiers)?;
         let (data_at, address_at) = if is_store { (1, 0) } else { (0, 1) };
         let data = self.data(data_at, shape, !is_store)?;
@@ -142,7 +143,7 @@ impl<'a> Decoder<'a> {
             return Ok(action);
         }
         let address = self.address(address_at, space, is_store)?;
-        let transfer = Box::new(Transfer { address, data, semantics });
+        let transfer = Box::new(Transfer { address, data, semantics, skips_first_cache });
         Ok(if is_store { Action::Store(transfer) } else { Action::Load(transfer) })
     }
 

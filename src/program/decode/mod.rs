@@ -13,6 +13,7 @@ mod mbarrier;
 mod memory;
 mod operands;
 mod parameters;
+mod polls;
 mod sync;
 mod texture;
 mod wgmma;
@@ -107,6 +108,7 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
         infos.push(final_return(body, index));
         joins::mark(&functions[index], &mut code);
     }
+    polls::strengthen(&mut code, &infos);
     for (function, body) in functions.iter_mut().zip(bodies.into_values()) {
         function.locations = body.locations;
     }
