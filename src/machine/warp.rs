@@ -203,9 +203,8 @@ impl Warp {
         }
     }
 
-    /// What [`Self::split`] and [`Self::settle`] come to for an `if` with no `else` and for the way
-    /// out of a loop: `lanes` wait at `join`, and the rest go on. Returns false, with the strand
-    /// whole, unless that join is the innermost.
+    /// For an `if` with no `else`, and for the way out of a loop: `lanes` wait at `join`, and the
+    /// rest go on. Returns false, with the strand whole, unless that join is the innermost.
     #[inline]
     pub(super) fn send_to_join(&mut self, lanes: LaneMask, join: Pc) -> bool {
         self.expect_at(Some(join));
