@@ -49,17 +49,30 @@ pub enum Landing {
     /// At once, a little later or late, by this seed.
     Random(u64),
     /// And a test of their mbarrier fails until then.
-    After { cycles: u32, bytes_per_cycle: u32 },
+    After { inward: Transit, outward: Transit },
+}
+
+/// How long copies to shared memory take, or those to global memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Transit {
+    pub cycles: u32,
+    pub bytes_per_cycle: u32,
 }
 
 impl Landing {
     const MOST_RANDOM_STEPS: u64 = 1024;
 
     /// In cycles, or steps where the schedule has no clock.
-    pub(in crate::machine) fn delay(self, id: OperationId, bytes: u32) -> u64 {
+    pub(in crate::machine) fn delay(self, id: OperationId, bytes: u32, pieces: &[Piece]) -> u64 {
         match self {
             Self::Late => u64::MAX,
-            Self::After { cycles, bytes_per_cycle } => (cycles + bytes / bytes_per_cycle).into(),
+            Self::After { inward, outward } => {
+                let transit = match pieces.first().and_then(|piece| piece.to) {
+                    Some(Spot { region: Region::Allocation(_), .. }) => outward,
+                    _ => inward,
+                };
+                (transit.cycles + bytes / transit.bytes_per_cycle).into()
+            }
             Self::Random(seed) => {
                 let mut dice = fastrand::Rng::with_seed(seed ^ id.0);
                 [0, dice.u64(..Self::MOST_RANDOM_STEPS), u64::MAX][dice.u8(..3) as usize]

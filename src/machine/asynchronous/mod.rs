@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 pub use event::{Delivery, Event, Gate, Issue, Misuse, Object, Operation};
 pub(super) use flight::{Effect, Flight, Product, Signal};
-pub use flight::{Issuer, Landing, OperationId, Piece, Spot};
+pub use flight::{Issuer, Landing, OperationId, Piece, Spot, Transit};
 pub(super) use loans::{Fencing, Loan, Loans, Role};
 pub use map_element::MapElement;
 pub use mbarrier::Mbarrier;

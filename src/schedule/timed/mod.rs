@@ -30,7 +30,7 @@ pub use profile::{Counts, LaunchProfile, Stall};
 
 use super::Scheduler;
 use crate::error::Result;
-use crate::machine::asynchronous::Landing;
+use crate::machine::asynchronous::{Landing, Transit};
 use crate::machine::{Grid, Host, Launch, Status};
 use crate::program::{Action, Builtin};
 use cache::LevelTwo;
@@ -198,9 +198,11 @@ impl Scheduler for Timed {
             } else {
                 memory.dram_latency
             };
-            let (cycles, bytes_per_cycle) =
-                (source + memory.copy_latency, memory.copied_bytes_per_cycle);
-            grid.choose_landing(Landing::After { cycles, bytes_per_cycle });
+            let inward = Transit {
+                cycles: source + memory.copy_latency,
+                bytes_per_cycle: memory.copied_bytes_per_cycle,
+            };
+            grid.choose_landing(Landing::After { inward, outward: memory.bulk_store });
             self.start_clusters(self.horizon, grid, host);
         }
         loop {

@@ -6,6 +6,7 @@
 use super::calendar::Ticks;
 use super::cost::{Cost, Pipe};
 use crate::arch::Arch;
+use crate::machine::asynchronous::Transit;
 
 pub struct Parameters {
     pub units: UnitParameters,
@@ -115,6 +116,8 @@ pub struct MemoryParameters {
     /// For one asynchronous copy, and what it takes longer than a load.
     pub copied_bytes_per_cycle: u32,
     pub copy_latency: u32,
+    /// It is complete once it has left the multiprocessor.
+    pub bulk_store: Transit,
     /// How many lines L1 looks up in a pass.
     pub tags: u32,
     /// How much work may be queued before a warp has to wait to add more.
@@ -217,6 +220,7 @@ const HOPPER: Parameters = Parameters {
         atomic_bytes_per_cycle: 750,
         copied_bytes_per_cycle: 96,
         copy_latency: 70,
+        bulk_store: Transit { cycles: 40, bytes_per_cycle: 32 },
         tags: 4,
         queue_cycles: 64,
         shared_latency: 24,

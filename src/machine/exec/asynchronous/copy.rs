@@ -201,7 +201,7 @@ impl Executor<'_> {
             Event::Issued(Issue { id, operation, groups: &groups, pieces: &pieces, reduces }),
         );
         let trail = self.undefined_source(&pieces);
-        let due = self.now().saturating_add(self.grid.clusters.landing.delay(id, bytes));
+        let due = self.now().saturating_add(self.grid.clusters.landing.delay(id, bytes, &pieces));
         cluster.flights.push(Flight {
             id,
             operation,
