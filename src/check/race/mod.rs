@@ -38,7 +38,7 @@ mod lifetime;
 mod marks;
 mod order;
 mod phase;
-mod polling;
+pub(super) mod polling;
 mod saturated;
 mod seat;
 mod shadow;

@@ -9,6 +9,7 @@ use super::site::AccessSite;
 use crate::lanes::Slot;
 use crate::machine::CallStack;
 use crate::program::{Action, AtomicOperation, Function, Kernel, Pc};
+use crate::ptx::Space;
 
 /// How many instructions a value is followed through, before it is simply taken to be used.
 const MOST_STEPS: usize = 4096;
@@ -37,6 +38,15 @@ pub fn usage(kernel: &Kernel, pc: Pc, stack: &CallStack) -> Usage {
         }
     }
     usage
+}
+
+/// Also true of a read in a loop whose value cannot be followed to its end, as where one thread
+/// polls and tells its block through shared memory.
+pub fn may_be_polled(kernel: &Kernel, pc: Pc, stack: &CallStack) -> bool {
+    let places = || [pc].into_iter().chain(stack.calls());
+    usage(kernel, pc, stack) == Usage::Polled
+        || places().any(|pc| kernel.reaches(pc.next(), pc))
+            && places().any(|pc| Influence::of(kernel, pc).is_lost())
 }
 
 /// The most that may become of the result of any strong read, whoever calls its function.
@@ -132,6 +142,20 @@ impl<'a> Influence<'a> {
 
     fn controls(&self, pc: Pc) -> bool {
         self.controlled.contains(&self.function.flow.block_of(self.function.step_of(pc)))
+    }
+
+    /// Whether it goes on where it is not followed: past [`MOST_STEPS`], or in the block's memory.
+    fn is_lost(&self) -> bool {
+        let stays_in_block = |pc: Pc| match &self.kernel.code[pc.index()].action {
+            Action::Store(store) => match store.address.space {
+                Some(space) => space != Space::Global,
+                None => store.semantics.is_weak(),
+            },
+            Action::Atomic(atomic) => atomic.address.space == Some(Space::Shared),
+            _ => false,
+        };
+        let mut affected = self.users.iter().copied().chain(self.controlled_code());
+        !self.pending.is_empty() || affected.any(stays_in_block)
     }
 
     fn controlled_code(&self) -> impl Iterator<Item = Pc> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::check::host::Act;
 use crate::geometry::ThreadId;
 use crate::machine::{AllocationId, CallStack};
-use crate::program::Pc;
+use crate::program::{Pc, Scope};
 
 /// A copy or set that is no longer than this may be the setting of a flag.
 const FLAG_BYTES: usize = 8;
@@ -15,13 +15,15 @@ const FLAG_BYTES: usize = 8;
 pub enum Touch {
     Read,
     Write,
-    /// A read that is atomic for the whole device, or volatile and in a loop.
+    /// A read that is atomic for the whole device, or volatile and polled.
     Poll,
     /// Such a write.
     Signal,
     /// An atomic whose result is dropped.
     Tally,
-    /// One whose result is used.
+    /// One whose result is used and not waited for, such as the count of finished blocks.
+    Ticket,
+    /// One that swaps, or is polled, and so may take a lock or a flag.
     Exchange,
     Allocate,
     Free,
@@ -30,8 +32,8 @@ pub enum Touch {
 #[derive(Clone, Debug, Default)]
 pub struct Footprint {
     pub(super) areas: BTreeMap<(AllocationId, Touch), Area>,
-    /// Whether a kernel ran a fence or a release that the whole device sees.
-    pub releases: bool,
+    /// The widest scope of the fences and releases that a kernel ran.
+    pub release: Option<Scope>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +51,8 @@ pub(super) struct Trail {
     pub first: ThreadId,
     pub pc: Pc,
     pub stack: CallStack,
+    /// Whether the block had yet to read anything by which other work could have let it go on.
+    pub is_early: bool,
 }
 
 /// Where two footprints conflict.
@@ -65,14 +69,18 @@ impl Touch {
         match self {
             Self::Read | Self::Poll => Act::Read,
             Self::Write | Self::Signal => Act::Write,
-            Self::Tally | Self::Exchange => Act::Update,
+            Self::Tally | Self::Ticket | Self::Exchange => Act::Update,
             Self::Allocate => Act::Allocate,
             Self::Free => Act::Free,
         }
     }
 
     fn is_atomic(self) -> bool {
-        matches!(self, Self::Poll | Self::Signal | Self::Tally | Self::Exchange)
+        self.listens() || matches!(self, Self::Signal | Self::Tally)
+    }
+
+    pub(super) fn listens(self) -> bool {
+        matches!(self, Self::Poll | Self::Ticket | Self::Exchange)
     }
 
     fn signals(self) -> bool {
@@ -96,6 +104,14 @@ impl Area {
             }
             joins
         });
+    }
+
+    fn early(&self) -> Self {
+        let trails = self.trails.iter().filter(|trail| trail.is_early);
+        let stretches = trails.map(|trail| trail.bytes.clone()).collect();
+        let mut early = Self { stretches, trails: Vec::new() };
+        early.tidy();
+        early
     }
 
     fn common<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Range<u32>> {
@@ -159,7 +175,8 @@ impl Footprint {
 
     /// Whether a plain read of these bytes may be only the first guess of a compare-and-swap.
     fn retries(&self, id: AllocationId, bytes: &Range<u32>) -> bool {
-        self.areas.get(&(id, Touch::Exchange)).is_some_and(|area| {
+        let updates = [Touch::Ticket, Touch::Exchange].map(|touch| self.areas.get(&(id, touch)));
+        updates.into_iter().flatten().any(|area| {
             let at = area.stretches.partition_point(|stretch| stretch.end < bytes.end);
             area.stretches.get(at).is_some_and(|stretch| stretch.start <= bytes.start)
         })
@@ -167,6 +184,7 @@ impl Footprint {
 
     /// Whether this kernel may have waited for `giver` through a flag or a lock.
     pub fn takes_over_from(&self, giver: &Self) -> bool {
+        let releases = giver.release >= Some(Scope::Gpu);
         self.pairs(giver).any(|(_, touches, [ours, theirs])| {
             let is_handover = match touches {
                 [Touch::Poll, Touch::Write] => {
@@ -174,10 +192,20 @@ impl Footprint {
                         matches!(&theirs.stretches[..], [only] if only.len() <= FLAG_BYTES);
                     is_flag && theirs.trails.is_empty()
                 }
-                [Touch::Poll | Touch::Exchange, given] => giver.releases && given.signals(),
-                _ => false,
+                [taken, given] => releases && taken.listens() && given.signals(),
             };
-            is_handover && ours.common(theirs).next().is_some()
+            is_handover
+                && ours.common(theirs).next().is_some()
+                && !(touches[0] == Touch::Ticket && self.shares_scratch_with(giver))
+        })
+    }
+
+    /// Whether both stored to a byte before either could have heard of the other.
+    fn shares_scratch_with(&self, other: &Self) -> bool {
+        self.pairs(other).any(|(_, touches, [ours, theirs])| {
+            touches.iter().all(|touch| touch.act() == Act::Write)
+                && ours.common(theirs).next().is_some()
+                && ours.early().common(&theirs.early()).next().is_some()
         })
     }
 

@@ -4,8 +4,9 @@
 //! they touch the same byte, one writes it, and they are not both atomic for the whole device. So
 //! the verdict rests on their [`Footprint`]s, and not on which of them happened to run first.
 //!
-//! A kernel may also wait for other work itself. Where it reads, atomically or in a loop, what a
+//! A kernel may also wait for other work itself. Where it reads, atomically or by polling, what a
 //! kernel with a fence wrote atomically, or polls a word that a copy wrote, the two count as ordered.
+//! A counter that both only draw a number from does not order two that stored to one byte before that.
 //!
 //! **What it cannot see.** The host's own loads and stores. A race in a pair that hands something
 //! else over as above. The accesses of a launch that was not checked.

@@ -3,13 +3,17 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::footprint::{Area, Footprint, Touch, Trail};
+use crate::check::race::polling::may_be_polled;
+use crate::geometry::BlockId;
 use crate::machine::asynchronous::{Event, Spot};
 use crate::machine::event::{Access, Actor, Interests, Pattern, Region, Unfinished};
-use crate::machine::{AllocationId, Memory, Observer, Status};
-use crate::program::{AccessKind, Action, Constant, Fence, Kernel, Order, Pc, Scope, Semantics};
+use crate::machine::{AllocationId, CallStack, Memory, Observer, Status};
+use crate::program::{
+    AccessKind, Action, AtomicOperation, Constant, Fence, Kernel, Order, Pc, Scope, Semantics,
+};
 use crate::ptx::Space;
 
 const PAGE_BYTES: u32 = 1 << 14;
@@ -29,9 +33,11 @@ pub struct Recorder {
     reads_constants: bool,
     /// A kernel uses few allocations, and mostly those that it used last.
     tables: Vec<Table>,
-    releases: bool,
-    /// Whether each volatile load stands in a loop.
-    loops: FxHashMap<Pc, bool>,
+    release: Option<Scope>,
+    /// Whether each volatile load or atomic is polled.
+    polls: FxHashMap<(Pc, CallStack), bool>,
+    /// The blocks whose touches are no longer [early](Trail::is_early).
+    listeners: FxHashSet<BlockId>,
 }
 
 #[derive(Clone, Debug)]
@@ -76,29 +82,38 @@ impl Table {
 
     /// From `lane` on, each lane touches `step` of the bytes.
     #[inline]
-    fn touch(&mut self, by: &Actor, lane: usize, bytes: Range<u32>, step: u32) {
+    fn touch(&mut self, by: &Actor, lane: usize, bytes: Range<u32>, step: u32, is_early: bool) {
         let border = (bytes.start | (PAGE_BYTES - 1)).saturating_add(1);
         let is_new = match border < bytes.end {
             true => self.mark(bytes.start..border) | self.mark(border..bytes.end),
             false => self.mark(bytes.clone()),
         };
         if is_new {
-            self.leave_trail(by, lane, bytes, step);
+            self.leave_trail(by, lane, bytes, step, is_early);
         }
     }
 
-    fn leave_trail(&mut self, by: &Actor, lane: usize, bytes: Range<u32>, step: u32) {
+    fn leave_trail(
+        &mut self,
+        by: &Actor,
+        lane: usize,
+        bytes: Range<u32>,
+        step: u32,
+        is_early: bool,
+    ) {
         let first = by.thread(lane);
         let goes_on = |trail: &&mut Trail| {
             let next = trail.first.index + trail.bytes.len() as u32 / trail.step;
             (trail.bytes.end, trail.pc, trail.first.block, next)
                 == (bytes.start, by.pc, first.block, first.index)
+                && trail.is_early == is_early
                 && trail.stack == *by.stack
         };
         if let Some(trail) = self.trails.last_mut().filter(goes_on) {
             trail.bytes.end = bytes.end;
         } else if self.trails.len() < MOST_TRAILS {
-            self.trails.push(Trail { bytes, step, first, pc: by.pc, stack: by.stack.clone() });
+            let stack = by.stack.clone();
+            self.trails.push(Trail { bytes, step, first, pc: by.pc, stack, is_early });
         }
     }
 
@@ -134,8 +149,9 @@ impl Recorder {
             recordings,
             reads_constants: kernel.constants.iter().any(is_constant),
             tables: Vec::new(),
-            releases: false,
-            loops: FxHashMap::default(),
+            release: None,
+            polls: FxHashMap::default(),
+            listeners: FxHashSet::default(),
         }
     }
 
@@ -154,29 +170,43 @@ impl Recorder {
         &mut self.tables[last]
     }
 
+    fn note_release(&mut self, semantics: Semantics) {
+        if semantics.releases() {
+            self.release = self.release.max(Some(semantics.scope));
+        }
+    }
+
+    fn is_polled(&mut self, by: &Actor) -> bool {
+        let judge = || may_be_polled(&by.launch.kernel, by.pc, by.stack);
+        *self.polls.entry((by.pc, by.stack.clone())).or_insert_with(judge)
+    }
+
     fn touch_of(&mut self, by: &Actor, access: &Access) -> Touch {
-        let (kernel, Semantics { order, scope }) = (&by.launch.kernel, access.semantics);
-        let is_plain = order == Order::Weak || scope < Scope::Gpu;
-        self.releases |= !is_plain && access.semantics.releases();
-        match access.kind {
-            AccessKind::Read if is_plain => Touch::Read,
-            _ if is_plain => Touch::Write,
-            AccessKind::Read if order == Order::Volatile => {
-                let in_loop = || kernel.reaches(by.pc.next(), by.pc) || by.stack.depth() > 0;
-                if *self.loops.entry(by.pc).or_insert_with(in_loop) {
-                    Touch::Poll
-                } else {
-                    Touch::Read
-                }
-            }
+        let Semantics { order, scope } = access.semantics;
+        if order == Order::Weak || scope < Scope::Gpu {
+            return if access.kind == AccessKind::Read { Touch::Read } else { Touch::Write };
+        }
+        self.note_release(access.semantics);
+        let touch = match access.kind {
+            AccessKind::Read if order == Order::Volatile && !self.is_polled(by) => Touch::Read,
             AccessKind::Read => Touch::Poll,
             AccessKind::Write => Touch::Signal,
-            _ => match &kernel.code[by.pc.index()].action {
-                Action::Atomic(atomic) if atomic.result.is_some() && !atomic.is_result_unused => {
-                    Touch::Exchange
-                }
-                _ => Touch::Tally,
-            },
+            _ => self.touch_of_atomic(by),
+        };
+        self.listeners.extend(touch.listens().then_some(by.block.id));
+        touch
+    }
+
+    fn touch_of_atomic(&mut self, by: &Actor) -> Touch {
+        match &by.launch.kernel.code[by.pc.index()].action {
+            Action::Atomic(atomic) if atomic.result.is_some() && !atomic.is_result_unused => {
+                let swaps = matches!(
+                    atomic.operation,
+                    AtomicOperation::Exchange | AtomicOperation::CompareAndSwap
+                );
+                if swaps || self.is_polled(by) { Touch::Exchange } else { Touch::Ticket }
+            }
+            _ => Touch::Tally,
         }
     }
 }
@@ -194,34 +224,37 @@ impl Observer for Recorder {
             return;
         }
         let touch = self.touch_of(by, access);
+        let is_early = !self.listeners.contains(&by.block.id);
         let (table, Access { offsets, size, .. }) = (self.table((id, touch)), access);
         let (first, last) = (by.lanes.first(), by.lanes.last());
         if access.pattern != Pattern::Scattered {
-            return table.touch(by, first, offsets[first]..offsets[last] + size, *size);
+            return table.touch(by, first, offsets[first]..offsets[last] + size, *size, is_early);
         }
         let mut previous = None;
         for lane in by.lanes.iter() {
             if previous.replace(offsets[lane]) != Some(offsets[lane]) {
-                table.touch(by, lane, offsets[lane]..offsets[lane] + size, *size);
+                table.touch(by, lane, offsets[lane]..offsets[lane] + size, *size, is_early);
             }
         }
     }
 
     fn fence(&mut self, _: &Actor, fence: Fence) {
-        self.releases |=
-            matches!(fence, Fence::Memory(fence) if fence.releases() && fence.scope >= Scope::Gpu);
+        if let Fence::Memory(semantics) = fence {
+            self.note_release(semantics);
+        }
     }
 
     fn asynchronous(&mut self, by: &Actor, event: &Event) {
         let Event::Issued(issue) = event else { return };
         let write = if issue.reduces { Touch::Tally } else { Touch::Write };
+        let is_early = !self.listeners.contains(&by.block.id);
         for piece in issue.pieces {
             for (spot, touch) in [(piece.from, Touch::Read), (piece.to, write)] {
                 if let Some(Spot { region: Region::Allocation(id), offset }) = spot
                     && piece.size > 0
                 {
                     let bytes = offset..offset + piece.size;
-                    self.table((id, touch)).touch(by, piece.lane, bytes, piece.size);
+                    self.table((id, touch)).touch(by, piece.lane, bytes, piece.size, is_early);
                 }
             }
         }
@@ -229,7 +262,7 @@ impl Observer for Recorder {
 
     fn launch_ended(&mut self, _: Status, _: &[Unfinished], _: &Memory) {
         let mut footprint = self.recordings.lock();
-        footprint.releases |= self.releases;
+        footprint.release = footprint.release.max(self.release);
         for table in self.tables.drain(..) {
             let area = footprint.areas.entry(table.key).or_default();
             table.add_to(area);

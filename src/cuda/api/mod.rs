@@ -10,6 +10,7 @@ mod advice;
 mod arguments;
 mod arrays;
 mod call;
+mod callbacks;
 mod capture;
 mod contexts;
 mod copies;

@@ -110,7 +110,8 @@ fn destroy(call: &mut Call, handle: Handle) -> Result {
 fn synchronize(call: &mut Call, stream: Handle) -> Result {
     let id = call.live_stream(stream)?;
     call.refuse_if_unsafe()?;
-    call.finish_stream(id)
+    let work = call.gpu.stream_work(id)?;
+    call.synchronize(&work)
 }
 
 fn query(call: &mut Call, stream: Handle) -> Result {
@@ -204,6 +205,7 @@ fn launch_host_function(
 fn add_callback(call: &mut Call, stream: Handle, function: u64, data: u64, flags: u32) -> Result {
     require(function != 0 && flags == 0)?;
     let id = call.live_stream(stream)?;
-    let status = call.finish_stream(id).err().map_or(0, |status| status as u64);
-    call.call_host(function, [stream, status, data]).map(drop)
+    let earlier = call.gpu.stream_work(id)?;
+    let status = call.reach_callback(&earlier).err().map_or(0, |status| status as u64);
+    call.run_callback(function, [stream, status, data])
 }

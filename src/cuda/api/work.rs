@@ -59,12 +59,9 @@ impl Call<'_> {
                 let done = self.gpu.set(stream, set.to, set.extent, set.pattern(), mode)?;
                 self.wait(&done)
             }
-            Work::Host(HostNode { function, data }) => {
-                // After a failed kernel it is not called, and the next call tells why.
-                if self.finish_stream(stream).is_ok() {
-                    self.call_host(function, [data, 0, 0])?;
-                }
-                Ok(())
+            Work::Host(node) => {
+                let earlier = self.gpu.stream_work(stream)?;
+                self.run_host_function(&earlier, node)
             }
             Work::Record(event) => self.record(event, stream),
             Work::Await(event) => {
@@ -74,10 +71,5 @@ impl Call<'_> {
             Work::Allocate(address) => self.objects.graphs.set_live(address, true),
             Work::Free(address) => self.objects.graphs.set_live(address, false),
         }
-    }
-
-    pub fn finish_stream(&mut self, stream: StreamId) -> Result {
-        let work = self.gpu.stream_work(stream)?;
-        self.synchronize(&work)
     }
 }

@@ -136,11 +136,14 @@ impl Gpu {
         Ok(id)
     }
 
-    /// Waits for all work first, as CUDA does.
+    /// Waits for all work first, as CUDA does, unless the memory is pooled.
     pub fn free(&mut self, address: u64, how: Release) -> Result<Wait> {
         let id = self.give_back(address, how)?;
-        let slot = self.order.issue_after_all();
-        let wait = Wait(slot.end());
+        let slot = match self.allocations.lifetimes[&id].kind {
+            MemoryKind::Pooled => self.order.issue_at_once(),
+            _ => self.order.issue_after_all(),
+        };
+        let wait = Wait::of(slot.end());
         self.submit(slot, Work::Free(id));
         Ok(wait)
     }

@@ -90,7 +90,7 @@ impl Gpu {
     }
 
     pub fn event_work(&self, event: EventId) -> Result<Wait> {
-        Ok(Wait(self.events.get(event)?.clock.clone()))
+        Ok(Wait::of(self.events.get(event)?.clock.clone()))
     }
 
     pub fn elapsed_ms(&mut self, start: EventId, end: EventId) -> Result<f32> {

@@ -12,6 +12,7 @@ use crate::check::host::{Act, Misuse, Party, Role, Unordered};
 use crate::check::streams::{Clash, Coverage, Footprint, Touch};
 use crate::machine::memory::Paged;
 use crate::machine::{AllocationId, Launch};
+use crate::program::Scope;
 use crate::ptx::Type;
 
 /// How far back to look for work that new work repeats.
@@ -135,7 +136,10 @@ impl Gpu {
         let (mut new, history) = (Past { ticket, deed }, std::mem::take(&mut self.history));
         for old in history.rivals(&new.ticket.slot, &new.deed.footprint) {
             if !old.deed.footprint.takes_over_from(&new.deed.footprint) {
-                for clash in old.deed.footprint.clashes(&new.deed.footprint) {
+                let clashes = old.deed.footprint.clashes(&new.deed.footprint);
+                // `cudaFree` must follow the memory's uses, but need not follow its allocation.
+                let is_in_stream = new.ticket.slot.stamp.stream != StreamId::HOST;
+                for clash in clashes.filter(|c| is_in_stream || c.touches[0] != Touch::Allocate) {
                     let finding = self.race([old, &new], &clash);
                     self.session.report(finding);
                 }
@@ -143,13 +147,21 @@ impl Gpu {
         }
         self.history = history;
         new.deed.before = Vec::new();
-        let footprint = &new.deed.footprint;
         // The host may have seen a flag in its own memory, and gone on without another word.
-        if footprint.releases && footprint.signalled().any(|id| self.mirror.holds(id)) {
+        if self.signals_host(&new.deed.footprint) {
             self.learn(&new.ticket.slot.after);
         } else {
             self.history.add(new);
         }
+    }
+
+    /// Kernels keep their own counters in managed memory, so a flag there is for the host only
+    /// after a release to the whole system. One in pinned memory has no other purpose.
+    fn signals_host(&self, footprint: &Footprint) -> bool {
+        footprint.signalled().filter(|&id| self.mirror.holds(id)).any(|id| {
+            let is_pinned = self.allocations.lifetime(id).is_some_and(|l| l.kind.is_page_locked());
+            footprint.release >= Some(if is_pinned { Scope::Gpu } else { Scope::Sys })
+        })
     }
 
     /// Orders a kernel, and all behind it, after the work that it waited for by itself.

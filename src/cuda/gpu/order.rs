@@ -27,7 +27,11 @@ pub enum StreamKind {
 /// Work that a host thread must wait for.
 #[must_use]
 #[derive(Clone, Debug, Default)]
-pub struct Wait(pub(super) Clock);
+pub struct Wait {
+    pub(super) clock: Clock,
+    /// Whether the host learns nothing by it, so that it orders no later work.
+    pub(super) is_unseen: bool,
+}
 
 /// Names one piece of work. The numbers rise through all streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,12 +73,22 @@ pub(super) struct Order {
 impl StreamId {
     pub const LEGACY: Self = Self(0);
     /// For work that belongs to no stream, such as `cudaFree`.
-    const HOST: Self = Self(u64::MAX);
+    pub(super) const HOST: Self = Self(u64::MAX);
 }
 
 impl StreamKind {
     fn is_blocking(self) -> bool {
         matches!(self, Self::Blocking | Self::PerThread)
+    }
+}
+
+impl Wait {
+    pub(super) fn of(clock: Clock) -> Self {
+        Self { clock, is_unseen: false }
+    }
+
+    pub fn unseen(self) -> Self {
+        Self { is_unseen: true, ..self }
     }
 }
 
@@ -156,7 +170,13 @@ impl Order {
 
     pub fn issue_after_all(&mut self) -> Slot {
         let after = self.all.clone();
-        Slot { stamp: self.stamp(StreamId::HOST), after, stream: StreamName::Legacy }
+        Slot { after, ..self.issue_at_once() }
+    }
+
+    /// After only what the host has waited for.
+    pub fn issue_at_once(&mut self) -> Slot {
+        let stamp = self.stamp(StreamId::HOST);
+        Slot { stamp, after: Clock::default(), stream: StreamName::Legacy }
     }
 
     /// Puts the stream's later work after `clock`.
@@ -218,11 +238,16 @@ impl Gpu {
         self.order.streams.remove(&stream).map(drop).ok_or(Failure::InvalidHandle)
     }
 
+    /// The host now knows of work that an [unseen](Wait::unseen) wait was for.
+    pub fn assume_seen(&mut self, wait: &Wait) {
+        self.learn(&wait.clock);
+    }
+
     pub fn all_work(&self) -> Wait {
-        Wait(self.order.all_work())
+        Wait::of(self.order.all_work())
     }
 
     pub fn stream_work(&self, stream: StreamId) -> Result<Wait> {
-        self.order.horizon(stream).map(Wait)
+        self.order.horizon(stream).map(Wait::of)
     }
 }

@@ -171,7 +171,7 @@ impl Gpu {
         self.ask(wait, false)
     }
 
-    fn ask(&mut self, Wait(clock): &Wait, is_blocked: bool) -> Result<bool> {
+    fn ask(&mut self, Wait { clock, is_unseen }: &Wait, is_blocked: bool) -> Result<bool> {
         self.progress();
         let is_due = |queue: &Queue| queue.pending.iter().any(|(t, _)| clock.covers(t.slot.stamp));
         if is_due(&self.queue) && self.queue.is_stuck() {
@@ -185,7 +185,7 @@ impl Gpu {
             return Err(failure);
         }
         let has_ended = !is_due(&self.queue);
-        if has_ended {
+        if has_ended && !is_unseen {
             self.learn(clock);
         }
         Ok(has_ended)

@@ -182,7 +182,7 @@ impl Gpu {
         blocks: bool,
     ) -> Result<Wait> {
         let slot = self.order.issue(stream)?;
-        let wait = if blocks { Wait(slot.end()) } else { Wait::default() };
+        let wait = if blocks { Wait::of(slot.end()) } else { Wait::default() };
         let mut probe = [0];
         if movement.to.allocation.is_none() {
             let End { at, extent, .. } = movement.to;

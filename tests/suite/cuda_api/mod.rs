@@ -159,6 +159,39 @@ fn nodes_of_a_graph_race_unless_an_edge_orders_them() {
 }
 
 #[test]
+fn a_host_node_orders_later_calls_and_no_other_branch() {
+    for (dependencies, races) in [("0 0", true), ("[ $host ] 1", false)] {
+        let finished = play_text(&format!(
+            "cudaMalloc >p 8 -> 0
+             cudaStreamCreateWithFlags >s 1 -> 0
+             cudaGraphCreate >g 0 -> 0
+             cudaGraphAddMemsetNode >first $g 0 0 [ $p 0 {{ 1 4 }} 2 1 ] -> 0
+             cudaGraphAddHostNode >host $g [ $first ] 1 [ &note 1 ] -> 0
+             cudaGraphAddMemsetNode _ $g {dependencies} [ $p 0 {{ 2 4 }} 1 1 ] -> 0
+             cudaGraphInstantiate >x $g 0 -> 0
+             cudaGraphLaunch $x $s -> 0
+             cudaMemset $p+4 3 4 -> 0
+             cudaFree $p -> 0"
+        ));
+        assert_eq!(finished.stderr.contains("data-race"), races, "{}", finished.stderr);
+    }
+}
+
+#[test]
+fn a_host_function_behind_a_waiting_kernel_is_named() {
+    let finished = play_text(
+        r#"cudaMalloc >p 8 -> 0
+           cudaMemset $p 0 8 -> 0
+           cuModuleLoad >module "../suite/gpu/kernels.ptx" -> 0
+           cuModuleGetFunction >take $module "take" -> 0
+           cuLaunchKernel $take 1 1 1 1 1 1 0 0 [ [ $p ] [ $p+4 ] ] 0 -> 0
+           cudaLaunchHostFunc 0 &note 1 -> 0"#,
+    );
+    let is_named = finished.stderr.contains("a host function is enqueued behind a kernel");
+    assert_eq!((is_named, finished.code), (true, Some(1)), "{}", finished.stderr);
+}
+
+#[test]
 fn programs_that_never_call_cuda_are_unharmed() {
     let finished = exec(&["sh", "-c", "echo one | cat; echo two >&2; exit 7"]);
     assert_eq!((finished.code, &*finished.stdout), (Some(7), "one\n"));

@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod command;
+mod flags;
 mod launches;
 mod memory;
 mod streams;

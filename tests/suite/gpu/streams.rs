@@ -164,6 +164,23 @@ fn pooled_memory_lives_between_two_points_of_a_stream() {
 }
 
 #[test]
+fn a_plain_free_of_pooled_memory_waits_for_nothing() {
+    for (is_used, waits) in [(true, false), (true, true), (false, false)] {
+        let mut rig = Rig::new();
+        let stream = rig.stream();
+        let values = rig.gpu.allocate_in(stream, 256).unwrap();
+        is_used.then(|| rig.launch(stream, "fill", 64, &[values, 1]));
+        waits.then(|| rig.synchronise().unwrap());
+        rig.free(values).unwrap();
+        assert_eq!(rig.kinds(), Vec::from_iter((is_used && !waits).then_some(Kind::UseAfterFree)));
+    }
+    assert!(races([StreamKind::NonBlocking; 2], |rig, [first, _]| {
+        let other = rig.gpu.allocate_in(first, 4).unwrap();
+        rig.free(other).unwrap();
+    }));
+}
+
+#[test]
 fn events_keep_time() {
     let mut rig = Rig::new();
     let (values, [start, end]) = (rig.zeros(64), [(); 2].map(|()| rig.gpu.create_event()));

@@ -8,13 +8,15 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::Graph;
 use crate::cuda::api::work::Work;
 use crate::cuda::api::{Call, Handle, Result, Status};
-use crate::cuda::gpu::{EventId, Gpu, Mode, StreamId, StreamKind};
+use crate::cuda::gpu::{EventId, Gpu, Mode, StreamId, StreamKind, Wait};
 
 /// The streams of an executable graph's branches.
 #[derive(Clone, Default)]
 pub struct Lanes {
     streams: Vec<StreamId>,
     in_use: usize,
+    /// The work before the host nodes of the launch in progress.
+    before_host_nodes: Vec<Wait>,
 }
 
 /// The places of the nodes, each after those that it depends on. A cycle is an error.
@@ -40,7 +42,12 @@ fn mark(gpu: &mut Gpu, stream: StreamId) -> Result<EventId> {
 impl Lanes {
     pub fn run(&mut self, call: &mut Call, graph: Handle, stream: StreamId) -> Result {
         self.in_use = 0;
-        self.run_in(call, graph, stream)
+        let launched = self.run_in(call, graph, stream);
+        // A host node may tell the program that it ran, which orders later calls but no other node.
+        for earlier in self.before_host_nodes.drain(..) {
+            call.gpu.assume_seen(&earlier);
+        }
+        launched
     }
 
     fn run_in(&mut self, call: &mut Call, graph: Handle, stream: StreamId) -> Result {
@@ -59,6 +66,11 @@ impl Lanes {
             }
             match &node.work {
                 &Work::Child(child) => self.run_in(call, child, lane)?,
+                &Work::Host(host) if node.is_enabled => {
+                    let earlier = call.gpu.stream_work(lane)?.unseen();
+                    call.run_host_function(&earlier, host)?;
+                    self.before_host_nodes.push(earlier);
+                }
                 work if node.is_enabled => call.perform(lane, work.clone(), Mode::Async)?,
                 _ => {}
             }
