@@ -28,8 +28,9 @@ pub struct Grid {
     state: Box<GridState>,
 }
 
-/// What all the warps of a grid use.
+/// What all the warps of a grid use. It shares no cache line with that of another host thread.
 #[derive(Clone, Debug)]
+#[repr(align(128))]
 pub(super) struct GridState {
     pub interests: Interests,
     pub divergence: Divergence,

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Witness;
-use crate::lanes::{LaneMask, with_vectors};
+use crate::lanes::with_vectors;
 use crate::machine::event::*;
 use crate::machine::memory::{self, PAGE_BYTES, bit_masks};
 use crate::machine::{AllocationId, Launch, Memory, Status, Update};
-use crate::program::{AccessKind, Action, Fence};
+use crate::program::{AccessKind, Action, Fence, Pc};
 
 /// About 25 MB. A kernel that is all atomics gains nothing from more.
 const MOST_UPDATES: usize = 1 << 16;
@@ -30,7 +31,9 @@ type Key = (AllocationId, u32, Touch);
 
 #[derive(Default)]
 pub struct Footprint {
-    pages: FxHashMap<Key, Box<Bits>>,
+    pages: IndexMap<Key, Box<Bits>, FxBuildHasher>,
+    /// Where in `pages` some instructions last were.
+    recent: [usize; 16],
     pub updates: Vec<Update>,
     /// Whether something happened that these records do not describe.
     pub is_spoilt: bool,
@@ -55,24 +58,39 @@ fn stretches(bits: &Bits) -> Vec<Range<u32>> {
 
 impl Footprint {
     #[inline(always)]
-    fn note(&mut self, id: AllocationId, touch: Touch, lanes: LaneMask, access: &Access) {
+    fn note(&mut self, id: AllocationId, by: &Actor, access: &Access) {
+        let touch = match (access.kind, &by.launch.kernel.code[by.pc.index()].action) {
+            (AccessKind::Read, _) => Touch::Read,
+            (_, Action::Atomic(atomic)) if atomic.can_be_deferred() => Touch::Update(access.size),
+            _ => Touch::Write,
+        };
+        // A compare-and-swap that fails writes nothing, not even an initialised zero.
+        self.is_spoilt |= touch == Touch::Write && access.writers != by.lanes;
         let &Access { offsets, size, pattern, .. } = access;
-        memory::Footprint { lanes, offsets, size, pattern }.for_each_page(
+        memory::Footprint { lanes: by.lanes, offsets, size, pattern }.for_each_page(
             #[inline(always)]
             |page, part| {
-                let bits = self.pages.entry((id, page, touch)).or_insert_with(|| Box::new([0; _]));
+                let bits = self.bits((id, page, touch), by.pc);
                 part.for_each_stretch(
                     #[inline(always)]
                     |start, length| {
-                        for (index, mask) in
-                            bit_masks(start % PAGE_BYTES..start % PAGE_BYTES + length)
-                        {
-                            bits[index] |= mask;
-                        }
+                        let start = start % PAGE_BYTES;
+                        bit_masks(start..start + length).for_each(|(at, mask)| bits[at] |= mask);
                     },
                 );
             },
         );
+    }
+
+    #[inline(always)]
+    fn bits(&mut self, key: Key, pc: Pc) -> &mut Bits {
+        let recent = &mut self.recent[pc.index() % self.recent.len()];
+        if self.pages.get_index(*recent).is_none_or(|(last, _)| *last != key) {
+            let entry = self.pages.entry(key);
+            *recent = entry.index();
+            entry.or_insert_with(|| Box::new([0; _]));
+        }
+        &mut self.pages[*recent]
     }
 
     /// Whether the order of the workers' blocks could matter.
@@ -132,24 +150,13 @@ impl Observer for Recorder {
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {
-        if let Region::Allocation(id) = access.region {
-            if by.launch.may_write(id) {
-                let touch = match (access.kind, &by.launch.kernel.code[by.pc.index()].action) {
-                    (AccessKind::Read, _) => Touch::Read,
-                    (_, Action::Atomic(atomic)) if atomic.can_be_deferred() => {
-                        Touch::Update(access.size)
-                    }
-                    _ => Touch::Write,
-                };
-                with_vectors(
-                    #[inline(always)]
-                    || self.footprint.note(id, touch, by.lanes, access),
-                );
-                // A compare-and-swap that fails writes nothing, not even an initialised zero.
-                self.footprint.is_spoilt |= touch == Touch::Write && access.writers != by.lanes;
-            } else {
-                self.footprint.is_spoilt |= access.kind != AccessKind::Read;
-            }
+        match access.region {
+            Region::Allocation(id) if by.launch.may_write(id) => with_vectors(
+                #[inline(always)]
+                || self.footprint.note(id, by, access),
+            ),
+            Region::Allocation(_) => self.footprint.is_spoilt |= access.kind != AccessKind::Read,
+            Region::Shared(_) | Region::Local => {}
         }
         if self.passes_accesses {
             self.witness.access(by, access);
@@ -197,7 +204,7 @@ impl Observer for Recorder {
         self.witness.rendezvous(by, rendezvous);
     }
 
-    fn exited(&mut self, by: &Actor, last_work: Option<crate::program::Pc>) {
+    fn exited(&mut self, by: &Actor, last_work: Option<Pc>) {
         self.witness.exited(by, last_work);
     }
 }

@@ -118,7 +118,7 @@ impl Attempt {
                 blocks: launch.block_count(),
                 workers: count,
             },
-            workers: (0..count).map(worker).collect::<Result<_>>()?,
+            workers: (0..count).into_par_iter().map(worker).collect::<Result<_>>()?,
             wave: FIRST_WAVE,
         })
     }

@@ -13,7 +13,11 @@ use crate::schedule::fast::Visit;
 
 /// How many steps pass between two looks at the time.
 const STEPS_PER_LOOK: u64 = 1 << 13;
+/// Logged atomics are applied on one thread, so with fewer steps for each, threads gain nothing.
+const STEPS_PER_UPDATE: u64 = 16;
 
+/// Aligned, so that no cache line holds the counts of two threads.
+#[repr(align(128))]
 pub struct Worker {
     device: Device,
     grid: Grid,
@@ -67,7 +71,7 @@ impl Worker {
     pub(super) fn run(&mut self, dealer: &Dealer, deadline: Instant) -> Progress {
         while !self.is_done && Instant::now() < deadline {
             // An error, like a finding, is left for the run on one thread to meet again.
-            if self.run_steps(dealer).is_none() || self.recorder.footprint.is_spoilt {
+            if self.run_steps(dealer).is_none() || self.is_in_vain() {
                 return Progress::Failed;
             }
         }
@@ -76,6 +80,11 @@ impl Worker {
             (false, true) => Progress::Done,
             (false, false) => Progress::Going,
         }
+    }
+
+    fn is_in_vain(&self) -> bool {
+        let Footprint { updates, is_spoilt, .. } = self.footprint();
+        *is_spoilt || updates.len() as u64 * STEPS_PER_UPDATE > self.log.steps + 4 * STEPS_PER_LOOK
     }
 
     /// `None` if a block cannot be run to its end by itself.
