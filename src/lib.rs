@@ -25,5 +25,6 @@ pub mod report;
 pub mod runner;
 pub mod schedule;
 pub mod suggest;
+mod termination;
 pub mod trace;
 pub mod tui;

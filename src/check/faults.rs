@@ -136,7 +136,13 @@ impl Observer for Faults {
                 });
             }
             Fault::Trap => {
-                record(Subject::Trap, &|| scene.finding(Kind::Assertion, Detail::Trap, None));
+                record(Subject::Trap, &|| {
+                    let detail = match by.launch.lacks_cooperation() {
+                        true => Detail::UncooperativeTrap,
+                        false => Detail::Trap,
+                    };
+                    scene.finding(Kind::Assertion, detail, None)
+                });
             }
             // The others have checkers of their own.
             _ => {}

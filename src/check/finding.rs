@@ -75,6 +75,8 @@ pub enum Detail {
     BadFree(BadFree),
     Assertion(Assertion),
     Trap,
+    /// A trap in a kernel that synchronises its grid, and was not launched so that it may.
+    UncooperativeTrap,
     Standoff(Standoff),
     Undefined(UndefinedValue),
     Race(Race),

@@ -44,6 +44,10 @@ pub enum Misuse {
     Refused {
         cause: String,
     },
+    /// Likewise, for a limit that ptxray has and a GPU does not.
+    OverLimit {
+        cause: String,
+    },
 }
 
 /// Two pieces of work on different streams that nothing orders.

@@ -103,7 +103,10 @@ impl Explain {
             finding.severity > Severity::Note && finding.culprits().next().is_some()
         };
         let has_no_launch = examples.is_empty() && finished.record.errors.is_empty();
-        if has_no_launch || finished.record.findings.iter().any(is_in_host) {
+        if has_no_launch
+            || finished.has_crashed()
+            || finished.record.findings.iter().any(is_in_host)
+        {
             return Ok(Answer::Program(Box::new(finished)));
         }
         let is_telling = |answer: &Explanation| answer.verdict() != explain::Verdict::Clean;

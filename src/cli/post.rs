@@ -13,7 +13,7 @@ use super::flags::LaunchFlags;
 use super::program::{self, Finished};
 use super::terminal;
 use crate::arch::Arch;
-use crate::cuda::gpu::{self, Selection};
+use crate::cuda::gpu::{self, Selection, Stop};
 use crate::cuda::inspectors::{Keeper, Wanted};
 use crate::error::{Error, Result};
 use crate::input::{self, cuda};
@@ -109,6 +109,9 @@ impl Post {
             inspector: Some(keeper.clone()),
             ..program::options(self.arch, run)
         })?;
+        if finished.record.stop == Some(Stop::Interrupted) {
+            return Err(Error::new("the program was interrupted"));
+        }
         let folder = cuda::launch_folder(&self.source)?;
         let example = |(position, snapshot): (usize, gpu::Snapshot)| {
             let file = folder.join(position.to_string()).join("launch.toml");

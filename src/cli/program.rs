@@ -6,10 +6,12 @@ use std::process::{Command, ExitStatus};
 use super::flags::MachineFlags;
 use super::progress::was_interrupted;
 use crate::arch::Arch;
+use crate::check::finding::Kind;
 use crate::cuda::gpu::{self, Record, Session, Stop};
 use crate::error::Result;
 use crate::report::{self, Sources};
 use crate::runner::{self, Verdict};
+use crate::termination;
 
 pub struct Finished {
     pub record: Record,
@@ -24,17 +26,26 @@ pub fn command(words: &[OsString]) -> Command {
 }
 
 pub fn options(arch: Option<Arch>, run: runner::Options) -> gpu::Options {
-    gpu::Options { arch, run, is_interrupted: was_interrupted, ..gpu::Options::default() }
+    let is_interrupted = || was_interrupted() || termination::was_requested();
+    gpu::Options { arch, run, is_interrupted, ..gpu::Options::default() }
 }
 
 pub fn run(command: Command, options: gpu::Options) -> Result<Finished> {
     let session = Session::new(options);
-    let exit = crate::cuda::serve(command, &session)?;
-    let record = std::mem::take(&mut *session.record());
-    Ok(Finished { record, exit })
+    let exit = termination::deferred(|| crate::cuda::serve(command, &session))?;
+    let mut finished = Finished { record: std::mem::take(&mut *session.record()), exit };
+    if finished.has_crashed() {
+        // It had no chance to tidy up.
+        finished.record.findings.retain(|finding| finding.kind != Kind::Leak);
+    }
+    Ok(finished)
 }
 
 impl Finished {
+    pub fn has_crashed(&self) -> bool {
+        report::program::crash(&self.record, self.exit).is_some()
+    }
+
     /// A bug that was found counts for more than what could not be run after it.
     pub fn verdict(&self) -> Verdict {
         let was_cut_short =

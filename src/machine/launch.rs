@@ -250,12 +250,18 @@ impl Launch {
         self.written.as_ref().is_none_or(|written| written.contains(&id))
     }
 
+    /// Whether the kernel asks for the grid barrier's workspace, and has none.
+    pub fn lacks_cooperation(&self) -> bool {
+        let workspace = Constant::Special(LaunchValue::Environment(2));
+        !self.cooperative && self.kernel.constants.contains(&workspace)
+    }
+
     pub fn allocation_of(&self, origin: Origin, memory: &Memory) -> Option<AllocationId> {
         match origin {
             Origin::Global(id) => Some(self.image.globals[id.0 as usize]),
             Origin::Parameter(offset) => {
                 let ty = if memory.width().bits() == 64 { Type::U64 } else { Type::U32 };
-                memory.find(self.parameter(offset, ty)?)
+                memory.find_surely(self.parameter(offset, ty)?)
             }
             _ => None,
         }

@@ -17,6 +17,7 @@ use crate::schedule::Stats;
 /// The JSON report lists them all.
 const MOST_KERNELS: usize = 20;
 const LONGEST_NAME: usize = 60;
+const SIGSEGV: i32 = 11;
 
 #[derive(Serialize)]
 pub struct ProgramReport<'a> {
@@ -80,7 +81,7 @@ impl<'a> ProgramReport<'a> {
             stats: record.stats,
             program: ProgramEntry {
                 exit_code: exit.code(),
-                signal: signal(exit).filter(|_| record.stop.is_none()),
+                signal: crash(record, exit),
                 stopped_by: record.stop.map(stopper),
                 launches: record.launches,
                 checked: checked(record),
@@ -94,7 +95,8 @@ impl<'a> ProgramReport<'a> {
 
     /// With the keys that `explain` always has.
     pub fn answering(self, record: &Record) -> Self {
-        let verdict = if record.is_faulty() { Verdict::Bug } else { Verdict::Clean };
+        let is_bug = record.is_faulty() || self.program.signal.is_some();
+        let verdict = if is_bug { Verdict::Bug } else { Verdict::Clean };
         Self { answer: Some(Answer { verdict, fixes: [] }), ..self }
     }
 }
@@ -107,18 +109,24 @@ pub fn signal(exit: ExitStatus) -> Option<i32> {
     }
 }
 
+/// That signal, unless the program was stopped on purpose.
+pub fn crash(record: &Record, exit: ExitStatus) -> Option<i32> {
+    signal(exit).filter(|_| record.stop.is_none())
+}
+
 /// `setting` says how the run was made, such as `sm_90, fast schedule`.
 pub fn text(record: &Record, exit: ExitStatus, sources: &Sources, setting: &str) -> String {
     let findings = record.findings.iter().map(|finding| text::finding(finding, sources) + "\n");
     let errors = record.errors.iter().map(|error| text::error(error) + "\n");
-    let remarks = remarks(record).into_iter().map(|remark| text::note(&remark));
+    let remarks = remarks(record, exit).into_iter().map(|remark| text::note(&remark));
     let title = format!(
         "{} in {}; {} ({setting})",
         text::counts(&record.findings, checked(record) > 0 || record.launches == 0),
         launches(record),
         ending(record, exit)
     );
-    let result = text::result(&title, !record.is_faulty() && record.errors.is_empty());
+    let is_well = !record.is_faulty() && record.errors.is_empty() && crash(record, exit).is_none();
+    let result = text::result(&title, is_well);
     findings.chain(errors).chain(remarks).chain([unchecked(record), result]).collect()
 }
 
@@ -160,7 +168,7 @@ fn ending(record: &Record, exit: ExitStatus) -> String {
     format!("{kernel}the program {program}")
 }
 
-fn remarks(record: &Record) -> Vec<String> {
+fn remarks(record: &Record, exit: ExitStatus) -> Vec<String> {
     let calls: Vec<_> = record.unsupported_calls.iter().map(|call| format!("`{call}`")).collect();
     let lost = phrases::amount(record.unflushed.lines().count() as u64, "line");
     let remarks = [
@@ -176,6 +184,13 @@ fn remarks(record: &Record) -> Vec<String> {
         (
             !record.unflushed.is_empty() && record.stop.is_none(),
             format!("{lost} of printf never came out; call `cudaDeviceSynchronize` before the end"),
+        ),
+        (
+            crash(record, exit) == Some(SIGSEGV),
+            "the host's code crashed, as it does where it uses freed memory or reads or writes \
+             through a pointer from `cudaMalloc`; copy such data with `cudaMemcpy`, or allocate it \
+             with `cudaMallocManaged`"
+                .to_owned(),
         ),
     ];
     remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()

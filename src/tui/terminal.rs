@@ -69,6 +69,7 @@ fn give_back() {
 fn give_back_on_signals() -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    crate::termination::defer();
     std::thread::Builder::new().spawn(move || {
         for signal in signals.forever() {
             // Held until the process ends, so that no frame is drawn on the shell's screen.

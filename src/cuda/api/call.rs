@@ -12,6 +12,7 @@ use super::{Library, Needs, Ptr, Result, State, Status, Symbol, Thread, require}
 use crate::cuda::gpu::{Session, Wait};
 use crate::cuda::protocol::{Request, request};
 use crate::cuda::server::{Answer, Link, Process, Server, TICK, lock};
+use crate::machine::memory::SHORT_GAP;
 
 /// A larger image or list is a wild argument, which must not exhaust our own memory.
 const MOST_BYTES_READ: u64 = 4 << 30;
@@ -180,13 +181,14 @@ impl Call<'_> {
         }
     }
 
+    /// With a gap on each side, so that a kernel's overrun does not land in a neighbour.
     pub fn map(&mut self, bytes: u64) -> Result<u64> {
-        let address = self.ask([request::MAP, bytes, 0, 0, 0])?;
-        Status::MemoryAllocation.unless(address != 0).map(|()| address)
+        let address = self.ask([request::MAP, bytes.saturating_add(2 * SHORT_GAP), 0, 0, 0])?;
+        Status::MemoryAllocation.unless(address != 0).map(|()| address + SHORT_GAP)
     }
 
     pub fn unmap(&mut self, address: u64, bytes: u64) -> Result {
-        self.ask([request::RETIRE, address, bytes, 0, 0]).map(drop)
+        self.ask([request::RETIRE, address - SHORT_GAP, bytes + 2 * SHORT_GAP, 0, 0]).map(drop)
     }
 
     pub fn find_driver_function(&mut self, name: &str) -> Result<u64> {

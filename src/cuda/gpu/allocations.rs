@@ -119,7 +119,7 @@ impl Gpu {
         } else if size > MAX_ALLOCATION_BYTES {
             let cause =
                 format!("it asks for {size} bytes, and ptxray's allocations are under 4 GiB");
-            return Err(self.refuse(Failure::OutOfMemory, cause));
+            return Err(self.refuse_as(Failure::OutOfMemory, Misuse::OverLimit { cause }));
         }
         self.allocations.made += 1;
         let noun = if kind == MemoryKind::Array { "array" } else { "buffer" };
@@ -129,7 +129,10 @@ impl Gpu {
             Some(base) => self.device.memory.allocate_at(description, size, base),
             None => self.device.memory.allocate(description, size),
         };
-        let id = made.map_err(|error| self.refuse(Failure::OutOfMemory, error.message()))?;
+        let id = made.map_err(|error| {
+            let cause = error.message().to_owned();
+            self.refuse_as(Failure::OutOfMemory, Misuse::OverLimit { cause })
+        })?;
         let lifetime = Lifetime { kind, allocated: self.callers.present(), freed: None };
         self.allocations.lifetimes.insert(id, lifetime);
         self.allocations.device_bytes += taken;

@@ -179,11 +179,18 @@ impl Gpu {
         running: &mut Running,
         borrowed: &mut Borrowed,
     ) -> Option<Result<Status, Error>> {
+        let withheld = self.withhold(borrowed);
         std::mem::swap(&mut self.device, &mut running.run.device);
         running.run.stir();
         let changes = running.run.grid().map(Grid::changes);
-        let end = self.drive(launching, running, borrowed).transpose();
+        let mut end = self.drive(launching, running, borrowed).transpose();
         std::mem::swap(&mut self.device, &mut running.run.device);
+        if let Err(error) = self.restore(withheld, &launching.launch) {
+            // What they found rests on bytes that are not the program's.
+            running.checkers = None;
+            running.assertions = Assertions::default();
+            end = Some(Err(error));
+        }
         self.queue.changes +=
             u64::from(end.is_some() || running.run.grid().map(Grid::changes) != changes);
         running.stuck_at = running.run.is_held_up().then_some(self.queue.changes);

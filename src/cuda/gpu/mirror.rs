@@ -2,7 +2,8 @@
 //! in before a kernel's turn, and only the bytes that the kernel changed go back.
 //!
 //! Most pinned memory only feeds copies, so it is brought in only once its address has been seen
-//! where a kernel could find it.
+//! where a kernel could find it. That is a guess, so what stays out is replaced by decoys, and a
+//! launch that touches one is an error.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -10,14 +11,21 @@ use std::ops::Range;
 
 use super::traits::Traits;
 use super::{Gpu, Process};
+use crate::error::Error;
 use crate::machine::event::{Access, Actor, Interests, Region};
 use crate::machine::memory::{PAGE_BYTES, Paged};
 use crate::machine::{Allocation, AllocationId, Launch, Observer};
-use crate::program::{Action, Address, Builtin, Kernel, Origin};
+use crate::program::{Action, Address, Builtin, Kernel, Origin, names};
 use crate::ptx::Space;
 
 /// A host thread may never stop writing.
 const MOST_REREADS: u32 = 8;
+/// This much is quickly read, so all of it is brought in.
+const FEW_BYTES: u64 = 256 << 10;
+/// Reading an allocation costs at least as much as reading this many bytes.
+const LEAST_COST: u64 = 4096;
+/// How far a pointer may have been moved from its buffer: a 32-bit index of 8-byte elements.
+const REACH: u64 = 8 << 32;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -38,6 +46,9 @@ pub(super) struct Borrowed {
     /// The offset and size of each strong write.
     flags: BTreeSet<(AllocationId, u32, u32)>,
 }
+
+/// The bytes that decoys stand for during a turn.
+pub(super) struct Withheld(Vec<(AllocationId, Paged)>);
 
 impl Borrowed {
     pub fn watches_flags(&self) -> bool {
@@ -113,6 +124,17 @@ impl Mirror {
         self.all.contains(&id)
     }
 
+    fn is_small(&self) -> bool {
+        let costs = self.extents.iter().map(|(start, end)| (end - start).max(LEAST_COST));
+        self.extents.len() as u64 <= FEW_BYTES / LEAST_COST && costs.sum::<u64>() <= FEW_BYTES
+    }
+
+    /// Whether it may be a pointer that was moved, as `p - first` is, and so stand for any buffer.
+    fn is_ambiguous(&self, word: u64) -> bool {
+        !self.extents.contains_key(&word)
+            && self.overlaps(word.saturating_sub(REACH)..word.saturating_add(REACH))
+    }
+
     pub fn overlaps(&self, addresses: Range<u64>) -> bool {
         let below = self.extents.range(..addresses.end).next_back();
         below.is_some_and(|(_, &end)| end > addresses.start)
@@ -141,8 +163,12 @@ impl Gpu {
         }
         self.mirror.expose(&launch.parameters);
         let given = words(&launch.parameters).filter_map(|word| self.device.memory.find(word));
-        let named: BTreeSet<AllocationId> =
-            given.chain(launch.image.globals.iter().copied()).collect();
+        let takes_all = self.mirror.is_small()
+            || words(&launch.parameters).any(|word| self.mirror.is_ambiguous(word));
+        let named: BTreeSet<AllocationId> = match takes_all {
+            true => self.mirror.all.clone(),
+            false => given.chain(launch.image.globals.iter().copied()).collect(),
+        };
         let mut done = BTreeSet::new();
         // What is brought in may expose more.
         loop {
@@ -171,6 +197,38 @@ impl Gpu {
             has_fences: traits.has_fences,
             flags: BTreeSet::new(),
         }
+    }
+
+    /// Puts a decoy in the place of each allocation that was not brought in.
+    pub(super) fn withhold(&mut self, borrowed: &Borrowed) -> Withheld {
+        let rest = self.mirror.all.iter().filter(|id| !borrowed.allocations.contains_key(id));
+        let replaced = rest.map(|&id| {
+            let allocation = &mut self.device.memory[id];
+            (id, std::mem::replace(&mut allocation.bytes, Paged::decoy(allocation.size)))
+        });
+        Withheld(replaced.collect())
+    }
+
+    /// Fails if the launch touched a decoy.
+    pub(super) fn restore(&mut self, withheld: Withheld, launch: &Launch) -> Result<(), Error> {
+        let mut touched = None;
+        for (id, bytes) in withheld.0 {
+            if std::mem::replace(&mut self.device.memory[id].bytes, bytes).is_tripped() {
+                touched.get_or_insert(id);
+            }
+        }
+        let Some(id) = touched else { return Ok(()) };
+        let [kernel, buffer] =
+            [&launch.kernel.signature.name, &self.device.memory[id].description.name]
+                .map(|name| names::plain_name(name));
+        let message = format!(
+            "`{kernel}` reached `{buffer}`, which it shares with the host, by an address that \
+             ptxray cannot follow"
+        );
+        Err(Error::new(message).with_help(
+            "if it is meant to, pass it a pointer to that buffer as a parameter; if not, an index \
+             is far out of bounds",
+        ))
     }
 
     /// A program that has ended has no memory left, and the kernel then runs on what it last had.

@@ -201,8 +201,11 @@ impl Gpu {
 
     /// Notes why the present call fails, since few programs look at every result.
     fn refuse(&mut self, failure: Failure, cause: impl Into<String>) -> Failure {
+        self.refuse_as(failure, Misuse::Refused { cause: cause.into() })
+    }
+
+    fn refuse_as(&mut self, failure: Failure, misuse: Misuse) -> Failure {
         let call = self.callers.describe(self.callers.present(), Role::Culprit);
-        let misuse = Misuse::Refused { cause: cause.into() };
         let finding = Finding::of_calls(Kind::RefusedCall, vec![call], misuse);
         self.session.report(Finding { severity: Severity::Note, ..finding });
         failure

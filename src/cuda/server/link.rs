@@ -2,12 +2,13 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
 use crate::cuda::protocol::{Greeting, Message, Request, request};
 
-pub struct Link(UnixStream);
+pub struct Link(Arc<UnixStream>);
 
 pub enum Answer {
     Value(u64),
@@ -16,13 +17,13 @@ pub enum Answer {
 }
 
 impl Link {
-    pub(super) fn new(socket: UnixStream) -> Self {
+    pub(super) fn new(socket: Arc<UnixStream>) -> Self {
         Self(socket)
     }
 
     fn read<T: Pod>(&mut self) -> io::Result<T> {
         let mut value = T::zeroed();
-        self.0.read_exact(bytemuck::bytes_of_mut(&mut value)).map(|()| value)
+        (&*self.0).read_exact(bytemuck::bytes_of_mut(&mut value)).map(|()| value)
     }
 
     pub(super) fn greeting(&mut self) -> io::Result<Greeting> {
@@ -34,7 +35,7 @@ impl Link {
     }
 
     pub fn send(&mut self, request: Request) -> io::Result<()> {
-        self.0.write_all(bytemuck::bytes_of(&request))
+        (&*self.0).write_all(bytemuck::bytes_of(&request))
     }
 
     pub fn answer(&mut self) -> io::Result<Answer> {

@@ -40,7 +40,8 @@ pub struct Server {
 }
 
 struct Connection<'scope> {
-    socket: UnixStream,
+    /// Shared with the thread, since a copy would count against the limit on open files.
+    socket: Arc<UnixStream>,
     thread: ScopedJoinHandle<'scope, ()>,
 }
 
@@ -99,10 +100,12 @@ impl Server {
         scope: &'scope Scope<'scope, '_>,
         connections: &mut Vec<Connection<'scope>>,
     ) -> io::Result<()> {
-        while child.try_wait()?.is_none() && !self.session.has_stopped() {
+        // A signal to the whole process group is an interruption, though it ends the program too.
+        while !self.session.has_stopped() && child.try_wait()?.is_none() {
             match listener.accept() {
                 Ok((socket, _)) => {
-                    let link = Link::new(socket.try_clone()?);
+                    let socket = Arc::new(socket);
+                    let link = Link::new(socket.clone());
                     let thread = thread::Builder::new().stack_size(STACK_BYTES);
                     let thread = thread.spawn_scoped(scope, || self.serve_thread(link))?;
                     connections.push(Connection { socket, thread });

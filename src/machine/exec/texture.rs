@@ -113,9 +113,15 @@ impl Executor<'_> {
                     format!("describe it by this name under `[{noun}s]` in the launch file"),
                 )
             }
-            None => self.error(format!("{handle:#x} is not the handle of a {noun}")).with_help(
-                format!("describe one under `[{noun}s]` in the launch file, and pass its name"),
-            ),
+            None if self.device.descriptors.was_destroyed(handle) => self
+                .error(format!("the {noun} object {handle:#x} is used after it was destroyed"))
+                .with_help("destroy it only after the last launch that uses it has ended"),
+            None => {
+                self.error(format!("{handle:#x} is not the handle of a {noun}")).with_help(format!(
+                    "pass a {noun} object that the program has created, or the name of one under \
+                     `[{noun}s]` in a launch file"
+                ))
+            }
         }
     }
 

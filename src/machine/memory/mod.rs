@@ -31,7 +31,8 @@ const SPACING_BITS: u32 = 36;
 /// Clear of the windows below, and of the addresses that a host program has.
 const FIRST_POSITION: u64 = 0x1000;
 const SHORT_ADDRESSES: Range<u64> = 0x1000_0000..0xe000_0000;
-const SHORT_GAP: u64 = 1 << 17;
+/// An address less than this far from an allocation that a shift does not find counts as its own.
+pub const SHORT_GAP: u64 = 1 << 17;
 const MAX_ALLOCATIONS: usize = 1 << 24;
 pub const MAX_ALLOCATION_BYTES: u64 = (1 << 32) - (1 << 16);
 
@@ -243,6 +244,15 @@ impl Memory {
             }
             None => self.find_placed(address),
         }
+    }
+
+    /// As [`Self::find`], for a pointer to which anything may be added. The host's buffers lie close
+    /// together, so one that was moved out of its own may point into another.
+    pub fn find_surely(&self, pointer: u64) -> Option<AllocationId> {
+        self.find(pointer).filter(|&id| {
+            let Allocation { base, .. } = self[id];
+            self.width == AddressWidth::Narrow || base == spaced_base(id) || base == pointer
+        })
     }
 
     fn find_placed(&self, address: u64) -> Option<AllocationId> {

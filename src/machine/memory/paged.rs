@@ -1,6 +1,7 @@
 //! Bytes in copy-on-write pages, with a record of which were ever written.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 use triomphe::Arc;
@@ -15,11 +16,22 @@ use crate::machine::to_mut;
 pub struct Paged {
     pages: Vec<Option<Arc<Page>>>,
     size: u32,
+    /// Set by any use of a decoy, or of a clone of it.
+    tripwire: Option<Arc<AtomicBool>>,
 }
 
 impl Paged {
     pub fn new(size: u32) -> Self {
-        Self { pages: vec![None; size.div_ceil(PAGE_BYTES) as usize], size }
+        Self { pages: vec![None; size.div_ceil(PAGE_BYTES) as usize], size, tripwire: None }
+    }
+
+    /// Stands for bytes that are elsewhere, and notes whether they were wanted.
+    pub fn decoy(size: u32) -> Self {
+        Self { tripwire: Some(Arc::default()), ..Self::new(size) }
+    }
+
+    pub fn is_tripped(&self) -> bool {
+        self.tripwire.as_ref().is_some_and(|wire| wire.load(Ordering::Relaxed))
     }
 
     /// The address and size of each page, which clones share until they write to it.
@@ -77,7 +89,10 @@ impl Paged {
     #[inline(always)]
     fn page_mut(&mut self, index: usize) -> &mut Page {
         let bytes = || (self.size - index as u32 * PAGE_BYTES).min(PAGE_BYTES);
-        to_mut(self.pages[index].get_or_insert_with(|| Arc::new(Page::undefined(bytes()))))
+        to_mut(self.pages[index].get_or_insert_with(|| {
+            trip(&self.tripwire);
+            Arc::new(Page::undefined(bytes()))
+        }))
     }
 
     #[inline(always)]
@@ -89,6 +104,9 @@ impl Paged {
     #[inline(always)]
     pub fn word(&self, offset: u32) -> u32 {
         let page = self.pages[(offset / PAGE_BYTES) as usize].as_ref();
+        if page.is_none() {
+            trip(&self.tripwire);
+        }
         page.map_or(0, |page| page.words[word_index(offset)])
     }
 
@@ -108,6 +126,7 @@ impl Paged {
     #[inline(never)]
     fn load_by_lane(&self, footprint: Footprint, into: &mut [Row]) -> bool {
         let (Footprint { lanes, offsets, size, .. }, mut is_unsure) = (footprint, false);
+        trip(&self.tripwire);
         for (word, row) in into.iter_mut().enumerate() {
             for lane in lanes.iter() {
                 let page = self.pages[(offsets[lane] / PAGE_BYTES) as usize].as_deref();
@@ -150,6 +169,7 @@ impl Paged {
     }
 
     pub fn read(&self, offset: u32, into: &mut [u8]) {
+        trip(&self.tripwire);
         for (index, within, part) in pieces(offset, into.len()) {
             match &self.pages[index] {
                 Some(page) => {
@@ -230,6 +250,13 @@ impl Paged {
                 whole.fill(defined(PAGE_BYTES));
             }
         }
+    }
+}
+
+#[inline]
+fn trip(wire: &Option<Arc<AtomicBool>>) {
+    if let Some(wire) = wire {
+        wire.store(true, Ordering::Relaxed);
     }
 }
 

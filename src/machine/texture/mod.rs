@@ -65,6 +65,10 @@ impl Descriptors {
         self.by_handle.remove(&handle)
     }
 
+    pub fn was_destroyed(&self, handle: u64) -> bool {
+        (1..=self.created).contains(&handle) && !self.by_handle.contains_key(&handle)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (u64, &Descriptor)> {
         self.by_handle.iter().map(|(&handle, descriptor)| (handle, descriptor))
     }

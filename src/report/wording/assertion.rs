@@ -28,6 +28,19 @@ pub fn trap(finding: &Finding) -> Wording {
     }
 }
 
+pub fn uncooperative_trap(finding: &Finding) -> Wording {
+    let usual = trap(finding);
+    Wording {
+        headline: format!("{}, as `grid.sync()` does outside a cooperative launch", usual.headline),
+        help: vec![
+            "launch it with `cudaLaunchCooperativeKernel` in place of `<<<...>>>` (in a launch \
+             file, `cooperative = true`)"
+                .to_owned(),
+        ],
+        ..usual
+    }
+}
+
 fn label(finding: &Finding, action: &str) -> Vec<String> {
     finding
         .sites

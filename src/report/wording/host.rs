@@ -56,6 +56,11 @@ pub fn explain(finding: &Finding, misuse: &Misuse) -> Wording {
             "it returned an error and did nothing, as it would with a GPU".into(),
             "look at the result of each call, and at `cudaGetLastError` after each launch",
         ),
+        Misuse::OverLimit { cause } => words(
+            format!("`{call}` failed: {cause}"),
+            "the limit is ptxray's own, and with a GPU the call may succeed".into(),
+            "run the program on a smaller problem, or split the allocation",
+        ),
     }
 }
 
@@ -74,7 +79,9 @@ pub fn call_labels(finding: &Finding) -> Vec<String> {
         }
         (Role::Culprit, Detail::Misuse(Misuse::Freed(Act::Free))) => "frees it again".to_owned(),
         (Role::Culprit, Detail::Misuse(Misuse::Freed(act))) => format!("{} it", verb(*act)),
-        (Role::Culprit, Detail::Misuse(Misuse::Refused { .. })) => "returned an error".to_owned(),
+        (Role::Culprit, Detail::Misuse(Misuse::Refused { .. } | Misuse::OverLimit { .. })) => {
+            "returned an error".to_owned()
+        }
         (Role::Freed, _) => "freed it".to_owned(),
         _ => "allocated it".to_owned(),
     };
@@ -138,7 +145,14 @@ fn unordered(finding: &Finding, pair: &Unordered) -> Wording {
         pair.bytes.start,
         pair.bytes.end.saturating_sub(1),
     );
-    Wording { headline, labels: labels.collect(), why, help: remedies(pair, &one, &other) }
+    let help = match finding.calls[1].name {
+        "cudaFree" | "cuMemFree" => vec![format!(
+            "{other} does not wait for memory from `cudaMallocAsync`: synchronise first, or use \
+             `cudaFreeAsync`"
+        )],
+        _ => remedies(pair, &one, &other),
+    };
+    Wording { headline, labels: labels.collect(), why, help }
 }
 
 fn remedies(pair: &Unordered, one: &str, other: &str) -> Vec<String> {

@@ -46,6 +46,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Mismatch(first) => mismatch::explain(finding, first),
         Detail::Misuse(misuse) => host::explain(finding, misuse),
         Detail::Trap => assertion::trap(finding),
+        Detail::UncooperativeTrap => assertion::uncooperative_trap(finding),
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::Hazard(hazard) => asynchronous::hazard(finding, hazard),
         Detail::Lapse(lapse) => lapse::explain(finding, *lapse),

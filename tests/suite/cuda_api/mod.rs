@@ -236,3 +236,38 @@ fn the_manual_lists_the_calls_that_work() {
     let different: Vec<_> = listed.symmetric_difference(&implemented).collect();
     assert!(different.is_empty(), "{different:?}");
 }
+
+#[test]
+fn an_overrun_of_shared_memory_does_not_land_in_a_neighbour() {
+    let module = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&module, include_str!("../gpu/kernels.ptx")).unwrap();
+    for allocate in ["cudaMallocManaged", "cudaHostAlloc"] {
+        let finished = play_text(&format!(
+            r#"{allocate} >above 4096 1 -> 0
+               {allocate} >p 4096 1 -> 0
+               {allocate} >below 4096 1 -> 0
+               cuModuleLoad >module "{}" -> 0
+               cuModuleGetFunction >run $module "move_at" -> 0
+               cuLaunchKernel $run 1 1 1 1 1 1 0 0 [ [ $p ] [ $p ] [ 4096 ] ] 0 -> 0
+               cuLaunchKernel $run 1 1 1 1 1 1 0 0 [ [ $p ] [ $p ] [ -4 ] ] 0 -> 0"#,
+            module.path().display()
+        ));
+        let report = finished.stderr;
+        assert!(
+            report.contains("read past the end") && report.contains("seen 2 times"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn a_crash_gets_a_hint_and_no_leaks() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&script, "cudaMalloc >p 4 -> 0\n").unwrap();
+    for (signal, has_crashed) in [("SEGV", true), ("CONT", false)] {
+        let line = format!(r#"ulimit -c 0; "$0" 13 "$1"; kill -{signal} $$"#);
+        let report = exec(&["sh", "-c", &line, &CLIENT, script.path().to_str().unwrap()]).stderr;
+        let said = ["note[leak]", "the host's code crashed"].map(|words| report.contains(words));
+        assert_eq!(said, [!has_crashed, has_crashed], "{report}");
+    }
+}

@@ -46,3 +46,14 @@ fn what_cannot_start_or_end_exits_with_2() {
         assert_eq!(ptxray(&["exec", flag, "--", "true"]).code, Some(2), "{flag}");
     }
 }
+
+#[test]
+fn sigterm_ends_the_program_and_leaves_only_a_report() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "echo $$; kill -TERM $PPID; kill -TERM $PPID; exec sleep 600";
+    let done =
+        finish(command(folder.path(), &["exec", "sh", "-c", script]).env("TMPDIR", folder.path()));
+    assert!(done.code == Some(2) && done.stderr.contains("the program was interrupted"));
+    assert!(!fs::exists(format!("/proc/{}", done.stdout.trim())).unwrap());
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}

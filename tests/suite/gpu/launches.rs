@@ -154,3 +154,26 @@ fn the_first_faulty_launch_is_kept_as_it_began() {
     assert_eq!([name(values), name(other)], ["arg0", "arg0_0"]);
     assert_eq!(runner::run(&setup, &Default::default()).findings[0].kind, Kind::OutOfBounds);
 }
+
+#[test]
+fn a_grid_barrier_asks_for_a_cooperative_launch() {
+    for (kernel, cooperative, is_advised) in
+        [("meet", false, true), ("meet", true, false), ("give_up", false, false)]
+    {
+        let mut rig = Rig::new();
+        let shape = Configuration { cooperative, ..shape(Dim3::ONE, Dim3::ONE) };
+        rig.launch_as(DEFAULT, kernel, shape, &[]).unwrap();
+        assert_eq!(rig.report().contains("`cudaLaunchCooperativeKernel`"), is_advised);
+    }
+}
+
+#[test]
+fn a_destroyed_texture_is_called_so() {
+    use ptxray::machine::texture::{Descriptor, Sampler};
+    let mut rig = Rig::new();
+    let out = rig.zeros(1);
+    let handle = rig.gpu.create_descriptor(Descriptor::Sampler(Sampler::default())).unwrap();
+    rig.gpu.remove_descriptor(handle).unwrap();
+    rig.launch(DEFAULT, "fetch", 1, &[out, handle]);
+    assert!(rig.report().contains("is used after it was destroyed"), "{}", rig.report());
+}

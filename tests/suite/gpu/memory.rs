@@ -72,7 +72,7 @@ fn host_and_kernels_take_turns_on_shared_memory() {
 #[test]
 fn pinned_memory_is_brought_in_once_a_kernel_can_find_it() {
     let mut rig = Rig::new();
-    let [staging, counter] = [(); 2].map(|()| rig.share(MemoryKind::Pinned));
+    let (staging, counter) = (rig.share_much(MemoryKind::Pinned), rig.share(MemoryKind::Pinned));
     let link = rig.allocate(2);
     rig.poke(counter, &[41]);
     rig.poke(staging, &[counter as u32, (counter >> 32) as u32]);
@@ -91,4 +91,63 @@ fn memory_runs_out_and_comes_back() {
     assert_eq!(rig.gpu.memory_info().0, free - 1024);
     rig.free(address).unwrap();
     assert_eq!((rig.gpu.memory_info().0, rig.gpu.pointer(address)), (free, None));
+}
+
+#[test]
+fn a_pointer_that_was_moved_out_of_its_buffer_still_reaches_it() {
+    for kind in [MemoryKind::Managed, MemoryKind::Pinned] {
+        // To the neighbour's inside, to no buffer, and far away.
+        for distance in [HOST_BYTES as u64 / 2 - PAGE - 64, 200_000, 1 << 33] {
+            let mut rig = Rig::new();
+            let (_, values) = (rig.share(kind), rig.share_much(kind));
+            rig.poke(values, &[7]);
+            rig.launch(
+                DEFAULT,
+                "move_at",
+                1,
+                &[values + 4 - distance, values - distance, distance],
+            );
+            assert_eq!(rig.synchronise(), Ok(()));
+            assert_eq!((rig.peek(values, 2), rig.kinds()), (vec![7, 7], vec![]));
+        }
+    }
+}
+
+#[test]
+fn a_race_is_found_through_a_pointer_that_was_moved_into_a_neighbour() {
+    let mut rig = Rig::new();
+    let [neighbour, _] = [(); 2].map(|()| rig.share(MemoryKind::Managed));
+    rig.launch(DEFAULT, "move_at", 64, &[neighbour + 8, neighbour + 8, PAGE]);
+    assert!(rig.report().contains("[data-race]"), "{}", rig.report());
+}
+
+#[test]
+fn a_little_shared_memory_is_reached_by_any_address() {
+    let mut rig = Rig::new();
+    let values = rig.share(MemoryKind::Pinned);
+    rig.poke(values, &[7]);
+    rig.launch(DEFAULT, "move_at", 1, &[values / 2 + 4, values / 2, values / 2]);
+    assert_eq!((rig.peek(values, 2), rig.kinds()), (vec![7, 7], vec![]));
+}
+
+#[test]
+fn touching_shared_memory_that_was_not_brought_in_is_an_error() {
+    for (is_write, is_checked) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mut options = Options::default();
+        options.run.checks.take_if(|_| !is_checked);
+        let mut rig = Rig::with(options);
+        let half = rig.share_much(MemoryKind::Pinned) / 2;
+        let other = rig.zeros(1) - half;
+        let [to, from] = if is_write { [half, other] } else { [other, half] };
+        rig.launch(DEFAULT, "move_at", 1, &[to, from, half]);
+        assert_eq!((rig.synchronise(), rig.kinds()), (Err(Failure::CannotRun), vec![]));
+        assert!(rig.report().contains("`move_at` reached `buffer1`"), "{}", rig.report());
+    }
+}
+
+#[test]
+fn a_limit_of_our_own_is_not_blamed_on_the_gpu() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.gpu.allocate(4 << 30), Err(Failure::OutOfMemory));
+    assert!(rig.report().contains("the limit is ptxray's own"), "{}", rig.report());
 }

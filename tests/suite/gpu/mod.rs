@@ -103,6 +103,13 @@ impl Rig {
         address
     }
 
+    /// So much of the host's that it is not brought in at every launch.
+    fn share_much(&mut self, kind: MemoryKind) -> u64 {
+        let half = HOST_BYTES as u64 / 2;
+        self.gpu.adopt(kind, HOST + half, half).unwrap();
+        HOST + half
+    }
+
     fn stream(&mut self) -> StreamId {
         self.gpu.create_stream(StreamKind::NonBlocking)
     }
