@@ -1,4 +1,5 @@
-//! What the machine itself refuses: bad addresses, bad frees, failed assertions and traps.
+//! What the machine itself refuses: bad addresses, bad frees, failed assertions, traps and
+//! undefined asynchronous instructions.
 //!
 //! **The rule.** An access stays inside the buffer or variable that its address came from, and is
 //! aligned to its size (ISA 6.4.1). The machine decides that; this names the variable and counts.
@@ -13,10 +14,11 @@ use rustc_hash::FxHashMap;
 
 use super::finding::{Detail, Element, Finding, Kind, Site};
 use super::ledger::Ledger;
+use crate::machine::asynchronous::{Breach, Mbarrier};
 use crate::machine::event::{Actor, BadAccess, Fault, Object, Within};
 use crate::machine::memory::Freed;
 use crate::machine::{AllocationId, Launch, Memory, Observer, Purpose};
-use crate::program::{Action, Builtin, Instruction, VariableId};
+use crate::program::{Action, Builtin, Instruction, Pc, VariableId, in_block, rank_of};
 use crate::ptx::{Space, Type};
 
 /// The first site is the access. A second is the `free` that came before it.
@@ -37,6 +39,11 @@ pub enum Flaw {
     OutsideSurface {
         at: [i64; 4],
         extent: [i64; 4],
+    },
+    /// `mapa` or a multicast names a block that the cluster lacks.
+    OutsideCluster {
+        rank: u32,
+        blocks: u64,
     },
     Misaligned,
     Freed,
@@ -89,6 +96,7 @@ enum Subject {
     },
     /// The compiler may give several assertions one call.
     Line(u32),
+    Breach(Discriminant<Breach>),
     Trap,
 }
 
@@ -117,7 +125,9 @@ impl Observer for Faults {
         let mut misaccess =
             |flaw, access| record(scene.subject(access), &|| scene.misaccess(flaw, access));
         match *fault {
-            Fault::OutOfBounds(access) => misaccess(Flaw::Outside, access),
+            Fault::OutOfBounds(access) => {
+                record(scene.subject(access), &|| scene.out_of_bounds(access));
+            }
             Fault::OutsideSurface { access, at, extent } => {
                 misaccess(Flaw::OutsideSurface { at, extent }, access)
             }
@@ -134,6 +144,9 @@ impl Observer for Faults {
                     let detail = Detail::Assertion(Assertion { expression, file, line });
                     scene.finding(Kind::Assertion, detail, None)
                 });
+            }
+            Fault::Breach(breach) => {
+                record(Subject::Breach(discriminant(&breach)), &|| scene.breach(breach));
             }
             Fault::Trap => {
                 record(Subject::Trap, &|| {
@@ -188,9 +201,49 @@ impl Scene<'_> {
         Finding { space: Some(Space::Global), ..self.finding(Kind::UseAfterFree, detail, freed) }
     }
 
+    fn breach(&self, breach: Breach) -> Finding {
+        let kind = match breach {
+            Breach::Uninitialised(_) => Kind::UninitializedRead,
+            Breach::Invalidated(_) => Kind::UseAfterFree,
+            Breach::SourceTooLong { .. } => Kind::OutOfBounds,
+            Breach::WaitWithoutArrival | Breach::SecondArrival | Breach::ExcessArrival { .. } => {
+                Kind::BarrierDivergence
+            }
+        };
+        let (Actor { launch, memory, .. }, at) = (self.by, breach.mbarrier());
+        Finding {
+            space: at.map(|at| at.space()),
+            element: at
+                .and_then(|at| Element::at(launch, memory, at.region, at.offset, Mbarrier::BYTES)),
+            ..self.finding(kind, Detail::Breach(breach), None)
+        }
+    }
+
+    fn out_of_bounds(&self, access: BadAccess) -> Finding {
+        match self.absent_block(access) {
+            Some(flaw) => self.misaccess(flaw, BadAccess { within: None, ..access }),
+            None => self.misaccess(Flaw::Outside, access),
+        }
+    }
+
+    /// Where the address is sound but for its rank. A wild index can look so, but only by chance.
+    fn absent_block(&self, access: BadAccess) -> Option<Flaw> {
+        let (launch, address) = (self.by.launch, access.address as u32);
+        let blocks = launch.cluster.volume();
+        let rank = rank_of(address).filter(|&rank| u64::from(rank) >= blocks)?;
+        let is_mapa = |at| launch.kernel.mnemonic(Pc(at)).starts_with("mapa");
+        let is_mapped = access.space == Space::Shared
+            && in_block(address, None) < launch.shared_end()
+            && (blocks > 1 || (0..launch.kernel.code.len() as u32).any(is_mapa));
+        is_mapped.then_some(Flaw::OutsideCluster { rank, blocks })
+    }
+
     fn misaccess(&self, flaw: Flaw, access: BadAccess) -> Finding {
         let kind = match flaw {
-            Flaw::Outside | Flaw::OutsideSurface { .. } | Flaw::ReadOnly => Kind::OutOfBounds,
+            Flaw::Outside
+            | Flaw::OutsideSurface { .. }
+            | Flaw::OutsideCluster { .. }
+            | Flaw::ReadOnly => Kind::OutOfBounds,
             Flaw::Misaligned => Kind::Misaligned,
             Flaw::Freed => Kind::UseAfterFree,
         };

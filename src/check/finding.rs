@@ -9,6 +9,7 @@ use super::race::{Hazard, Lapse, Race};
 use super::sync::Standoff;
 use super::undefined::UndefinedValue;
 use crate::geometry::{Dim3, ThreadId};
+use crate::machine::asynchronous::Breach;
 use crate::machine::event::Actor;
 use crate::machine::{CallStack, Launch};
 use crate::program::{Pc, Place};
@@ -82,6 +83,7 @@ pub enum Detail {
     Race(Race),
     Hazard(Hazard),
     Lapse(Lapse),
+    Breach(Breach),
     /// The site is the first access that the race checker had no room to record.
     RacesUnchecked,
     /// It has no site.

@@ -268,6 +268,7 @@ pub enum Fault {
         source: Arc<Undefined>,
         used: Use,
     },
+    Breach(asynchronous::Breach),
     /// The lanes end, as for the next.
     Assertion {
         expression: String,

@@ -52,6 +52,8 @@ impl AddressWidth {
 
 /// The top byte of a shared address is 0 for the block's own memory, and else its owner's rank + 1.
 pub const RANK_SHIFT: u32 = 24;
+/// Stands for every higher rank too.
+pub const LAST_RANK: u32 = 254;
 
 #[inline]
 pub fn rank_of(shared_address: u32) -> Option<u32> {
@@ -61,5 +63,6 @@ pub fn rank_of(shared_address: u32) -> Option<u32> {
 /// The same place in the block of this rank, or in the thread's own.
 #[inline]
 pub fn in_block(shared_address: u32, rank: Option<u32>) -> u32 {
-    (shared_address % (1 << RANK_SHIFT)) | rank.map_or(0, |rank| rank.min(254) + 1) << RANK_SHIFT
+    (shared_address % (1 << RANK_SHIFT))
+        | rank.map_or(0, |rank| rank.min(LAST_RANK) + 1) << RANK_SHIFT
 }

@@ -28,7 +28,7 @@ mod wgmma_paths;
 
 use std::sync::Arc;
 
-pub use address::{AddressWidth, RANK_SHIFT, SHARED_START, Window, in_block, rank_of};
+pub use address::{AddressWidth, LAST_RANK, RANK_SHIFT, SHARED_START, Window, in_block, rank_of};
 pub use constant::Constant;
 pub use fusion::Fusion;
 pub use global::{Global, GlobalId};

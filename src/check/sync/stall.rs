@@ -39,13 +39,19 @@ impl Judge {
         if unfinished.is_empty() || status == Status::Trapped {
             return None;
         }
-        let mut groups = self.groups(unfinished);
+        let mut groups = self.groups(unfinished, memory);
         let mbarrier = likeliest_mbarrier(unfinished).filter(|_| status != Status::Limit);
         let rule = match mbarrier {
             Some((lanes, state)) => {
                 let spot = Group::new(Role::Spins, lanes.block.id, &lanes.at);
                 let site = spot.site(&self.launch);
-                groups.sort_by_cached_key(|group| group.site(&self.launch).line() != site.line());
+                let awaited = self.polled(lanes, memory).map(|(_, element)| element);
+                groups.sort_by_cached_key(|group| {
+                    (
+                        group.site(&self.launch).line() != site.line(),
+                        group.party.mbarrier != awaited,
+                    )
+                });
                 let stale = self.parities.get(lanes.block.seat).and_then(|own| own.stale.clone());
                 groups.splice(1..1, stale);
                 Rule::StuckMbarrier(state)
@@ -93,21 +99,27 @@ impl Judge {
         }
     }
 
-    /// One for each role and source line, with the threads of the first block that has any there.
-    fn groups(&self, unfinished: &[Unfinished]) -> Vec<Group> {
+    /// One for each role, source line and mbarrier, with the threads of the first block that has any there.
+    fn groups(&self, unfinished: &[Unfinished], memory: &Memory) -> Vec<Group> {
         let mut by_block: Vec<&Unfinished> = unfinished.iter().collect();
         by_block.sort_by_key(|lanes| lanes.block.id);
         let mut lines = FxHashMap::default();
         let mut groups = IndexMap::<_, (Group, BlockId)>::new();
         for lanes in by_block {
             let (role, block) = (self.role(lanes), lanes.block.id);
-            let new = Group::new(role, block, &lanes.at);
+            let mut new = Group::new(role, block, &lanes.at);
+            let mbarrier = match lanes.activity {
+                Activity::AtMbarrier { at, .. } => Some(at.offset),
+                _ => None,
+            };
+            new.party.mbarrier = mbarrier.and_then(|_| Some(self.polled(lanes, memory)?.1));
             let line = lines.entry(new.spot.clone()).or_insert_with(|| {
                 let site = new.site(&self.launch);
                 let (file, line) = site.line();
                 (file.to_owned(), line)
             });
-            let (group, latest) = groups.entry((role, line.clone())).or_insert((new, block));
+            let (group, latest) =
+                groups.entry((role, line.clone(), mbarrier)).or_insert((new, block));
             if group.block == block {
                 group.party.threads.add(lanes.at.warp, lanes.at.lanes);
             }

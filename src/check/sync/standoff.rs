@@ -1,6 +1,6 @@
 //! A synchronisation finding as data: which rule was broken, and who was where.
 
-use crate::check::finding::{Detail, Finding, Kind, Severity, Site};
+use crate::check::finding::{Detail, Element, Finding, Kind, Severity, Site};
 use crate::check::ledger::Spot;
 use crate::geometry::{BlockId, Dim3, ThreadId};
 use crate::lanes::LaneMask;
@@ -70,6 +70,8 @@ pub struct Party {
     pub threads: Threads,
     /// How many other blocks have threads that do the same.
     pub other_blocks: u32,
+    /// The one that they spin on.
+    pub mbarrier: Option<Element>,
 }
 
 /// Ordered by how much each says about a hang.
@@ -184,13 +186,18 @@ impl Threads {
 
 impl Group {
     pub fn new(role: Role, block: BlockId, at: &Standing) -> Self {
-        let party = Party { role, threads: Threads::of(at.warp, at.lanes), other_blocks: 0 };
+        let party = Party {
+            role,
+            threads: Threads::of(at.warp, at.lanes),
+            other_blocks: 0,
+            mbarrier: None,
+        };
         Self { party, block, spot: (at.pc, at.stack.clone()) }
     }
 
     /// At an instruction of the kernel's own function.
     pub fn in_kernel(role: Role, block: BlockId, pc: Pc, threads: Threads) -> Self {
-        let party = Party { role, threads, other_blocks: 0 };
+        let party = Party { role, threads, other_blocks: 0, mbarrier: None };
         Self { party, block, spot: (pc, CallStack::default()) }
     }
 

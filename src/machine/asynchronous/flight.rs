@@ -103,6 +103,8 @@ pub struct Flight {
     pub effect: Effect,
     pub signal: Option<Signal>,
     pub due: u64,
+    /// A bit for each warp that has tested its mbarrier while it was in flight.
+    pub tested_by: u32,
     /// Where its source was uninitialised at its issue, if anywhere.
     pub trail: Option<Trail>,
 }

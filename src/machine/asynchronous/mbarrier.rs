@@ -12,6 +12,7 @@ pub struct Mbarrier {
 }
 
 impl Mbarrier {
+    pub const BYTES: u32 = 8;
     /// The manual's bound on arrivals.
     pub const MAX_COUNT: u32 = (1 << 20) - 1;
 

@@ -1,6 +1,7 @@
 //! What the blocks of a cluster share: work in flight, mbarriers and the cluster's barrier. A block
 //! that is launched alone is a cluster of one. `exec::asynchronous` runs the instructions.
 
+mod breach;
 mod event;
 mod flight;
 mod loans;
@@ -12,8 +13,9 @@ mod underway;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use breach::Breach;
 pub use event::{Delivery, Event, Gate, Issue, Misuse, Object, Operation};
 pub(super) use flight::{Effect, Flight, Product, Signal};
 pub use flight::{Issuer, Landing, OperationId, Piece, Spot, Transit};
@@ -52,6 +54,8 @@ pub(super) struct Cluster {
     /// Oldest first.
     pub flights: Vec<Flight>,
     pub mbarriers: FxHashMap<Spot, Mbarrier>,
+    /// These keep their state, since Triton invalidates one that other warps have yet to see the end of.
+    pub invalidated: FxHashSet<Spot>,
     /// By rank and warp.
     pub warps: Vec<WarpState>,
 }
@@ -61,6 +65,8 @@ pub(super) struct WarpState {
     pub live: LaneMask,
     /// Those that have arrived in the present phase of the cluster's barrier.
     pub arrived: LaneMask,
+    /// Those that have arrived there since their last wait.
+    pub may_wait: LaneMask,
     /// How many groups each lane has committed to each [`Queue`].
     committed: [Row; 3],
     /// Oldest first.
@@ -100,6 +106,7 @@ impl Cluster {
         Self {
             flights: Vec::new(),
             mbarriers: Default::default(),
+            invalidated: Default::default(),
             warps: warps.map(state).collect(),
         }
     }

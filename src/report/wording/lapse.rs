@@ -62,6 +62,16 @@ pub fn explain(finding: &Finding, lapse: Lapse) -> Wording {
             ),
             ["", "arrives on it"],
         ),
+        Lapse::EarlyVisit => (
+            words(
+                format!(
+                    "{place} is used in the shared memory of a block that may not have started"
+                ),
+                "a cluster's blocks need not start together, and this one has waited for no other",
+                &["run `cluster.sync()` before the first access to another block's shared memory"],
+            ),
+            ["", "uses it"],
+        ),
     };
     let deeds = &deeds[deeds.len() - finding.sites.len()..];
     let labels = finding.sites.iter().zip(deeds).map(|(site, deed)| who(finding, site, deed));

@@ -4,7 +4,7 @@ use super::{Wording, phrases};
 use crate::check::faults::{BadFree, Flaw, Holder, Misaccess};
 use crate::check::finding::{Element, Finding};
 use crate::machine::event::BadAccess;
-use crate::program::AccessKind;
+use crate::program::{AccessKind, LAST_RANK};
 use crate::ptx::Space;
 
 /// An address below this is a null pointer plus the offset of a field or element.
@@ -19,6 +19,7 @@ pub fn misaccess(finding: &Finding, misaccess: &Misaccess) -> Wording {
         }
         (Flaw::Outside, None) => scene.wild(),
         (Flaw::OutsideSurface { at, extent }, _) => scene.outside_surface(at, extent),
+        (Flaw::OutsideCluster { rank, blocks }, _) => scene.outside_cluster(rank, blocks),
         (Flaw::Misaligned, _) => scene.misaligned(),
         (Flaw::Freed, _) => scene.freed(),
         (Flaw::ReadOnly, _) => scene.read_only(),
@@ -123,6 +124,27 @@ impl Scene<'_> {
                 "check the coordinates, of which x counts bytes, or ask for `cudaBoundaryModeZero`"
                     .to_owned(),
             ],
+        }
+    }
+
+    fn outside_cluster(&self, rank: u32, blocks: u64) -> Wording {
+        let rank = match rank {
+            LAST_RANK => "a negative or huge rank".to_owned(),
+            _ => format!("rank {rank}"),
+        };
+        let (noun, size) = (self.noun(), bytes(self.access.size.into()));
+        let help = "check the rank given to `mapa` or `map_shared_rank`, or the multicast's mask, \
+                    and the launch's cluster size";
+        Wording {
+            headline: format!(
+                "{noun} of the shared memory of {rank}, which is outside the cluster"
+            ),
+            labels: labels(self.finding, &format!("{noun}s {size} there")),
+            why: format!(
+                "the cluster has {}, and ranks count from 0",
+                phrases::amount(blocks, "block")
+            ),
+            help: vec![help.to_owned()],
         }
     }
 

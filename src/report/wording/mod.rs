@@ -3,6 +3,7 @@
 mod assertion;
 mod asynchronous;
 mod barrier;
+mod breach;
 mod deadlock;
 mod host;
 mod lapse;
@@ -50,6 +51,7 @@ pub fn explain(finding: &Finding) -> Wording {
         Detail::Race(detail) => race::explain(finding, detail),
         Detail::Hazard(hazard) => asynchronous::hazard(finding, hazard),
         Detail::Lapse(lapse) => lapse::explain(finding, *lapse),
+        Detail::Breach(breach) => breach::explain(finding, *breach),
         Detail::RacesUnchecked => race::unchecked(finding),
     }
 }

@@ -4,6 +4,7 @@ use super::{Wording, phrases};
 use crate::check::finding::{Finding, Site};
 use crate::check::race::{Cause, Distance, Race};
 use crate::program::{AccessKind, Order, Scope, Semantics};
+use crate::ptx::Space;
 
 pub fn explain(finding: &Finding, race: &Race) -> Wording {
     let labels = finding.sites.iter().zip(race.accesses);
@@ -12,7 +13,7 @@ pub fn explain(finding: &Finding, race: &Race) -> Wording {
     } else if race.in_lockstep {
         in_lockstep()
     } else {
-        (why(race), help(race))
+        (why(race), help(race, finding.space))
     };
     Wording {
         headline: headline(finding, race),
@@ -151,10 +152,17 @@ fn why(race: &Race) -> &'static str {
     }
 }
 
-fn help(race: &Race) -> Help {
+fn help(race: &Race, space: Option<Space>) -> Help {
     const ACQUIRE: &str =
         "add `__threadfence()` after reading the flag, or read it with `memory_order_acquire`";
-    let barrier = barrier(race.distance);
+    // Only the blocks of one cluster reach each other's shared memory, and it ends with the launch.
+    let is_in_cluster = race.distance == Distance::Blocks && space == Some(Space::Shared);
+    let barrier = match is_in_cluster {
+        true => {
+            "put `cluster.sync()` between the two accesses, where every thread of the cluster reaches it"
+        }
+        false => barrier(race.distance),
+    };
     match race.cause {
         Cause::NoBarrier
         | Cause::ReliesOnLockstep
@@ -179,7 +187,7 @@ fn help(race: &Race) -> Help {
         ],
         Cause::CheckedByAtomic => vec!["to be exact, read it with a relaxed atomic load"],
         Cause::NoAcquire => vec![ACQUIRE],
-        Cause::AtomicWithPlain if race.distance == Distance::Blocks => {
+        Cause::AtomicWithPlain if race.distance == Distance::Blocks && !is_in_cluster => {
             vec!["make the plain access atomic too, or move it to another launch"]
         }
         Cause::AtomicWithPlain => vec![barrier, "or make the plain access atomic too"],

@@ -12,10 +12,12 @@ pub fn explain(finding: &Finding, standoff: &Standoff) -> Wording {
         Kind::WarpSync => warp_sync::explain(standoff),
         _ => deadlock::explain(finding, standoff),
     };
-    let label = |(site, party)| {
+    let label = |(site, party): (&Site, &Party)| {
         let by_lanes = finding.kind == Kind::WarpSync || standoff.rule == Rule::LockstepSpin;
+        let other = party.mbarrier.as_ref().filter(|&own| finding.element.as_ref() != Some(own));
+        let on = other.map(|other| format!(" on {}", phrases::element(other))).unwrap_or_default();
         format!(
-            "{} {}",
+            "{} {}{on}",
             who(finding, standoff.block, site, party, by_lanes),
             deed(standoff.rule, party)
         )

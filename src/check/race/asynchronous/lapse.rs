@@ -25,6 +25,8 @@ pub enum Lapse {
     Abandoned(Operation, Mode),
     /// Likewise for another block's arrival on one of its mbarriers.
     ArrivalAbandoned,
+    /// A block uses another's shared memory with no sign that the other has started.
+    EarlyVisit,
 }
 
 /// One thread at one instruction.
@@ -51,9 +53,10 @@ impl Lapse {
     fn severity(self) -> Severity {
         match self {
             Self::Registers(Misuse::FactorWritten) | Self::InitNotFenced => Severity::Note,
-            Self::Registers(Misuse::NoFence) | Self::Abandoned(..) | Self::ArrivalAbandoned => {
-                Severity::Warning
-            }
+            Self::Registers(Misuse::NoFence)
+            | Self::Abandoned(..)
+            | Self::ArrivalAbandoned
+            | Self::EarlyVisit => Severity::Warning,
             _ => Severity::Error,
         }
     }

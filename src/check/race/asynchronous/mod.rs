@@ -23,13 +23,13 @@ mod waits;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use claims::{Claim, Claims, Owner};
 pub use hazard::{Flaw, Hazard, Mode};
 use hazard::{Hazards, Party};
 pub use lapse::Lapse;
-use lapse::Lapses;
+use lapse::{Deed, Lapses};
 use objects::{Objects, moment_of};
 use waits::Waits;
 
@@ -38,12 +38,13 @@ use super::order::BlockOrder;
 use super::shadow::Shadow;
 use super::stamp::Moment;
 use super::visit::Context;
-use crate::check::finding::Finding;
+use crate::check::finding::{Element, Finding};
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::LaneMask;
 use crate::machine::Launch;
 use crate::machine::asynchronous::{Event, Gate, Issue, Object, Operation, Spot};
 use crate::machine::event::{Access, Actor, Region, Resident};
+use crate::program::{AccessKind, Order};
 use crate::ptx::Space;
 
 #[derive(Clone, Debug)]
@@ -53,6 +54,8 @@ pub struct Ownership {
     /// Oldest first.
     proxy_fences: FxHashMap<BlockId, Vec<ProxyFence>>,
     objects: Objects,
+    /// The blocks that may have heard from another, by passing a gate or by a strong read.
+    informed: FxHashSet<BlockId>,
     hazards: Hazards,
     lapses: Lapses,
 }
@@ -83,9 +86,9 @@ struct Touch<'a> {
 impl Ownership {
     /// `index` says which launch of the run it is.
     pub fn new(launch: &Arc<Launch>, index: usize) -> Self {
-        let (claims, waits, proxy_fences, objects) = Default::default();
+        let (claims, waits, proxy_fences, objects, informed) = Default::default();
         let (hazards, lapses) = (Hazards::new(index), Lapses::new(launch, index));
-        Self { claims, waits, proxy_fences, objects, hazards, lapses }
+        Self { claims, waits, proxy_fences, objects, informed, hazards, lapses }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = Finding> {
@@ -100,6 +103,7 @@ impl Ownership {
         }
         self.objects.block_ended(block, &self.waits, &mut self.lapses);
         self.proxy_fences.remove(&block.id);
+        self.informed.remove(&block.id);
         let has_claims_left = self.claims.block_ended(block);
         self.waits.block_ended(block, has_claims_left);
     }
@@ -118,7 +122,7 @@ impl Ownership {
         order: &mut BlockOrder,
         chains: &mut u32,
     ) -> bool {
-        let (Self { objects, lapses, waits, .. }, now) = (self, (by, &*order));
+        let (Self { objects, informed, lapses, waits, .. }, now) = (self, (by, &*order));
         let cluster = || Gate::Cluster(by.launch.cluster_of(by.block.id));
         match *event {
             Event::Initialised(Gate::Mbarrier(at)) => {
@@ -134,6 +138,7 @@ impl Ownership {
             }
             Event::Used(Object::Mbarrier, at) => objects.mbarrier_used(now, at, lapses),
             Event::Used(Object::TensorMap, at) => objects.map_used(now, at, lapses),
+            Event::Passed(..) => _ = informed.insert(by.block.id),
             Event::MapWritten(at) => objects.map_written(now, at),
             Event::MapAcquired(at) => objects.map_acquired(now, at),
             Event::Misused(misuse, other) => lapses.record_misuse(by, misuse, other),
@@ -144,6 +149,7 @@ impl Ownership {
 
     /// An ordinary access.
     pub fn access(&mut self, by: &Actor, access: &Access, order: &BlockOrder) {
+        self.check_start(by, access);
         let mode = Mode::of(access.kind);
         for lane in by.lanes.iter() {
             let party = Party {
@@ -159,6 +165,29 @@ impl Ownership {
             if mode == Mode::Write {
                 self.claims.overwrite(at, access.size);
             }
+        }
+    }
+
+    /// A block that has heard from no other cannot know that the memory's owner has started.
+    fn check_start(&mut self, by: &Actor, access: &Access) {
+        if matches!(access.region, Region::Shared(owner) if owner != by.block)
+            && !self.informed.contains(&by.block.id)
+        {
+            let lane = by.lanes.first();
+            let element = || {
+                Element::at(by.launch, by.memory, access.region, access.offsets[lane], access.size)
+            };
+            self.lapses.record(
+                Lapse::EarlyVisit,
+                &[&Deed::of(by, lane)],
+                Some(Space::Shared),
+                element,
+            );
+        }
+        if matches!(access.kind, AccessKind::Read | AccessKind::Atomic)
+            && access.semantics.order != Order::Weak
+        {
+            self.informed.insert(by.block.id);
         }
     }
 

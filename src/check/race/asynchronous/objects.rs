@@ -11,11 +11,9 @@ use super::waits::{Phase, Waits};
 use crate::check::race::order::BlockOrder;
 use crate::check::race::stamp::Moment;
 use crate::geometry::BlockId;
-use crate::machine::asynchronous::{Spot, TensorMap};
+use crate::machine::asynchronous::{Mbarrier, Spot, TensorMap};
 use crate::machine::event::{Actor, Region, Resident};
 use crate::ptx::Space;
-
-const MBARRIER_BYTES: u32 = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
@@ -67,7 +65,7 @@ impl Objects {
     ) {
         let deed = Deed::of(by, by.lanes.first());
         if let Some(early) = self.used_early.remove(&at) {
-            lapses.record_at(by, Lapse::InitNotPublished, [&deed, &early], at, MBARRIER_BYTES);
+            lapses.record_at(by, Lapse::InitNotPublished, [&deed, &early], at, Mbarrier::BYTES);
         }
         self.mbarriers.insert(at, Init { deed, moment: moment_of(by, order), meeting });
     }
@@ -90,7 +88,7 @@ impl Objects {
         let Some(lane) = by.lanes.iter().find(is_early) else { return };
         let has_met = init.meeting.is_some_and(|phase| phase.is_over_for(by.thread(lane), order));
         let lapse = if has_met { Lapse::InitNotFenced } else { Lapse::InitNotPublished };
-        lapses.record_at(by, lapse, [&init.deed, &Deed::of(by, lane)], at, MBARRIER_BYTES);
+        lapses.record_at(by, lapse, [&init.deed, &Deed::of(by, lane)], at, Mbarrier::BYTES);
     }
 
     /// `phases` are those of the mbarrier and of the cluster's barrier.

@@ -4,7 +4,7 @@ use super::Executor;
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::asynchronous::{
-    Cluster, Effect, Event, Flight, Issue, Object, Operation, Piece, Signal, Spot,
+    Breach, Cluster, Effect, Event, Flight, Issue, Operation, Piece, Signal, Spot,
 };
 use crate::machine::event::{Pattern, Region};
 use crate::machine::exec::address::Target;
@@ -61,7 +61,7 @@ impl Executor<'_> {
         let mut cargo = Cargo::default();
         for lane in active.iter() {
             let supplied = match supply {
-                Supply::Bytes(count) => self.row(count)[lane].min(size),
+                Supply::Bytes(count) => self.source_size(self.row(count)[lane], size, lane),
                 Supply::NoneIf(condition) if self.holds(condition).has(lane) => 0,
                 _ => size,
             };
@@ -70,6 +70,13 @@ impl Executor<'_> {
             cargo.add(lane, target, size, source, supplied);
         }
         self.issue(cluster, Operation::Copy, cargo, None, active);
+    }
+
+    fn source_size(&self, supplied: u32, size: u32, lane: usize) -> u32 {
+        if supplied > size {
+            self.report_breach(LaneMask::only(lane), Breach::SourceTooLong { supplied, size });
+        }
+        supplied.min(size)
     }
 
     /// CUTLASS has a whole warp issue one store. Its copies are the same, so the first stands for all.
@@ -194,7 +201,7 @@ impl Executor<'_> {
         let groups = operation.queue().map_or(Row::ZERO, |queue| state.committed(queue));
         let reduces = effect.reduction.is_some();
         if let Some(signal) = signal {
-            self.tell_event(lanes, Event::Used(Object::Mbarrier, signal.barrier()));
+            self.signal_mbarrier(cluster, signal.barrier(), lanes);
         }
         self.tell_event(
             lanes,
@@ -212,6 +219,7 @@ impl Executor<'_> {
             effect,
             signal,
             due,
+            tested_by: 0,
             trail,
         });
     }

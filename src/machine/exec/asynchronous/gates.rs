@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Executor, Next};
 use crate::lanes::{LaneMask, Row};
-use crate::machine::asynchronous::{Cluster, Event, Flight, Gate, WARPS_PER_GROUP};
+use crate::machine::asynchronous::{Breach, Cluster, Event, Flight, Gate, WARPS_PER_GROUP};
 use crate::machine::{CYCLES_PER_NANOSECOND, State};
 use crate::program::Order;
 use crate::program::asynchronous::Queue;
@@ -72,16 +72,22 @@ impl Executor<'_> {
         order: Order,
         active: LaneMask,
     ) -> Next {
-        cluster.warps[self.place_of(self.warp.index)].arrived |= active;
+        let own = &mut cluster.warps[self.place_of(self.warp.index)];
+        self.report_breach(active & own.arrived, Breach::SecondArrival);
+        own.arrived |= active;
+        own.may_wait |= active;
         self.tell_event(active, Event::Arrived(Gate::Cluster(self.cluster_number()), order));
         self.note_activity();
         if self.open_cluster_barrier(cluster) { self.go_on_after_turn() } else { Next::Following }
     }
 
-    pub(super) fn wait_in_cluster(&mut self, cluster: &Cluster, active: LaneMask) -> Next {
-        if cluster.warps[self.place_of(self.warp.index)].arrived.overlaps(active) {
+    pub(super) fn wait_in_cluster(&mut self, cluster: &mut Cluster, active: LaneMask) -> Next {
+        let own = &mut cluster.warps[self.place_of(self.warp.index)];
+        if own.arrived.overlaps(active) {
             return self.wait_at_gate(active);
         }
+        self.report_breach(active - own.may_wait, Breach::WaitWithoutArrival);
+        own.may_wait -= active;
         self.tell_event(
             active,
             Event::Passed(Gate::Cluster(self.cluster_number()), Order::Acquire),

@@ -5,15 +5,12 @@ use super::copy::Cargo;
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::asynchronous::{
-    Cluster, Event, Gate, Landing, Mbarrier, Object, Operation, Signal, Spot,
+    Breach, Cluster, Event, Flight, Gate, Landing, Mbarrier, Object, Operation, Signal, Spot,
 };
 use crate::machine::spin::Poll;
-use crate::machine::undefined::{Cause, Mark, Use};
 use crate::program::asynchronous::{MbarrierArrival, MbarrierOperation};
 use crate::program::{AccessKind, Address, Order};
 use crate::ptx::Space;
-
-const BYTES: u32 = 8;
 
 impl Executor<'_> {
     pub(super) fn mbarrier(
@@ -25,7 +22,7 @@ impl Executor<'_> {
     ) -> Result<()> {
         let is_test = matches!(operation, MbarrierOperation::Test { .. });
         let kind = if is_test { AccessKind::Read } else { AccessKind::Write };
-        let mut pending = self.pending(address, BYTES, kind, active);
+        let mut pending = self.pending(address, Mbarrier::BYTES, kind, active);
         while let Some(target) = self.next_target(&mut pending) {
             if target.space != Space::Shared {
                 return Err(self.error("an mbarrier must be in shared memory"));
@@ -58,16 +55,15 @@ impl Executor<'_> {
         lanes: LaneMask,
     ) -> Result<()> {
         use MbarrierOperation::*;
-        if !matches!(operation, Init { .. } | Invalidate) {
-            self.tell_event(lanes, Event::Used(Object::Mbarrier, at));
-            if !cluster.mbarriers.contains_key(&at) {
-                self.report_uninitialised(at, lanes);
-            }
+        match operation {
+            // The last is checked as its flight is issued.
+            Init { .. } | Invalidate | ArriveAfterCopies { .. } => {}
+            Test { .. } => self.use_mbarrier(cluster, at, lanes),
+            _ => self.signal_mbarrier(cluster, at, lanes),
         }
         match operation {
             Init { count } => self.initialise(cluster, at, self.row(count)[lanes.last()], lanes)?,
-            // Triton invalidates a barrier that other warps have yet to see the end of.
-            Invalidate => {}
+            Invalidate => _ = cluster.invalidated.insert(at),
             ExpectBytes(bytes) | CompleteBytes(bytes) => {
                 let sign = if matches!(operation, ExpectBytes(_)) { -1 } else { 1 };
                 for lane in lanes.iter() {
@@ -105,11 +101,19 @@ impl Executor<'_> {
         Ok(())
     }
 
-    #[cold]
-    fn report_uninitialised(&self, at: Spot, lanes: LaneMask) {
-        let cause = Cause::Unwritten { region: at.region, space: Space::Shared };
-        let trail = self.new_trail(cause, lanes, Row::splat(at.offset));
-        self.report_undefined(&Mark { lanes, trail }, Use::Branch);
+    fn use_mbarrier(&self, cluster: &Cluster, at: Spot, lanes: LaneMask) {
+        self.tell_event(lanes, Event::Used(Object::Mbarrier, at));
+        if !cluster.mbarriers.contains_key(&at) {
+            self.report_breach(lanes, Breach::Uninitialised(at));
+        }
+    }
+
+    /// Checks a use that will change its counts.
+    pub(super) fn signal_mbarrier(&self, cluster: &Cluster, at: Spot, lanes: LaneMask) {
+        self.use_mbarrier(cluster, at, lanes);
+        if cluster.invalidated.contains(&at) {
+            self.report_breach(lanes, Breach::Invalidated(at));
+        }
     }
 
     fn initialise(
@@ -124,7 +128,8 @@ impl Executor<'_> {
             return Err(self.error(format!("the count is {count}, and must be from 1 to {most}")));
         }
         cluster.mbarriers.insert(at, Mbarrier::new(count));
-        self.write_now(lanes.last(), None, at, &[0; BYTES as usize]);
+        cluster.invalidated.remove(&at);
+        self.write_now(lanes.last(), None, at, &[0; Mbarrier::BYTES as usize]);
         self.tell_event(lanes, Event::Initialised(Gate::Mbarrier(at)));
         Ok(())
     }
@@ -137,12 +142,20 @@ impl Executor<'_> {
         lanes: LaneMask,
     ) {
         // An arrival that is meant for the next phase must not find this one held up by us.
-        self.land_until(cluster, at, u64::MAX, |barrier| barrier.pending > 0);
+        let first = arrival.count.map_or(1, |count| self.row(count)[lanes.first()] as i32).max(1);
+        self.land_until(cluster, at, |_| true, |barrier| barrier.pending >= first);
         self.tell_event(lanes, Event::Arrived(Gate::Mbarrier(at), arrival.order));
         for lane in lanes.iter() {
             let Some(barrier) = cluster.mbarriers.get_mut(&at) else { return };
             let count = arrival.count.map_or(1, |count| self.row(count)[lane]) as i32;
             let bytes = arrival.bytes.map_or(0, |bytes| self.row(bytes)[lane]) as i32;
+            if barrier.pending > 0 && count as u32 > barrier.pending as u32 {
+                let (count, pending) = (count as u32, barrier.pending as u32);
+                self.report_breach(
+                    LaneMask::only(lane),
+                    Breach::ExcessArrival { at, count, pending },
+                );
+            }
             if arrival.drops {
                 barrier.expected = barrier.expected.wrapping_sub(count);
             }
@@ -178,8 +191,14 @@ impl Executor<'_> {
         lanes: LaneMask,
     ) -> bool {
         let has_clock = matches!(self.grid.clusters.landing, Landing::After { .. });
-        let latest = if has_clock { self.now() } else { u64::MAX };
-        self.land_until(cluster, at, latest, |barrier| barrier.has_ended(parity));
+        let (now, warp) = (self.now(), 1 << self.warp.index);
+        // With no clock a warp's first test fails, so that a wait with no loop shows.
+        let is_ripe = |flight: &mut Flight| {
+            let was_tested = flight.tested_by & warp != 0;
+            flight.tested_by |= warp;
+            flight.due <= now || was_tested && !has_clock
+        };
+        self.land_until(cluster, at, is_ripe, |barrier| barrier.has_ended(parity));
         let has_ended = cluster.mbarriers.get(&at).is_some_and(|barrier| barrier.has_ended(parity));
         if has_ended {
             self.warp.polls.forget(lanes, at);
@@ -192,26 +211,26 @@ impl Executor<'_> {
         has_ended
     }
 
-    /// Lands what signals the barrier and is due by `latest`, but no more than it takes.
+    /// Lands what signals the barrier and is ripe, but no more than it takes.
     fn land_until(
         &mut self,
         cluster: &mut Cluster,
         barrier: Spot,
-        latest: u64,
+        is_ripe: impl Fn(&mut Flight) -> bool,
         is_enough: impl Fn(&Mbarrier) -> bool,
     ) {
         let mut is_done = cluster.mbarriers.get(&barrier).is_none_or(&is_enough);
         for at in 0..cluster.flights.len() {
-            let flight = &cluster.flights[at];
+            let flight = &mut cluster.flights[at];
             if is_done || flight.signal.map(Signal::barrier) != Some(barrier) {
                 continue;
             }
-            if flight.due > latest {
-                // Time will bring it, so those who wait are not stuck.
-                self.grid.changes += 1;
-            } else {
+            if is_ripe(flight) {
                 self.land(cluster, at, LaneMask::ALL);
                 is_done = is_enough(&cluster.mbarriers[&barrier]);
+            } else {
+                // Time or the next test will bring it, so those who wait are not stuck.
+                self.grid.changes += 1;
             }
         }
     }

@@ -15,8 +15,8 @@ use super::address::Pending;
 use super::{Executor, Next};
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row};
-use crate::machine::asynchronous::{Cluster, Event, Fencing, OperationId, Spot};
-use crate::machine::event::Region;
+use crate::machine::asynchronous::{Breach, Cluster, Event, Fencing, OperationId, Spot};
+use crate::machine::event::{Fault, Region};
 use crate::machine::memory::Paged;
 use crate::program::asynchronous::Asynchronous;
 use crate::program::{AccessKind, Address};
@@ -100,6 +100,13 @@ impl Executor<'_> {
 
     fn tell_event(&self, lanes: LaneMask, event: Event) {
         self.tell(lanes, |observer, by| observer.asynchronous(by, &event));
+    }
+
+    /// `lanes` may be empty.
+    fn report_breach(&self, lanes: LaneMask, breach: Breach) {
+        if !lanes.is_empty() {
+            self.fault(lanes, &Fault::Breach(breach));
+        }
     }
 
     fn address_in(&self, address: &Address, lane: usize) -> u64 {
