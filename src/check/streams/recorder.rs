@@ -10,6 +10,7 @@ use crate::check::race::polling::may_be_polled;
 use crate::geometry::BlockId;
 use crate::machine::asynchronous::{Event, Spot};
 use crate::machine::event::{Access, Actor, Interests, Pattern, Region, Unfinished};
+use crate::machine::memory::{add_runs, bit_masks};
 use crate::machine::{AllocationId, CallStack, Memory, Observer, Status};
 use crate::program::{
     AccessKind, Action, AtomicOperation, Constant, Fence, Kernel, Order, Pc, Scope, Semantics,
@@ -68,14 +69,11 @@ impl Table {
             self.pages.resize(number + 1, None);
         }
         let page = self.pages[number].get_or_insert_with(|| Box::new([0; _]));
-        let (mut at, mut new) = (bytes.start, 0);
-        while at < bytes.end {
-            let length = (64 - at % 64).min(bytes.end - at);
-            let bits = u64::MAX >> (64 - length) << (at % 64);
-            let word = &mut page[(at % PAGE_BYTES / 64) as usize];
+        let mut new = 0;
+        for (at, bits) in bit_masks(bytes) {
+            let word = &mut page[at % page.len()];
             new |= bits & !*word;
             *word |= bits;
-            at += length;
         }
         new != 0
     }
@@ -126,19 +124,6 @@ impl Table {
             }
         }
         area.trails.extend(self.trails);
-    }
-}
-
-/// Adds a stretch for each run of ones in `word`, whose lowest bit stands for `base`.
-fn add_runs(stretches: &mut Vec<Range<u32>>, base: u32, mut word: u64) {
-    while word != 0 {
-        let skipped = word.trailing_zeros();
-        let (start, end) = (base + skipped, base + skipped + (word >> skipped).trailing_ones());
-        match stretches.last_mut() {
-            Some(last) if last.end == start => last.end = end,
-            _ => stretches.push(start..end),
-        }
-        word &= word.wrapping_add(1 << skipped);
     }
 }
 

@@ -5,6 +5,7 @@
 //! (constants, parameters, all of a 32-bit program) lies in the low 4 GiB, with gaps between. What
 //! a host program shares with its kernels lies where the program has it.
 
+mod bits;
 mod footprint;
 mod local;
 mod page;
@@ -16,9 +17,10 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
+pub use bits::{add_runs, bit_masks};
 pub use footprint::Footprint;
 pub use local::LocalMemory;
-pub use page::{PAGE_BYTES, bit_masks};
+pub use page::PAGE_BYTES;
 pub use paged::Paged;
 
 use super::CallStack;
@@ -105,17 +107,8 @@ impl Allocation {
     pub fn undefined(&self, bytes: Range<u32>) -> Vec<Range<u32>> {
         let mut gaps: Vec<Range<u32>> = Vec::new();
         for piece in pieces(bytes) {
-            let mut bits = self.bytes.undefined_bytes(piece.start, piece.len() as u32);
-            while bits != 0 {
-                let skipped = bits.trailing_zeros();
-                let start = piece.start + skipped;
-                let end = start + (bits >> skipped).trailing_ones();
-                match gaps.last_mut() {
-                    Some(last) if last.end == start => last.end = end,
-                    _ => gaps.push(start..end),
-                }
-                bits &= bits.wrapping_add(1 << skipped);
-            }
+            let bits = self.bytes.undefined_bytes(piece.start, piece.len() as u32);
+            add_runs(&mut gaps, piece.start, bits.into());
         }
         gaps
     }

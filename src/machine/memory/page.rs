@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Footprint, field, with_field};
+use super::{Footprint, bit_masks, field, with_field};
 use crate::lanes::{LaneMask, Row, WARP_SIZE, gather, prefetch};
 use crate::machine::event::Pattern;
 
@@ -24,18 +24,6 @@ pub struct Page {
 #[inline(always)]
 pub fn word_index(offset: u32) -> usize {
     (offset % PAGE_BYTES / 4) as usize
-}
-
-/// For each word of a bit set that `bits` reach: its index, and the bits in it.
-#[inline(always)]
-pub fn bit_masks(bits: Range<u32>) -> impl Iterator<Item = (usize, u64)> {
-    let mut at = bits.start;
-    std::iter::from_fn(move || {
-        let length = (at < bits.end).then(|| (64 - at % 64).min(bits.end - at))?;
-        let found = (at as usize / 64, u64::MAX >> (64 - length) << (at % 64));
-        at += length;
-        Some(found)
-    })
 }
 
 impl Page {

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::Witness;
 use crate::lanes::with_vectors;
 use crate::machine::event::*;
-use crate::machine::memory::{self, PAGE_BYTES, bit_masks};
+use crate::machine::memory::{self, PAGE_BYTES, add_runs, bit_masks};
 use crate::machine::{AllocationId, Launch, Memory, Status, Update};
 use crate::program::{AccessKind, Action, Fence, Pc};
 
@@ -43,15 +43,7 @@ pub struct Footprint {
 fn stretches(bits: &Bits) -> Vec<Range<u32>> {
     let mut found: Vec<Range<u32>> = Vec::new();
     for (base, &word) in (0..).step_by(64).zip(bits) {
-        let mut at = word.trailing_zeros();
-        while at < 64 {
-            let end = at + (word >> at).trailing_ones();
-            match found.last_mut().filter(|last| last.end == base + at) {
-                Some(last) => last.end = base + end,
-                None => found.push(base + at..base + end),
-            }
-            at = word.checked_shr(end).map_or(64, |rest| end + rest.trailing_zeros());
-        }
+        add_runs(&mut found, base, word);
     }
     found
 }
