@@ -62,7 +62,8 @@ fn main() -> Result<ExitCode> {
 }
 
 fn matmul() -> Result<Session> {
-    let module = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/step_back/nvcc13-O3.ptx");
+    let module =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/workloads/matmul/nvcc13-O3.ptx");
     let job = Job::load(&[module], None, &Overrides::default(), None)?;
     let setup = Setup::for_debugging(&job.program, &job.plan, None)?;
     Session::new(
