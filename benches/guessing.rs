@@ -7,14 +7,10 @@
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use indexmap::IndexMap;
-use ptxray::check::finding::{Finding, Kind, Severity};
-use ptxray::input::cuda;
-use ptxray::launch::{LaunchPlan, Plan, Setup, guess};
-use ptxray::machine::Status;
-use ptxray::program::Program;
-use ptxray::runner::{self, Outcome};
+use serde_json::Value;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -37,11 +33,11 @@ fn main() -> Result<()> {
                 let name = build.file_stem().unwrap_or_default().to_string_lossy();
                 let level = if name.ends_with("-G") { "-G" } else { "-O3" };
                 if group == "programs" {
-                    tally.correct(&format!("correct {level} builds"), build);
+                    tally.correct(&format!("correct {level} builds"), build)?;
                 } else if name.starts_with("fixed-") {
-                    tally.correct(&format!("mended {level} twins"), build);
+                    tally.correct(&format!("mended {level} twins"), build)?;
                 } else if is_race {
-                    tally.racy(&format!("racy {level} builds"), build);
+                    tally.racy(&format!("racy {level} builds"), build)?;
                 }
             }
         }
@@ -59,62 +55,58 @@ impl Tally {
         (*yes, *all) = (*yes + u32::from(answer), *all + 1);
     }
 
-    fn correct(&mut self, group: &str, build: &Path) {
-        let outcomes = run_each(build);
-        let ends = outcomes.iter().map(|run| run.as_ref().map(|outcome| &outcome.status));
-        let failure =
-            ends.filter(|end| !matches!(end, Ok(Ok(Status::Completed)))).reduce(|_, later| later);
-        let alarm = serious(&outcomes).next();
-        if let Some(end) = &failure {
-            let end =
-                end.map_err(ToString::to_string).and_then(|s| s.clone().map_err(|e| e.to_string()));
-            println!("unfinished {}: {end:?}", build.display());
+    fn correct(&mut self, group: &str, build: &Path) -> Result<()> {
+        let report = replay(build)?;
+        let failure = items(&report["runs"]).find(|run| run["status"] != "completed");
+        let alarm = serious(&report).next();
+        if let Some(run) = failure {
+            println!("unfinished {}: {} {}", build.display(), run["status"], run["error"]);
         }
         if let Some(finding) = alarm {
-            println!("false {} {}", finding.kind.name(), build.display());
+            println!("false {} {}", finding["kind"], build.display());
         }
         self.count(format!("{group} that run to the end"), failure.is_none());
         self.count(format!("{group} with a false finding"), alarm.is_some());
+        Ok(())
     }
 
     /// Only a race on a line that the source marks counts.
-    fn racy(&mut self, group: &str, build: &Path) {
+    fn racy(&mut self, group: &str, build: &Path) -> Result<()> {
         let source = fs::read_to_string(build.with_file_name("kernel.cu")).unwrap_or_default();
-        let is_marked = |line: u32| {
-            source.lines().zip(1..).any(|(text, n)| n == line && text.contains("// BUG"))
+        let is_marked = |frame: &Value| {
+            let mut lines = source.lines().zip(1u32..);
+            frame["file"].as_str().is_some_and(|file| file.ends_with("kernel.cu"))
+                && lines.any(|(text, number)| frame["line"] == number && text.contains("// BUG"))
         };
-        let outcomes = run_each(build);
-        let races = serious(&outcomes).filter(|finding| finding.kind == Kind::DataRace);
-        let mut frames = races.flat_map(|race| &race.sites).flat_map(|site| &site.place.frames);
-        let is_found =
-            frames.any(|frame| frame.file.ends_with("kernel.cu") && is_marked(frame.line));
+        let report = replay(build)?;
+        let races = serious(&report).filter(|finding| finding["kind"] == "data-race");
+        let sites = races.flat_map(|race| items(&race["sites"]));
+        let is_found = sites.flat_map(|site| items(&site["frames"])).any(is_marked);
         if !is_found {
             println!("missed {}", build.display());
         }
         self.count(format!("{group} whose race is found"), is_found);
+        Ok(())
     }
 }
 
-fn serious(outcomes: &[Result<Outcome>]) -> impl Iterator<Item = &Finding> {
-    let findings = outcomes.iter().flatten().flat_map(Outcome::flat_findings);
-    findings.map(|(finding, _)| finding).filter(|finding| finding.severity > Severity::Note)
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
 }
 
-fn run_each(build: &Path) -> Vec<Result<Outcome>> {
-    match runner::load_programs(&[build.to_owned()], &cuda::Settings::default()) {
-        Ok(programs) => (programs.iter())
-            .flat_map(|linked| linked.entries.iter().map(|&entry| run(&linked.program, entry)))
-            .collect(),
-        Err(error) => vec![Err(error.into())],
-    }
+fn serious(report: &Value) -> impl Iterator<Item = &Value> {
+    let findings = items(&report["runs"]).flat_map(|run| items(&run["findings"]));
+    findings.filter(|finding| finding["severity"] != "note")
 }
 
-fn run(program: &Program, entry: usize) -> Result<Outcome> {
-    let mut plan = Plan::default();
-    let kernel = Some(program.entries()[entry].name.clone());
-    plan.launches.push(LaunchPlan { kernel, ..LaunchPlan::default() });
-    guess::complete(program, &mut plan, guess::Context::default())?;
-    Ok(runner::run(&Setup::new(program, &plan, None)?, &runner::Options::default()))
+/// Runs a copy, so that no file beside the build tells how to launch it.
+fn replay(build: &Path) -> Result<Value> {
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join("build.ptx");
+    fs::copy(build, &copy)?;
+    let mut replay = Command::new(env!("CARGO_BIN_EXE_ptxray"));
+    let output = replay.args(["replay", "--format", "json"]).arg(copy).output()?;
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 fn sorted(folder: &Path) -> Result<Vec<PathBuf>> {

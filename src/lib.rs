@@ -1,30 +1,39 @@
 //! A PTX interpreter and race debugger that needs no GPU.
 #![deny(unsafe_code)]
 
-pub mod allowance;
-pub mod alu;
-pub mod arch;
-pub mod batch;
-pub mod check;
-pub mod cli;
-pub mod cuda;
-pub mod debug;
-pub mod diff;
-pub mod error;
-pub mod explain;
-pub mod files;
-pub mod geometry;
-pub mod input;
-pub mod inspect;
-pub mod lanes;
-pub mod launch;
-pub mod machine;
-pub mod program;
-pub mod ptx;
-pub mod report;
-pub mod runner;
-pub mod schedule;
-pub mod suggest;
+mod allowance;
+mod alu;
+mod arch;
+mod batch;
+mod check;
+mod cli;
+mod cuda;
+mod debug;
+mod diff;
+mod error;
+mod explain;
+mod files;
+mod geometry;
+mod input;
+mod inspect;
+mod lanes;
+mod launch;
+mod machine;
+mod program;
+mod ptx;
+mod report;
+mod runner;
+mod schedule;
+mod suggest;
 mod termination;
-pub mod trace;
-pub mod tui;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod tui;
+
+/// What `main.rs` needs. It is no part of the API, and may change in any release.
+#[doc(hidden)]
+pub mod binary {
+    pub use crate::allowance::Metered;
+    pub use crate::cli::main;
+}

@@ -1,6 +1,6 @@
 #[global_allocator]
-static ALLOCATOR: ptxray::allowance::Metered = ptxray::allowance::Metered;
+static ALLOCATOR: ptxray::binary::Metered = ptxray::binary::Metered;
 
 fn main() -> std::process::ExitCode {
-    ptxray::cli::main()
+    ptxray::binary::main()
 }

@@ -1,6 +1,7 @@
 //! `ptxray debug`.
 
 use std::ffi::OsString;
+use std::io::{self, BufRead};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,7 +39,7 @@ pub struct Debug {
     /// Open this launch of the program, counted from 1; with --kernel, among that kernel's
     #[arg(long, value_name = "N", requires = "program")]
     at_launch: Option<NonZeroU64>,
-    /// Run this file's commands and print the answers, with no screen
+    /// Run this file's commands and print the answers, with no screen; - is standard input
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
     /// Step through the -G build beside this one [default: the one beside INPUT, or built from it]
@@ -146,11 +147,11 @@ impl Debug {
 
 /// Echoes each command before its answer. Like gdb, it stops at the first that fails.
 fn run_script(path: &Path, session: &mut Session) -> Result<Verdict> {
-    let script = files::read_text(path)?;
-    let mut end = 0;
-    for line in script.split_inclusive('\n') {
-        let (command, start) = (line.trim(), end + line.len() - line.trim_start().len());
-        end += line.len();
+    let mut script = String::new();
+    for line in script_lines(path)? {
+        let line = line.map_err(|error| Error::new(format!("cannot read the script: {error}")))?;
+        let (command, start) = (line.trim(), script.len() + line.len() - line.trim_start().len());
+        script.extend([&line, "\n"]);
         if command.is_empty() || command.starts_with('#') {
             continue;
         }
@@ -166,6 +167,15 @@ fn run_script(path: &Path, session: &mut Session) -> Result<Verdict> {
         }
     }
     Ok(verdict(session))
+}
+
+/// Those of standard input come one at a time, so that a program can act on each answer.
+fn script_lines(path: &Path) -> Result<io::Lines<Box<dyn BufRead>>> {
+    let script: Box<dyn BufRead> = match path == "-" {
+        true => Box::new(io::stdin().lock()),
+        false => Box::new(io::Cursor::new(files::read_text(path)?)),
+    };
+    Ok(script.lines())
 }
 
 /// By what has been found in as much of the run as the session has seen.

@@ -21,9 +21,10 @@ mod view;
 
 pub use breakpoints::{Breakpoint, Location, Trigger, WatchKind};
 pub use code::{Code, FileId, Line};
-pub use command::{Answer, CommandHelp, commands};
-pub use flip::{BufferChange, Flip};
-pub use history::{Ending, KnownFinding, Moment, Obstacle, Override, Stage, Wait, Work};
+#[cfg(test)]
+pub use command::command_names;
+pub use flip::Flip;
+pub use history::{Ending, KnownFinding, Moment, Obstacle, Stage, Wait, Work};
 pub use session::{Session, Stop};
 pub use span::{Span, Store, Touch};
 pub use stepping::{Scope, Stride};

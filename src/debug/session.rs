@@ -198,6 +198,7 @@ impl Session {
     }
 
     /// The whole log, past and future.
+    #[cfg(test)]
     pub fn overrides(&self) -> &[Override] {
         self.history.log()
     }

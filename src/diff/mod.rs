@@ -16,7 +16,7 @@ mod survey;
 pub use align::{Alignment, Fate, Step};
 pub use cause::{Cause, Confirmation};
 pub use outputs::{BufferDifference, Outputs};
-pub use record::{Action, Event, Source, Target, Variable};
+pub use record::{Action, Event, Source, Variable};
 pub use select::Thread;
 pub use sides::{Side, Sides};
 pub use survey::{Change, MissedStore, Parting, Pattern, Survey};

@@ -56,7 +56,6 @@ pub struct Event {
 #[derive(Debug)]
 pub struct Source {
     pub place: Place,
-    pub pc: Pc,
     /// Without its folders. It is the module's where there is no `.loc`.
     pub file: String,
     pub line: u32,
@@ -191,7 +190,7 @@ impl<'a> Recorder<'a> {
             let (path, line) = site.line();
             let file = path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
             let line_id = self.catalogue.lines.insert_full((file.clone(), line)).0;
-            Arc::new(Source { place: site.place, pc: by.pc, file, line, line_id })
+            Arc::new(Source { place: site.place, file, line, line_id })
         };
         let calls = std::iter::once(by.pc).chain(by.stack.calls()).collect();
         Some(self.sources.entry(calls).or_insert_with(describe).clone())

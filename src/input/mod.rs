@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::fatbin::{FATBIN_HEADER_BYTES, fatbin_length, fatbin_of};
 use self::group::Group;
-pub use self::triton::{ArgumentHint, ArgumentType, Hints};
+pub use self::triton::{ArgumentType, Hints};
 pub use self::walk::{Walk, launch_file_beside, walk};
 use crate::error::{Error, Result};
 use crate::ptx::Source;
@@ -57,11 +57,6 @@ pub struct Unreadable {
 /// Reads files, folders, or standard input for `-`. It gives at least one unit, or the first error.
 ///
 /// A syntax error is left for the caller to meet, in a unit that holds only that module.
-pub fn read(paths: &[PathBuf], options: Options) -> Result<Vec<Unit>> {
-    read_with(paths, options, &cuda::Settings::default())
-}
-
-/// As [`read`], with the settings for any `.cu` among the files.
 pub fn read_with(paths: &[PathBuf], options: Options, cuda: &cuda::Settings) -> Result<Vec<Unit>> {
     let units: Result<Vec<Unit>, _> = Walk::for_one_run(paths, options).compiling(cuda).collect();
     match units.map_err(|unreadable| unreadable.error)? {

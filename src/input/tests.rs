@@ -7,6 +7,10 @@ use tempfile::TempDir;
 use super::*;
 use crate::ptx::{self, Type};
 
+fn read(paths: &[PathBuf], options: Options) -> Result<Vec<Unit>> {
+    read_with(paths, options, &cuda::Settings::default())
+}
+
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/inputs").join(name)
 }

@@ -23,7 +23,7 @@ pub use arguments::{describe_signature, parameter_type};
 pub use expect::{ExpectPlan, Expectation};
 pub use number::{ElementType, Number};
 pub use packed::PackedPlan;
-pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan, TensorMapPlan};
+pub use plan::{Argument, BufferPlan, Extent, Fill, LaunchPlan, Plan};
 pub use pointers::PointerPlan;
 pub use setup::{Buffer, Setup};
 pub use shorthand::{NamedBuffer, Overrides, ShortArgument};

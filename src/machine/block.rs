@@ -100,10 +100,7 @@ impl Block {
         let whole_block = barrier.warps >= *live_warps
             && barrier.arrivals.iter().all(|arrival| arrival.waits && arrival.absent.is_empty());
         *phase += u32::from(whole_block);
-        observer.barrier_released(
-            *resident,
-            &Release { barrier: id, arrivals: &barrier.arrivals, whole_block },
-        );
+        observer.barrier_released(*resident, &Release { arrivals: &barrier.arrivals, whole_block });
 
         let code = &launch.kernel.code;
         let waiting = barrier.arrivals.iter().filter(|arrival| arrival.waits);

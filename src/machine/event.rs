@@ -175,7 +175,6 @@ pub struct Arrival {
 }
 
 pub struct Release<'a> {
-    pub barrier: u8,
     pub arrivals: &'a [Arrival],
     /// Whether every thread that has not exited waited here.
     pub whole_block: bool,

@@ -10,8 +10,7 @@ use super::flow::Flow;
 use super::link::Linked;
 use super::place::SourceLocation;
 use super::{
-    Action, AddressWidth, Constant, Instruction, Loop, Origin, Pc, Rows, SHARED_START, Signature,
-    WarpValue,
+    Action, Constant, Instruction, Loop, Origin, Pc, Rows, SHARED_START, Signature, WarpValue,
 };
 use crate::alu::Unit;
 use crate::error::Error;
@@ -190,11 +189,6 @@ impl Kernel {
 
     pub fn global(&self, id: super::GlobalId) -> &super::Global {
         &self.linked.globals[id.0 as usize]
-    }
-
-    #[inline]
-    pub fn address_width(&self) -> AddressWidth {
-        self.linked.width
     }
 
     /// Static shared memory, with the padding between variables.

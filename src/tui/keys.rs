@@ -64,19 +64,6 @@ fn all_keys() -> impl Iterator<Item = (Key, Command)> {
     table().into_iter().flat_map(|(_, bindings)| bindings).flat_map(|binding| binding.keys)
 }
 
-/// The table as `docs/debugger.md` has it.
-pub fn markdown() -> String {
-    let mut text = String::from("| Keys | What they do |\n| --- | --- |\n");
-    for (title, bindings) in table() {
-        text += &format!("| | **{title}** |\n");
-        for Binding { keys, meaning } in bindings {
-            let names: Vec<String> = keys.iter().map(|(key, _)| format!("`{key}`")).collect();
-            text += &format!("| {} | {meaning} |\n", names.join(" "));
-        }
-    }
-    text
-}
-
 pub fn table() -> [(&'static str, Vec<Binding>); 6] {
     [
         ("Finding the cause", causes()),

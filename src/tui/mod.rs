@@ -1,4 +1,4 @@
-//! The debugger's screen. A key becomes a [`Command`], [`update`] applies that to the [`State`], and
+//! The debugger's screen. A key becomes a `Command`, `update` applies that to the `State`, and
 //! [`view`] draws the state. All that is known of the run comes from a [`crate::debug::Session`].
 
 pub mod against;
@@ -25,9 +25,8 @@ mod travel;
 mod update;
 mod view;
 
-pub use command::Command;
 pub use event_loop::run;
 pub use input::handle;
+#[cfg(test)]
 pub use state::State;
-pub use update::update;
 pub use view::view;

@@ -5,15 +5,13 @@ use std::fs;
 use std::path::Path;
 
 use half::{bf16, f16};
-use ptxray::launch::npy::Array;
-use ptxray::launch::{ElementType, Plan};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::common::{folders_in, ptxray_in};
+use crate::common::{self, folders_in, ptxray_in};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -177,22 +175,22 @@ impl<'a> Case<'a> {
     }
 
     fn check_buffer(&self, name: &String, digest: &str, saved: &Path) -> Check {
-        let mut got = Array::read(&saved.join(format!("{name}.npy"))).map_err(|e| e.to_string())?;
-        if format!("{:x}", Sha256::digest(&got.bytes))[..16] == *digest {
+        let (saved_type, got) = common::saved(&saved.join(format!("{name}.npy")));
+        if format!("{:x}", Sha256::digest(&got))[..16] == *digest {
             return Ok(());
         }
         let differs = || format!("`{name}` differs from the hardware's");
-        let bytes = fs::read(self.folder.join("h100").join(digest)).map_err(|_| differs())?;
-        let plan = Plan::read(&self.folder.join("launch.toml")).unwrap();
-        got.ty = plan.buffers.get(name).or(plan.globals.get(name)).unwrap().ty.unwrap_or(got.ty);
-        let wanted = Array { bytes, ..got.clone() };
-        require(wanted.bytes.len() == got.bytes.len(), differs)?;
+        let wanted = fs::read(self.folder.join("h100").join(digest)).map_err(|_| differs())?;
+        require(wanted.len() == got.len(), differs)?;
 
-        let mut values = [&got, &wanted].map(|array| array.elements().collect::<Vec<u64>>());
+        let ty = if self.is_bf16(name) { "bf16" } else { &saved_type };
+        let size = saved_type[2..].parse().unwrap();
+        let join = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let mut values = [got, wanted].map(|bytes| Vec::from_iter(bytes.chunks(size).map(join)));
         if self.expect.unordered.contains(name) {
             values.iter_mut().for_each(|values| values.sort_unstable());
         }
-        match values[0].iter().zip(&values[1]).position(|(&a, &b)| !self.agree(got.ty, a, b)) {
+        match values[0].iter().zip(&values[1]).position(|(&a, &b)| !self.agree(ty, a, b)) {
             Some(at) => Err(format!(
                 "{}: [{at}] is {:#x}, not {:#x}",
                 differs(),
@@ -203,12 +201,19 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn agree(&self, ty: ElementType, got: u64, wanted: u64) -> bool {
+    /// NumPy has no such type, so only the launch file tells.
+    fn is_bf16(&self, name: &str) -> bool {
+        let plan = fs::read_to_string(self.folder.join("launch.toml")).unwrap();
+        let plan: Value = toml::from_str(&plan).unwrap();
+        ["buffers", "globals"].iter().any(|table| plan[table][name]["type"] == "bf16")
+    }
+
+    fn agree(&self, ty: &str, got: u64, wanted: u64) -> bool {
         let float = |bits: u64| match ty {
-            ElementType::F16 => Some(f16::from_bits(bits as u16).to_f64()),
-            ElementType::Bf16 => Some(bf16::from_bits(bits as u16).to_f64()),
-            ElementType::F32 => Some(f32::from_bits(bits as u32).into()),
-            ElementType::F64 => Some(f64::from_bits(bits)),
+            "<f2" => Some(f16::from_bits(bits as u16).to_f64()),
+            "bf16" => Some(bf16::from_bits(bits as u16).to_f64()),
+            "<f4" => Some(f32::from_bits(bits as u32).into()),
+            "<f8" => Some(f64::from_bits(bits)),
             _ => None,
         };
         let is_near = |(got, wanted): (f64, f64)| {

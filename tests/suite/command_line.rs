@@ -4,11 +4,10 @@ use std::fs;
 use std::io::Read;
 use std::process::Stdio;
 
-use ptxray::launch::npy::Array;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::common::{Finished, command, finish, ptxray, ptxray_in, root};
+use crate::common::{Finished, command, finish, ptxray, ptxray_in, root, saved};
 
 const SCALE: &str = r#"module = "kernels.ptx"
 [buffers]
@@ -61,8 +60,8 @@ fn flags_override_a_launch_file() {
 fn saved_buffers_can_be_the_next_input() {
     let folder = workspace(SCALE);
     assert_eq!(run_in(&folder, "run scale.toml --save out/first").code, Some(0));
-    let bias = Array::read(&folder.path().join("out/first/bias.npy")).unwrap();
-    assert_eq!(bias.bytes, 0.5f32.to_le_bytes());
+    let bias = saved(&folder.path().join("out/first/bias.npy"));
+    assert_eq!(bias, ("<f4".into(), 0.5f32.to_le_bytes().into()));
     let second = run_in(&folder, "run scale.toml --buffer x=out/first/x.npy --print x");
     assert_eq!(second.stdout, "x = 1.5 5.5 9.5 13.5\n");
 }

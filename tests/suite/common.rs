@@ -1,8 +1,10 @@
 //! Runs the built `ptxray` as a user would.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
+
+pub use crate::repository::{folders_in, root};
 
 pub struct Finished {
     /// `None` where a signal ended it.
@@ -22,10 +24,6 @@ impl Finished {
         let Self { code, stdout, stderr } = self;
         format!("exit {}\n--- stdout\n{stdout}--- stderr\n{stderr}", code.unwrap_or(-1))
     }
-}
-
-pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
 pub fn command(folder: &Path, args: &[&str]) -> Command {
@@ -53,11 +51,10 @@ pub fn ptxray_in(folder: &Path, args: &[&str]) -> Finished {
     finish(&mut command(folder, args))
 }
 
-/// The folders inside `parent`, which is relative to the repository's root, by name.
-pub fn folders_in(parent: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(root().join(parent)).expect("the folder exists");
-    let mut folders: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
-    folders.retain(|path| path.is_dir());
-    folders.sort();
-    folders
+/// A buffer that `--save` wrote: its type as NumPy names it, such as `<f4`, and its bytes.
+pub fn saved(path: &Path) -> (String, Vec<u8>) {
+    let file = fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let mut rest = &file[..];
+    let header = npyz::NpyHeader::from_reader(&mut rest).expect("a .npy file");
+    (header.dtype().descr().replace('\'', ""), rest.to_vec())
 }

@@ -4,7 +4,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use ptxray::input::cuda;
 use tempfile::TempDir;
 
 use crate::common::{Finished, command, finish};
@@ -130,18 +129,6 @@ fn an_undefined_name_is_quoted_and_gets_a_stub_that_is_never_overwritten() {
 }
 
 #[test]
-fn a_whole_program_is_told_apart_and_linked_to_the_shared_runtime() {
-    let desk = Desk::with("// int main() {}\n__global__ void k() {}\n");
-    let path = |name| desk.0.path().join(name);
-    assert_eq!(cuda::has_main(&path("k.cu")), Ok(false));
-    desk.write("k.cu", "__global__ void k() {}\nint main(void) { k<<<1, 1>>>(); }\n");
-    assert_eq!(cuda::has_main(&path("k.cu")), Ok(true));
-    let settings = cuda::Settings { compiler: Some(path("nvcc")), ..Default::default() };
-    assert_eq!(cuda::build_program(&path("k.cu"), &settings, &path("app")), Ok(vec![]));
-    assert!(desk.read("calls").starts_with("-cudart shared -g -O3") && path("app").is_file());
-}
-
-#[test]
 #[cfg(target_os = "linux")]
 fn a_main_runs_unless_a_flag_describes_a_launch() {
     let desk = Desk::with("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n");
@@ -152,4 +139,17 @@ fn a_main_runs_unless_a_flag_describes_a_launch() {
     assert!(desk.run(&["--print", "x"]).stderr.contains("the program launched no kernel"));
     let alone = desk.run(&["--block", "1"]);
     assert_eq!((alone.code, &*alone.stdout), (Some(0), ""), "{}", alone.stderr);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_whole_program_is_told_apart_and_linked_to_the_shared_runtime() {
+    for (source, call) in [
+        ("// int main() {}\n__global__ void k() {}\n", "-ptx "),
+        ("__global__ void k() {}\nint main(void) { k<<<1, 1>>>(); }\n", "-cudart shared -g -O3"),
+    ] {
+        let desk = Desk::with(source);
+        assert_eq!(desk.run(&[]).code, Some(0));
+        assert!(desk.read("calls").starts_with(call), "{}", desk.read("calls"));
+    }
 }

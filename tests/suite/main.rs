@@ -1,4 +1,4 @@
-//! The integration tests, in one binary so that they link once.
+//! The tests that use the binary or the public API, in one crate so that they link once.
 
 mod asynchronous;
 mod cases;
@@ -9,20 +9,20 @@ mod cuda_api;
 mod cuda_sources;
 mod debugger;
 mod diff;
+#[cfg(target_os = "linux")]
+mod exec;
 mod explain;
-mod forms;
-mod gpu;
 mod guesses;
 mod idioms;
 mod linking;
-mod matrix;
 mod pipelines;
-mod races;
 mod replay;
+mod repository;
 mod samples;
 mod schedules;
 mod snippet;
 mod textures;
 mod timing;
+#[cfg(unix)]
 mod tui;
 mod undefined;

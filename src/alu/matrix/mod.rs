@@ -18,6 +18,5 @@ pub mod wgmma;
 mod wgmma_descriptor;
 pub mod wmma;
 
-pub use element::Element;
-pub use fragment::{UndefinedLanes, register_operand};
+pub use fragment::register_operand;
 pub use transpose::transposed;

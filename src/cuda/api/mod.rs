@@ -42,6 +42,7 @@ mod work;
 
 use std::sync::LazyLock;
 
+#[cfg(test)]
 pub use self::arguments::Shape;
 use self::arguments::{Arguments, Ptr};
 use self::call::Call;
@@ -49,7 +50,7 @@ use self::state::{Handle, Handles};
 pub(super) use self::state::{State, Thread};
 pub use self::status::Status;
 use self::status::{Result, require};
-pub use self::table::{Entry, Library};
+pub use self::table::Library;
 use self::table::{Needs, Symbol, Table, Value};
 use super::protocol::{Message, REGISTERS, STACK_WORDS};
 use super::server::{Link, Process, Server};
@@ -85,7 +86,8 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 });
 
 /// The calls that work, for the tests that hold them against CUDA's headers and the manual.
-pub fn entries() -> impl Iterator<Item = &'static Entry> {
+#[cfg(test)]
+pub fn entries() -> impl Iterator<Item = &'static table::Entry> {
     TABLE.entries()
 }
 

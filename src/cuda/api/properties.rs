@@ -31,6 +31,7 @@ static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
 });
 
 pub struct Field {
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test holds it against the headers"))]
     pub name: &'static str,
     pub offset: usize,
     pub bytes: usize,

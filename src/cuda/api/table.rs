@@ -90,6 +90,7 @@ pub struct Entry {
 }
 
 impl Entry {
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test holds it against the headers"))]
     pub fn parameters(&self) -> Vec<Shape> {
         let mut shapes = Vec::new();
         (self.describe)(self.is_short, &mut shapes);
@@ -187,6 +188,7 @@ impl Table {
         entries.find(|entry| entry.only_in.is_none_or(|only| only == library))
     }
 
+    #[cfg(test)]
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values().flatten()
     }

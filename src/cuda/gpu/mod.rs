@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 pub use allocations::{MemoryKind, Pointer, Release};
 pub use events::EventId;
-pub use modules::{Attributes, KernelId, ModuleId};
+pub use modules::{KernelId, ModuleId};
 pub use order::{StreamId, StreamKind, Wait};
 pub use record::{KernelTally, Record, Stop};
 pub use selection::{KernelFilter, Selection, Unchecked};
@@ -151,21 +151,11 @@ impl Gpu {
         (self.heap_limit, self.device.heap_room) = (bytes, bytes.saturating_sub(used));
     }
 
-    pub fn descriptors(&self) -> &Descriptors {
-        &self.device.descriptors
-    }
-
     /// Gives the handle of a new texture or surface object.
     pub fn create_descriptor(&mut self, descriptor: Descriptor) -> Result<u64> {
         self.expose_texels(&descriptor);
         let made = self.device.descriptors.create(descriptor, &self.device.memory);
         made.map_err(|error| self.refuse(Failure::InvalidValue, error.message()))
-    }
-
-    pub fn bind_descriptor(&mut self, reference: u64, descriptor: Descriptor) -> Result<()> {
-        self.expose_texels(&descriptor);
-        let bound = self.device.descriptors.bind(reference, descriptor, &self.device.memory);
-        bound.map_err(|error| self.refuse(Failure::InvalidValue, error.message()))
     }
 
     pub fn remove_descriptor(&mut self, handle: u64) -> Result<()> {

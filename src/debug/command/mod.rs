@@ -26,16 +26,8 @@ pub struct Answer {
     pub quits: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct CommandHelp {
-    pub name: &'static str,
-    pub aliases: &'static [&'static str],
-    pub arguments: &'static str,
-    pub help: &'static str,
-}
-
-pub fn commands() -> impl Iterator<Item = CommandHelp> {
-    COMMANDS.iter().map(Command::help)
+pub fn command_names() -> impl Iterator<Item = &'static str> {
+    COMMANDS.iter().map(|command| command.names[0])
 }
 
 /// One command being carried out.
@@ -178,7 +170,7 @@ impl Session {
         match takes {
             Takes::Other => Vec::new(),
             Takes::Words(words) => words.iter().map(|&word| word.to_owned()).collect(),
-            Takes::Command => commands().map(|command| command.name.to_owned()).collect(),
+            Takes::Command => command_names().map(String::from).collect(),
             Takes::Expression => {
                 let registers = self.registers().into_iter().map(|register| register.name);
                 self.scene().names().into_iter().chain(registers).collect()

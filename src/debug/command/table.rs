@@ -1,6 +1,6 @@
 //! Every command: its names, its arguments, its help and what it does.
 
-use super::{Call, CommandHelp, data, focus, info, motion, points};
+use super::{Call, data, focus, info, motion, points};
 use crate::debug::Direction::{Backward, Forward};
 use crate::debug::{Stride, WatchKind};
 use crate::error::Result;
@@ -45,11 +45,6 @@ impl Command {
     pub fn needs_argument(&self) -> bool {
         let last = self.arguments.split(' ').rfind(|word| !word.contains(['[', ']']));
         last.is_some_and(|word| !word.is_empty())
-    }
-
-    pub fn help(&self) -> CommandHelp {
-        let Self { names, arguments, help, .. } = *self;
-        CommandHelp { name: names[0], aliases: &names[1..], arguments, help }
     }
 }
 

@@ -11,12 +11,10 @@ mod threads;
 mod timeline;
 mod words;
 
-pub use barriers::BarrierView;
 pub(super) use ledger::Ledger;
 pub use ledger::{CellHistory, Visit};
 pub use memory::{Area, Cell};
 pub use pipeline::{FlightView, MbarrierView, MbarrierWaiters};
-pub use registers::{RegisterView, VariableView};
-pub use stack::StackFrame;
+pub use registers::RegisterView;
 pub use threads::{BlockState, StrandView, ThreadState};
 pub use timeline::{Mark, MarkKind, Timeline, TimelineRow};

@@ -83,12 +83,6 @@ impl Session {
         views.collect()
     }
 
-    /// The value of a C expression in the focused thread, as `print` gives it.
-    pub fn evaluate(&self, expression: &str) -> Result<String> {
-        let scene = self.scene();
-        scene.show(&scene.evaluate(&Expression::parse(expression)?)?, Format::Natural)
-    }
-
     /// The memory that an expression names, such as `tile[3]` or `*p`.
     pub fn span_of(&self, expression: &str) -> Result<Span> {
         let scene = self.scene();

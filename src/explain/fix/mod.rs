@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use self::bench::Bench;
 pub use self::bench::SCHEDULES;
-pub use self::places::{Edge, Line, Place};
+pub use self::places::{Edge, Place};
 use self::places::{Level, Places};
 use super::{Survey, race_of};
 use crate::check::finding::{Detail, Finding};

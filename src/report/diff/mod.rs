@@ -7,4 +7,3 @@ pub mod words;
 
 pub use json::DiffReport;
 pub use text::text;
-pub use words::story;

@@ -3,10 +3,9 @@
 use std::fmt::Write;
 use std::fs;
 
-use ptxray::launch::npy::Array;
 use sha2::{Digest, Sha256};
 
-use crate::common::{ptxray, ptxray_in, root};
+use crate::common::{self, ptxray, ptxray_in, root};
 
 /// Each product has more digits than fit, and each sum cancels, so every way to round differs.
 const INPUTS: [f32; 4] = [1.1, 2.3, -2.53, 1.000_000_4];
@@ -70,8 +69,8 @@ fn results(target: &str, bodies: &[&str]) -> Vec<f32> {
     let run = ptxray_in(folder.path(), &["run", "k.toml", "--save", "."]);
     assert_eq!(run.code, Some(0), "{}", run.stderr);
     let result = |at| {
-        let buffer = Array::read(&folder.path().join(format!("x{at}.npy"))).unwrap();
-        f32::from_bits(buffer.elements().nth(4).unwrap() as u32)
+        let (_, bytes) = common::saved(&folder.path().join(format!("x{at}.npy")));
+        f32::from_le_bytes(bytes.as_chunks().0[4])
     };
     (0..bodies.len()).map(result).collect()
 }
@@ -101,7 +100,7 @@ fn fused_builds_give_the_hardware_s_bits_in_as_many_steps() {
         let recorded = fs::read_to_string(root().join(case).join("h100.json")).unwrap();
         let recorded: serde_json::Value = serde_json::from_str(&recorded).unwrap();
         for (name, digest) in recorded["nvcc13-O3"]["buffers"].as_object().unwrap() {
-            let bytes = Array::read(&saved.path().join(format!("{name}.npy"))).unwrap().bytes;
+            let (_, bytes) = common::saved(&saved.path().join(format!("{name}.npy")));
             assert_eq!(format!("{:x}", Sha256::digest(bytes))[..16], *digest, "{case}: {name}");
         }
     }

@@ -1,16 +1,11 @@
-//! `diff`, `--fmad`, and the debugger's screen for two builds.
+//! `diff` and `--fmad`.
 
 mod causes;
 mod fusion;
-mod screen;
 
-use ptxray::diff::{Action, Sides, Thread, align_thread};
-use ptxray::geometry::{BlockId, ThreadId};
-use ptxray::launch::Setup;
-use ptxray::runner::Job;
 use serde_json::json;
 
-use crate::common::{folders_in, ptxray, root};
+use crate::common::{folders_in, ptxray};
 
 const HOISTED: &str = "ptx-samples/max_reduce_hoisted";
 const FMA: &str = "tests/diff/fma_breaks_symmetry";
@@ -78,26 +73,4 @@ fn a_build_that_does_not_end_has_no_outputs() {
     let run = ptxray(&["diff", HOISTED, "--max-steps", "50"]);
     assert_eq!(run.code, Some(2));
     assert!(run.stderr.contains("the debug build reached the limit"), "{}", run.stderr);
-}
-
-/// By the source: thread 0 first copies `in[0..4]` to `stage`, before any barrier, though under this
-/// schedule the later copies land only after one.
-#[test]
-fn a_copy_counts_as_loads_and_stores_where_it_is_issued() {
-    let case = [root().join("tests/cases/async_cp_three_stage")];
-    let job = Job::load(&case, None, &Default::default(), None).unwrap();
-    let setup = &Setup::new(&job.program, &job.plan, None).unwrap();
-    let thread = Thread::new(setup, 0, ThreadId::new(BlockId(0), 0, 0));
-    let sides = Sides { optimised: setup, debug: setup };
-    let steps = align_thread(sides, &Default::default(), thread).unwrap().steps.debug;
-    let before_barrier = steps.iter().map(|step| &step.event).take_while(|e| e.target.is_some());
-    let seen: Vec<_> = before_barrier
-        .filter_map(|event| Some((event.action, event.target.as_ref()?)))
-        .map(|(action, target)| (action, target.variable.name.as_str(), target.offset / 4))
-        .collect();
-    let copy = |first: u32| {
-        let words = move |action, name| (first..first + 4).map(move |word| (action, name, word));
-        words(Action::Load, "in").chain(words(Action::Store, "stage"))
-    };
-    assert_eq!(seen, Vec::from_iter(copy(0).chain(copy(512))));
 }

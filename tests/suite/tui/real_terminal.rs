@@ -2,9 +2,10 @@
 
 use vt100::Color;
 
+use super::picture;
 use super::pty::Terminal;
-use super::{assert_current, picture};
 use crate::common::ptxray;
+use crate::repository::assert_current;
 
 const RESET: &str = "ptx-samples/forum_result_read_then_reset";
 const SMALL: (u16, u16) = (80, 24);
