@@ -10,6 +10,7 @@ mod execute;
 mod fingerprint;
 mod launches;
 mod merge;
+pub mod report;
 mod results;
 pub mod row;
 mod selection;

@@ -1,6 +1,9 @@
 //! What is wrong with a kernel, as plain data that text, JSON and the debugger all render.
 
+use std::fmt;
+
 use clap::ValueEnum;
+use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
 use super::faults::{Assertion, BadFree, Misaccess};
@@ -133,6 +136,27 @@ pub struct Site {
 pub struct Scalar {
     pub ty: Type,
     pub bits: u64,
+}
+
+/// Floats read back to the same bits. Untyped and packed values are hexadecimal unless small.
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { ty, bits } = *self;
+        let unused = 64 - ty.bits().min(64);
+        let unsigned = bits << unused >> unused;
+        match ty {
+            Type::F16 => write!(f, "{:?}", f16::from_bits(bits as u16).to_f32()),
+            Type::Bf16 => write!(f, "{:?}", bf16::from_bits(bits as u16).to_f32()),
+            Type::F32 | Type::Tf32 => write!(f, "{:?}", f32::from_bits(bits as u32)),
+            Type::F64 => write!(f, "{:?}", f64::from_bits(bits)),
+            Type::S8 | Type::S16 | Type::S32 | Type::S64 => {
+                write!(f, "{}", (bits << unused) as i64 >> unused)
+            }
+            Type::U8 | Type::U16 | Type::U32 | Type::U64 => write!(f, "{unsigned}"),
+            _ if unsigned < 0x1_0000 && !ty.is_float() => write!(f, "{unsigned}"),
+            _ => write!(f, "{unsigned:#x}"),
+        }
+    }
 }
 
 impl Kind {

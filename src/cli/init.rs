@@ -10,8 +10,9 @@ use super::terminal;
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::guess;
 use crate::input::cuda;
-use crate::launch::{Plan, Setup, guess};
+use crate::launch::{Plan, Setup};
 use crate::report::text;
 use crate::runner::Verdict;
 

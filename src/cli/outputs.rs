@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::terminal;
+use crate::batch::report::{json, junit, sarif, table};
 use crate::batch::{Baseline, Results};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::report::batch::{json, junit, sarif, table};
 use crate::report::text;
 use crate::report::wording::phrases;
 use crate::runner::Verdict;

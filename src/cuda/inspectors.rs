@@ -9,8 +9,8 @@ use super::gpu::{Inspector, Snapshot};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::program::names;
-use crate::report::Sources;
 use crate::runner::{self, bundle};
+use crate::sources::Sources;
 
 /// Writes each launch as a bundle, before it runs.
 pub struct Bundler {

@@ -26,8 +26,8 @@ pub use self::survey::{Config, SEEDS, Survey, Trial};
 pub use self::targets::{Request, Target, Targets};
 use crate::diff::{self, Cause, Comparison, Side, Sides};
 use crate::error::Result;
-use crate::report::Sources;
 use crate::runner::Options;
+use crate::sources::Sources;
 
 pub struct Explanation {
     pub survey: Survey,

@@ -83,7 +83,7 @@ impl Capture<'_> {
     fn argument(&mut self, index: usize, parameter: &Parameter) -> Argument {
         let bytes = &self.launch.parameters[parameter.offset as usize..][..parameter.size as usize];
         if let Some((id, _)) = self.target(bytes)
-            && let Some(ty) = super::guess::pointee(&self.launch.kernel.signature.name, index)
+            && let Some(ty) = super::mangled::pointee(&self.launch.kernel.signature.name, index)
         {
             self.types.entry(id).or_insert(ty);
         }

@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::Guesses;
 use super::Plan;
-use super::guess::Guesses;
 use super::npy::Array;
 use crate::error::{Error, Result};
 

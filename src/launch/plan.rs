@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::guess::Guesses;
+use super::Guesses;
 use super::origin::Origin;
 use super::{ElementType, ExpectPlan, Number, PointerPlan, TexturePlan};
 use crate::error::{Error, Result};
@@ -39,7 +39,7 @@ pub struct Plan {
     pub expect: IndexMap<String, ExpectPlan>,
     #[serde(default, rename = "launch")]
     pub launches: Vec<LaunchPlan>,
-    /// What [`super::guess::complete`] added.
+    /// What [`crate::guess::complete`] added.
     #[serde(skip)]
     pub guesses: Guesses,
     #[serde(skip)]

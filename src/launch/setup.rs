@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Guesses;
 use super::arguments::{Names, describe_signature};
 use super::fill::Filling;
-use super::guess::Guesses;
 use super::npy::Array;
 use super::symbols::find_symbol;
 use super::{BufferPlan, ElementType, Expectation, LaunchPlan, Plan};
@@ -34,7 +34,7 @@ pub struct Setup {
 
 /// A program on a device, for setting up many plans without loading or decoding it again.
 #[derive(Clone)]
-pub(super) struct Loaded<'a> {
+pub struct Loaded<'a> {
     program: &'a Program,
     device: Device,
     image: Arc<Image>,

@@ -10,7 +10,7 @@ use super::wording::{self, phrases};
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::error::Error;
 use crate::geometry::Dim3;
-use crate::launch::guess::Guess;
+use crate::launch::Guess;
 use crate::launch::npy::Array;
 use crate::machine::Status;
 use crate::ptx::Space;

@@ -1,8 +1,6 @@
 //! Findings, errors and results as text for people and as JSON for programs.
 
-pub mod batch;
 pub mod diff;
-pub mod escape;
 pub mod explanation;
 pub mod exploration;
 pub mod inspect;
@@ -11,8 +9,8 @@ pub mod print_order;
 pub mod profile;
 pub mod program;
 mod quote;
-mod sources;
 pub mod text;
 pub mod wording;
 
-pub use sources::{SourceFile, Sources};
+pub(crate) use crate::escape;
+pub use crate::sources::{SourceFile, Sources};

@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::escape;
 use super::quote::own_frames;
-use super::sources::Sources;
 use super::wording::phrases;
 use crate::program::{Kernel, Pc, names};
 use crate::schedule::timed::{self, Counts, LaunchProfile, Stall};
+use crate::sources::Sources;
 
 const MOST_ROWS: usize = 20;
 const HEADINGS: [&str; 8] =

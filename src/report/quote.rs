@@ -7,8 +7,8 @@ use std::rc::Rc;
 use annotate_snippets::{Annotation, Snippet};
 
 use super::escape;
-use super::sources::{SourceFile, Sources};
 use crate::program::{Frame, Place};
+use crate::sources::{SourceFile, Sources};
 
 pub enum Quote {
     Source { file: Rc<SourceFile>, marked: Range<usize> },

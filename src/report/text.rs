@@ -4,16 +4,16 @@ use annotate_snippets::{AnnotationKind, Group, Level, Message, Renderer, Snippet
 
 use super::escape;
 use super::quote::{Quote, own_frames};
-use super::sources::Sources;
 use super::wording::{self, phrases};
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::check::host::HostCall;
 use crate::error::Error;
-use crate::launch::guess::Guesses;
+use crate::launch::Guesses;
 use crate::launch::npy::Array;
 use crate::machine::Status;
 use crate::program::{Frame, names};
 use crate::runner::{self, Job, Outcome};
+use crate::sources::Sources;
 
 /// Prose is wrapped so that it ends near column 100 behind its gutter.
 const PROSE_WIDTH: usize = 88;

@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 use crate::input::bundle::{self, Code, Module, SourceText};
 use crate::launch::{PackedPlan, Plan};
 use crate::program::{Frame, Program};
-use crate::report::Sources;
 use crate::schedule::Schedule;
+use crate::sources::Sources;
 
 #[derive(Serialize)]
 struct Document {

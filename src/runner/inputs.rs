@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::units::{self, Linked};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
+use crate::guess;
 use crate::input::cuda;
-use crate::launch::{Overrides, Plan, guess};
+use crate::launch::{Overrides, Plan};
 use crate::program::Program;
 use crate::{input, suggest};
 

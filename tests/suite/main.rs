@@ -1,5 +1,6 @@
 //! The tests that use the binary or the public API, in one crate so that they link once.
 
+mod architecture;
 mod asynchronous;
 mod cases;
 mod checks;

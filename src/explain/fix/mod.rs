@@ -21,8 +21,8 @@ use crate::check::finding::{Detail, Finding};
 use crate::check::race::{Cause, Distance, Flaw, Hazard, Race};
 use crate::diff::Side;
 use crate::launch::Setup;
-use crate::report::Sources;
 use crate::runner::Outcome;
+use crate::sources::Sources;
 
 /// How many of the nearest places are tried alone, and how many of those together.
 const MOST_PLACES: usize = 24;

@@ -10,7 +10,7 @@ use crate::check::finding::Finding;
 use crate::diff::Side;
 use crate::explain::race_of;
 use crate::program::{AccessKind, Action, Frame, Kernel, Pc};
-use crate::report::Sources;
+use crate::sources::Sources;
 
 /// Other languages spell their barriers otherwise, so their fixes are given in PTX.
 const CPP_EXTENSIONS: [&str; 9] = ["c", "cc", "cpp", "cu", "cuh", "cxx", "h", "hpp", "inl"];

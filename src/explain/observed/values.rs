@@ -7,7 +7,6 @@ use super::tokens::{self, Token, Words, tokens};
 use crate::check::finding::Scalar;
 use crate::launch::npy::Array;
 use crate::launch::{ElementType, Number};
-use crate::report::wording::phrases;
 
 /// Words that wrap a list in Python, or end a float in C.
 const WRAPPERS: [&str; 4] = ["array", "tensor", "f", "F"];
@@ -119,7 +118,7 @@ pub struct Mismatch {
 }
 
 fn shown(ty: ElementType, bits: u64) -> String {
-    phrases::value(Scalar { ty: ty.ptx_type(), bits })
+    Scalar { ty: ty.ptx_type(), bits }.to_string()
 }
 
 fn float_of(ty: ElementType, bits: u64) -> Option<f64> {

@@ -9,7 +9,7 @@ use crate::diff::{
     Pattern, Side, Sides, Thread,
 };
 use crate::geometry::Dim3;
-use crate::launch::guess::Guess;
+use crate::launch::Guess;
 use crate::ptx::Space;
 use crate::report::json::{self, FindingEntry};
 use crate::report::wording::phrases;

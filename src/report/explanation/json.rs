@@ -7,7 +7,7 @@ use crate::diff::Side;
 use crate::explain::fix::{Edge, Insertion, Repair, SCHEDULES};
 use crate::explain::observed::{Bearing, Judgement, Likeness};
 use crate::explain::{Explanation, Grade, Trial, Verdict, members};
-use crate::launch::guess::Guess;
+use crate::launch::Guess;
 use crate::report::json::{self, FindingEntry};
 use crate::schedule::Schedule;
 

@@ -1,11 +1,8 @@
 //! How every report names threads, elements, values and amounts.
 
-use half::{bf16, f16};
-
 use crate::check::finding::{Element, Finding, Scalar, Site};
 use crate::geometry::Dim3;
 use crate::lanes::LaneMask;
-use crate::ptx::Type;
 
 /// `thread 3`, or `thread (3,1) of block 2`: as much as tells the finding's sites apart.
 pub fn thread(finding: &Finding, site: &Site) -> String {
@@ -48,22 +45,8 @@ pub fn element_index(element: &Element) -> Option<i64> {
     (element.offset % size == 0).then_some(element.offset / size)
 }
 
-/// Floats read back to the same bits. Untyped and packed values are hexadecimal unless small.
-pub fn value(Scalar { ty, bits }: Scalar) -> String {
-    let unused = 64 - ty.bits().min(64);
-    let unsigned = bits << unused >> unused;
-    match ty {
-        Type::F16 => format!("{:?}", f16::from_bits(bits as u16).to_f32()),
-        Type::Bf16 => format!("{:?}", bf16::from_bits(bits as u16).to_f32()),
-        Type::F32 | Type::Tf32 => format!("{:?}", f32::from_bits(bits as u32)),
-        Type::F64 => format!("{:?}", f64::from_bits(bits)),
-        Type::S8 | Type::S16 | Type::S32 | Type::S64 => {
-            ((bits << unused) as i64 >> unused).to_string()
-        }
-        Type::U8 | Type::U16 | Type::U32 | Type::U64 => unsigned.to_string(),
-        _ if unsigned < 0x1_0000 && !ty.is_float() => unsigned.to_string(),
-        _ => format!("{unsigned:#x}"),
-    }
+pub fn value(scalar: Scalar) -> String {
+    scalar.to_string()
 }
 
 /// `lane 3` or `lanes 0-15, 20`.

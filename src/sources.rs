@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::escape;
+use crate::escape;
 use crate::files;
 use crate::input::bundle;
 

@@ -9,8 +9,8 @@ use super::draft::{Choice, Problem};
 use super::roles::Role;
 use super::trial::{self, Trial};
 use crate::error::Result;
+use crate::launch::Loaded;
 use crate::launch::Plan;
-use crate::launch::setup::Loaded;
 use crate::machine::Status;
 
 /// The cost of the whole search, in runs that reach their limit.

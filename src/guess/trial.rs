@@ -6,7 +6,7 @@ use super::draft::{Choice, Draft, Problem, Room};
 use crate::check::finding::{Finding, Kind, Severity};
 use crate::check::{self, Checkers};
 use crate::error::Result;
-use crate::launch::setup::Loaded;
+use crate::launch::Loaded;
 use crate::launch::{Plan, Setup};
 use crate::machine::event::{Actor, BadAccess, Fault, Object, Within};
 use crate::machine::{Observer, Status};

@@ -42,7 +42,7 @@ fn details(row: &Row) -> String {
     let mut text: String = reports.flat_map(|report| [report, "\n"]).collect();
     text.extend(row.notes.iter().map(|note| format!("note: {note}\n")));
     text.extend(row.bundle.iter().map(|path| format!("note: wrote the bundle `{path}`\n")));
-    super::escape::visible(&text).into_owned()
+    crate::escape::visible(&text).into_owned()
 }
 
 /// The items of a JSON array, one to a line.

@@ -5,7 +5,8 @@ use super::steps::{Input, Source};
 use crate::error::{Error, Result};
 use crate::input::{ArgumentType, Hints};
 use crate::launch::ElementType;
-use crate::program::{Parameter, Signature, names};
+use crate::launch::mangled::{cpp_element, cpp_types};
+use crate::program::{Parameter, Signature};
 use crate::ptx::Type;
 
 const TENSOR_MAP_BYTES: u32 = 128;
@@ -231,70 +232,5 @@ fn element_type(ty: Type) -> ElementType {
         (_, 2) => ElementType::I16,
         (_, 4) => ElementType::I32,
         _ => ElementType::I64,
-    }
-}
-
-/// What parameter `index` points to, where the kernel's mangled name tells.
-pub(in crate::launch) fn pointee(symbol: &str, index: usize) -> Option<ElementType> {
-    cpp_types(symbol)
-        .get(index)
-        .filter(|ty| ty.matches('*').count() == 1)
-        .and_then(|ty| cpp_element(ty))
-}
-
-/// The parameters' types, where the name is mangled.
-fn cpp_types(symbol: &str) -> Vec<String> {
-    let (demangled, mut depth) = (names::demangle(symbol), 0);
-    let Some(list) = demangled.strip_suffix(')') else { return Vec::new() };
-    let mut types = Vec::new();
-    let mut end = list.len();
-    for (at, letter) in list.char_indices().rev() {
-        depth += i32::from(matches!(letter, ')' | '>')) - i32::from(matches!(letter, '(' | '<'));
-        if letter == ',' && depth == 0 || depth < 0 {
-            types.insert(0, list[at + 1..end].trim().to_owned());
-            end = at;
-        }
-        if depth < 0 {
-            break;
-        }
-    }
-    types
-}
-
-fn cpp_element(ty: &str) -> Option<ElementType> {
-    use ElementType::*;
-    let words =
-        ty.split([' ', '*']).filter(|w| !matches!(*w, "" | "const" | "volatile" | "restrict"));
-    let name = words.collect::<Vec<_>>().join(" ");
-    Some(match name.as_str() {
-        "__nv_bfloat16" | "__nv_bfloat162" => Bf16,
-        _ => match name.trim_end_matches(['2', '3', '4']) {
-            "float" => F32,
-            "double" => F64,
-            "__half" => F16,
-            "char" | "signed char" => I8,
-            "unsigned char" | "uchar" => U8,
-            "short" => I16,
-            "unsigned short" | "ushort" => U16,
-            "int" => I32,
-            "unsigned int" | "uint" => U32,
-            "long" | "long long" => I64,
-            "unsigned long" | "unsigned long long" => U64,
-            _ => return None,
-        },
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_mangled_name_gives_its_types() {
-        let types = cpp_types("_Z1kILi3EEvPK6float41PIijEm");
-        assert_eq!(types, ["float4 const*", "P<int, unsigned int>", "unsigned long"]);
-        let elements = types.iter().map(|ty| cpp_element(ty));
-        assert!(elements.eq([Some(ElementType::F32), None, Some(ElementType::U64)]));
-        assert!(cpp_types("plain").is_empty());
     }
 }

@@ -1,8 +1,8 @@
 //! The values and buffers of the arguments that were left out.
 
 use super::Builder;
-use crate::launch::guess::roles::{Contents, Data, Role, Slot};
-use crate::launch::guess::{LEFT_OUT, Subject, given_argument};
+use crate::guess::roles::{Contents, Data, Role, Slot};
+use crate::guess::{LEFT_OUT, Subject, given_argument};
 use crate::launch::{
     Argument, BufferPlan, ElementType, Fill, Number, Plan, PointerPlan, TexturePlan,
 };

@@ -16,19 +16,14 @@ mod steps;
 mod trial;
 mod values;
 
-pub(super) use self::roles::pointee;
-use std::fmt;
 use std::path::Path;
-
-use serde::{Deserialize, Serialize};
 
 use self::draft::Problem;
 pub use self::file::launch_file;
-use super::setup::Loaded;
-use super::{Argument, LaunchPlan, Plan};
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::input::Hints;
+use crate::launch::{Argument, Extent, Guess, Guesses, LaunchPlan, Loaded, Plan, Subject};
 use crate::program::{Program, Signature};
 
 /// The argument that asks for a guess.
@@ -41,39 +36,6 @@ pub struct Context<'a> {
     pub hints: Option<&'a Hints>,
     /// The `.cu` that was compiled, which names the parameters.
     pub source: Option<&'a Path>,
-}
-
-/// The parts of a plan that the user did not give.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Guesses {
-    pub list: Vec<Guess>,
-    /// What was still wrong with the best trial run.
-    pub doubts: Vec<String>,
-    /// For a run that has no limit of its own, where no trial run came to an end.
-    pub step_limit: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Guess {
-    /// From 0.
-    pub launch: usize,
-    #[serde(flatten)]
-    pub subject: Subject,
-    pub value: String,
-    pub reason: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "what", content = "name", rename_all = "lowercase")]
-pub enum Subject {
-    Block,
-    Grid,
-    Cluster,
-    Shared,
-    Cooperative,
-    /// A parameter, or a field of one.
-    Argument(String),
-    Buffer(String),
 }
 
 /// Leaves a plan that says everything as it is. Otherwise `plan.guesses` lists what was added.
@@ -98,7 +60,7 @@ pub fn complete(program: &Program, plan: &mut Plan, context: Context) -> Result<
 }
 
 fn lacks_more_than_grid(launch: &LaunchPlan, signature: &Signature, context: Context) -> bool {
-    launch.block.or(signature.required_block.map(super::Extent)).is_none()
+    launch.block.or(signature.required_block.map(Extent)).is_none()
         || launch.shared.is_none() && context.hints.is_some_and(|hints| hints.shared_bytes > 0)
         || (0..signature.parameters.len()).any(|index| given_argument(launch, index).is_none())
 }
@@ -112,24 +74,5 @@ fn given_argument(launch: &LaunchPlan, index: usize) -> Option<&Argument> {
 impl Argument {
     fn is_left_out(&self) -> bool {
         matches!(self, Self::Name { name, offset: 0 } if name == LEFT_OUT)
-    }
-}
-
-impl Guesses {
-    pub fn is_empty(&self) -> bool {
-        self.list.is_empty()
-    }
-}
-
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Block => "block",
-            Self::Grid => "grid",
-            Self::Cluster => "cluster",
-            Self::Shared => "shared",
-            Self::Cooperative => "cooperative",
-            Self::Argument(name) | Self::Buffer(name) => name,
-        })
     }
 }
