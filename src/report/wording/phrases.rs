@@ -95,6 +95,7 @@ pub fn list(items: &[String]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ptx::Type;
 
     #[test]
     fn positions_keep_the_coordinates_that_any_peer_uses() {
