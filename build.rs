@@ -11,6 +11,8 @@ const LIBRARIES: [(&str, bool); 3] =
 
 fn main() {
     println!("cargo::rerun-if-changed={SHIM}");
+    // `include_dir!` does not notice a new file by itself.
+    println!("cargo::rerun-if-changed=ptx-samples");
     println!("cargo::rustc-check-cfg=cfg(stand_ins)");
     let is_supported = variable("CARGO_CFG_TARGET_OS") == "linux"
         && matches!(&*variable("CARGO_CFG_TARGET_ARCH"), "x86_64" | "aarch64");

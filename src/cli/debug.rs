@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::flags::{CheckFlags, LaunchFlags, MachineFlags};
+use super::flags::{INPUT_HELP, LaunchFlags, RunFlags, input};
 use super::post::{self, Post};
 use super::program;
 use super::progress::was_interrupted;
@@ -22,7 +22,7 @@ use crate::error::{Error, Excerpt, Result};
 use crate::files;
 use crate::launch::Setup;
 use crate::program::names;
-use crate::report::{Sources, escape, text};
+use crate::report::{escape, text};
 use crate::runner::{Options, Verdict};
 use crate::schedule::Schedule;
 
@@ -30,11 +30,10 @@ use crate::schedule::Schedule;
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("schedule", |flag| flag.default_value("timed")))]
 pub struct Debug {
-    /// PTX files to link, a launch file, or a folder that holds both
-    #[arg(value_name = "INPUT", required_unless_present_any = ["launch", "program"])]
+    #[arg(value_name = "INPUT", help = INPUT_HELP, required_unless_present_any = ["launch", "program"], value_parser = input())]
     inputs: Vec<PathBuf>,
-    /// A whole program, which runs up to its first finding, to --at-launch or to --kernel
-    #[arg(value_name = "PROGRAM", last = true, conflicts_with_all = ["inputs", "launch", "against"])]
+    /// A whole program, which runs up to its first finding, or to --at-launch or --kernel
+    #[arg(value_name = "PROGRAM", last = true, conflicts_with_all = NOT_FOR_A_PROGRAM)]
     program: Vec<OsString>,
     /// Open this launch of the program, counted from 1; with --kernel, among that kernel's
     #[arg(long, value_name = "N", requires = "program")]
@@ -42,29 +41,47 @@ pub struct Debug {
     /// Run this file's commands and print the answers, with no screen; - is standard input
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
-    /// Step through the -G build beside this one [default: the one beside INPUT, or built from it]
-    #[arg(long, value_name = "DEBUG", conflicts_with = "script", num_args = 0..=1)]
+    /// Show this -G build side by side [default: the one beside INPUT, or built from it]
+    #[arg(long, value_name = "DEBUG", value_parser = input(), conflicts_with = "script", num_args = 0..=1)]
     against: Option<Vec<PathBuf>>,
-    /// Look here for source files that have moved since the build
-    #[arg(long = "source-dir", value_name = "DIR")]
-    source_dirs: Vec<PathBuf>,
     #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    checks: CheckFlags,
+    run: RunFlags,
 }
+
+/// A program is built already, and makes its own launches.
+const NOT_FOR_A_PROGRAM: [&str; 13] = [
+    "inputs",
+    "against",
+    "launch",
+    "grid",
+    "block",
+    "cluster",
+    "shared",
+    "cooperative",
+    "fmad",
+    "args",
+    "buffers",
+    "globals",
+    "CudaFlags",
+];
 
 const EXAMPLES: &str = "\
 Examples:
-  ptxray debug ptx-samples/forum_result_read_then_reset
-  ptxray debug release.ptx --against debug.ptx
-  ptxray debug kernel.ptx --launch launch.toml --script commands.txt
+  # On the screen, ? lists the keys and q quits
+  ptxray debug sample:forum_result_read_then_reset
+  ptxray debug sample:max_reduce_hoisted --against
+
+  # Runs to the race with no screen, and exits 1
+  echo continue | ptxray debug sample:max_reduce_hoisted --script -
+
+  # The third launch of a whole program
   ptxray debug --at-launch 3 -- ./app";
 
 impl Debug {
     pub fn execute(&self) -> Result<Verdict> {
+        self.run.machine.host.start_workers()?;
         if let Some(debug) = &self.against {
             return self.compare(debug);
         }
@@ -82,7 +99,7 @@ impl Debug {
         let is_chosen = self.at_launch.is_some() || self.launch.kernel.is_some();
         let keeper =
             Arc::new(Keeper::new(if is_chosen { Wanted::First } else { Wanted::FirstFaulty }));
-        let options = self.machine.options(self.checks.options()?);
+        let options = self.run.options()?;
         let selection = Selection {
             kernels: self.launch.kernel.iter().map(|name| name.parse()).collect::<Result<_>>()?,
             skip: self.at_launch.map_or(0, |number| number.get() - 1),
@@ -97,12 +114,12 @@ impl Debug {
             },
             ..options.clone()
         };
-        let usual = program::options(self.machine.arch, on_the_way);
+        let usual = program::options(self.run.machine.arch, on_the_way);
         let hunt = gpu::Options { selection, inspector: Some(keeper.clone()), ..usual };
         let finished = program::run(program::command(&self.program), hunt)?;
-        let sources = Sources::new(self.source_dirs.clone());
+        let sources = self.run.sources.open();
         let Some(snapshot) = keeper.take().pop() else {
-            terminal::report(&finished.text(&self.machine, &sources));
+            terminal::report(&finished.text(&self.run.machine, &sources));
             return Err(match is_chosen {
                 true => Error::new("the program made no such launch"),
                 false => Error::new("no kernel has a finding of its own to open the debugger at")
@@ -122,26 +139,26 @@ impl Debug {
     }
 
     fn launch(&self) -> Result<LaunchFlags> {
-        post::settle(Post::build(&self.inputs, &self.launch, self.machine.arch)?, &self.launch)
+        post::settle(Post::build(&self.inputs, &self.launch, self.run.machine.arch)?, &self.launch)
     }
 
     fn compare(&self, debug: &[PathBuf]) -> Result<Verdict> {
-        let options = self.machine.options(self.checks.options()?);
+        let options = self.run.options()?;
         let builds =
-            self.launch()?.load_builds(&[&self.inputs, debug].concat(), self.machine.arch)?;
-        terminal::report(&crate::report::text::preamble(&builds.job));
-        let setups = builds.setups(self.machine.arch, Setup::for_debugging)?;
-        let sources = Sides::from_fn(|_| Sources::new(self.source_dirs.clone()));
+            self.launch()?.load_builds(&[&self.inputs, debug].concat(), self.run.machine.arch)?;
+        terminal::report(&text::preamble(&builds.job));
+        let setups = builds.setups(self.run.machine.arch, Setup::for_debugging)?;
+        let sources = Sides::from_fn(|_| self.run.sources.open());
         let tandem = crate::tui::against::run(Tandem::new(setups, &options, sources)?)?;
         Ok(if tandem.comparison().outputs.differ() { Verdict::Faulty } else { Verdict::Clean })
     }
 
     fn session(&self) -> Result<Session> {
-        let options = self.machine.options(self.checks.options()?);
-        let job = self.launch()?.load(&self.inputs, self.machine.arch)?;
+        let options = self.run.options()?;
+        let job = self.launch()?.load(&self.inputs, self.run.machine.arch)?;
         terminal::report(&text::preamble(&job));
-        let setup = Setup::for_debugging(&job.program, &job.plan, self.machine.arch)?;
-        Session::new(setup, &options, Sources::new(self.source_dirs.clone()))
+        let setup = Setup::for_debugging(&job.program, &job.plan, self.run.machine.arch)?;
+        Session::new(setup, &options, self.run.sources.open())
     }
 }
 

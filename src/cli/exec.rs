@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::flags::{CheckFlags, Format, MachineFlags, ReportFlags, SuppressionFlags, seconds};
+use super::flags::{FormatFlags, RunFlags, SuppressionFlags, seconds};
 use super::program::{self, Finished};
 use super::terminal;
 use crate::cuda::gpu::{self, KernelFilter, Selection};
@@ -25,24 +25,24 @@ use crate::runner::Verdict;
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("arch", |flag| flag.help("The GPU generation to model [default: sm_90]")))]
-#[command(mut_arg("max_steps", |flag| flag.help("Stop at a launch that takes this many warp instructions")))]
-#[command(mut_arg("format", |flag| flag.help("What goes to standard error or --log-file")))]
+#[command(mut_arg("max_steps", |flag| flag.help("Stop at a launch that takes this many warp instructions, and exit 2")))]
+#[command(mut_arg("format", |flag| flag.help("The form of the report on standard error or in --log-file")))]
 pub struct Exec {
-    /// The program and its arguments. Build it with `nvcc -cudart shared -lineinfo -g`
+    /// The program and its arguments. Build it with nvcc -cudart shared -lineinfo -g
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     program: Vec<OsString>,
     #[command(flatten)]
     launches: LaunchChoice,
     #[command(flatten)]
-    machine: MachineFlags,
+    limits: Limits,
     #[command(flatten)]
-    checks: CheckFlags,
+    run: RunFlags,
     #[command(flatten)]
     suppression: SuppressionFlags,
     #[command(flatten)]
-    output: ReportFlags,
+    output: FormatFlags,
     /// Write the report here as JSON, and not to standard error
-    #[arg(long, value_name = "FILE.json")]
+    #[arg(long, visible_alias = "json", value_name = "FILE.json")]
     report: Option<PathBuf>,
     /// Write the report here, and not to standard error; %p is the process, %q{NAME} a variable
     #[arg(long, value_name = "FILE", value_parser = expanded)]
@@ -50,19 +50,19 @@ pub struct Exec {
     /// The exit status where there are errors or warnings; 0 keeps the program's own
     #[arg(long, value_name = "N", default_value_t = 1)]
     error_exitcode: u8,
-    /// Write each launch that is chosen as a bundle for `replay`
+    /// Write a bundle here for each chosen launch, which run, debug and replay take
     #[arg(long, value_name = "DIR")]
     capture: Option<PathBuf>,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Launches (those that are not chosen run unchecked)")]
+#[command(next_help_heading = "Launches to check (the rest run unchecked)")]
 struct LaunchChoice {
     /// Choose only these kernels: NAME, kns=PART or regex=PATTERN
-    #[arg(long, value_name = "FILTER")]
+    #[arg(long, visible_alias = "kernel", value_name = "FILTER")]
     kernel_name: Vec<KernelFilter>,
     /// Do not choose these kernels
-    #[arg(long, value_name = "FILTER")]
+    #[arg(long, visible_alias = "skip-kernel", value_name = "FILTER")]
     kernel_name_exclude: Vec<KernelFilter>,
     /// Pass over this many of their launches first
     #[arg(long, short = 's', value_name = "N", default_value_t = 0)]
@@ -73,35 +73,41 @@ struct LaunchChoice {
     /// Choose at most this many launches of each kernel
     #[arg(long, value_name = "N")]
     checks_per_kernel: Option<u64>,
-    /// Choose no launch after this long
+    /// Choose no launch after this many seconds
     #[arg(long, value_name = "N", value_parser = seconds)]
     check_seconds: Option<Duration>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+struct Limits {
     /// Stop the program after this many launches
     #[arg(long, value_name = "N")]
     max_launches: Option<u64>,
-    /// Stop the program after this long, and exit 2
+    /// Stop the program after this many seconds, and exit 2
     #[arg(long, value_name = "N", value_parser = seconds)]
     max_seconds: Option<Duration>,
-    /// How long a kernel may wait for a host thread before that is a deadlock [default: 10]
+    /// Seconds that a kernel may wait for a host thread before that is a deadlock [default: 10]
     #[arg(long, value_name = "N", value_parser = seconds)]
     wait_seconds: Option<Duration>,
 }
 
 const EXAMPLES: &str = "\
 Examples:
+  nvcc -cudart shared -arch=compute_80 -lineinfo -g app.cu -o app
   ptxray exec -- ./app --size 1024
-  ptxray exec --report report.json --checks-per-kernel 3 -- ./tests
+  ptxray exec --report report.json --checks-per-kernel 3 -- ./app
   ptxray exec --kernel-name kns=reduce --launch-count 1 --capture bundles -- ./app
 
 Exit status:
-  1 where an error or warning was found, 2 where the program could not be run, else its own";
+  1 if an error or warning was found, 2 if the program could not be run, else its own";
 
 impl Exec {
     /// Gives the exit status.
     pub fn execute(&self) -> Result<u8> {
-        let (options, bundler, finished) = self.run().or_else(|error| {
-            self.write_json(&RunReport::refused(&error))?;
-            Err(error)
+        let (options, bundler, finished) = self.serve().inspect_err(|error| {
+            // The first error says more than a failure to write it would.
+            let _ = self.write_json(&RunReport::refused(error));
         })?;
         let Finished { record, exit } = &finished;
         // One output that cannot be written does not keep the user from the others.
@@ -125,18 +131,18 @@ impl Exec {
         })
     }
 
-    fn run(&self) -> Result<(crate::runner::Options, Option<Arc<Bundler>>, Finished)> {
-        self.machine.host.start_workers()?;
-        let run = self.machine.options(self.checks.options()?);
+    fn serve(&self) -> Result<(crate::runner::Options, Option<Arc<Bundler>>, Finished)> {
+        self.run.machine.host.start_workers()?;
+        let run = self.run.options()?;
         let bundler = (self.capture.clone()).map(|folder| {
-            Arc::new(Bundler::new(folder, self.output.source_dirs.clone(), run.clone()))
+            Arc::new(Bundler::new(folder, self.run.sources.folders.clone(), run.clone()))
         });
-        let usual = program::options(self.machine.arch, run.clone());
+        let usual = program::options(self.run.machine.arch, run.clone());
         let options = gpu::Options {
             selection: self.launches.selection(),
-            max_launches: self.launches.max_launches,
-            max_time: self.launches.max_seconds,
-            patience: self.launches.wait_seconds.unwrap_or(usual.patience),
+            max_launches: self.limits.max_launches,
+            max_time: self.limits.max_seconds,
+            patience: self.limits.wait_seconds.unwrap_or(usual.patience),
             inspector: bundler.clone().map(|bundler| bundler as _),
             ..usual
         };
@@ -150,9 +156,10 @@ impl Exec {
 
     fn log(&self, finished: &Finished) -> Result<()> {
         let Finished { record, exit } = finished;
-        let report = match self.output.format {
-            Format::Text => finished.text(&self.machine, &self.output.sources()),
-            Format::Json => terminal::json(&ProgramReport::new(record, *exit, None))?,
+        let report = if self.output.is_json() {
+            terminal::json(&ProgramReport::new(record, *exit, None))?
+        } else {
+            finished.text(&self.run.machine, &self.run.sources.open())
         };
         if self.log_file.is_none() && self.report.is_none() {
             terminal::report(&report);
@@ -177,14 +184,8 @@ impl LaunchChoice {
     }
 }
 
-/// A device such as `/dev/stdout` is written to, and not replaced.
 fn write(path: &Path, text: &str) -> Result<()> {
-    if !path.starts_with("/dev") {
-        return files::write_atomically(path, |file| file.write_all(text.as_bytes()));
-    }
-    let device = std::fs::OpenOptions::new().append(true).open(path);
-    (device.and_then(|mut device| device.write_all(text.as_bytes())))
-        .map_err(|cause| Error::new(format!("cannot write `{}`: {cause}", path.display())))
+    files::write_atomically(path, |file| file.write_all(text.as_bytes()))
 }
 
 /// With compute-sanitizer's macros replaced.

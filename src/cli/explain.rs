@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{Args, Command, ValueEnum};
 
-use super::flags::{HostFlags, LaunchFlags};
+use super::flags::{HostFlags, LaunchFlags, SourceFlags, input};
+use super::habits;
 use super::post::{self, Post};
 use super::program::Finished;
 use super::terminal;
@@ -16,37 +17,35 @@ use crate::error::Result;
 use crate::explain::observed::Observation;
 use crate::explain::{self, Explanation, Request, Targets};
 use crate::report::explanation::{self, ExplanationReport};
-use crate::report::json::RunReport;
 use crate::report::program::{self, ProgramReport};
 use crate::report::{Sources, text};
 use crate::runner::Verdict;
 
-/// Give one answer to a bug report: verdict, cause and a checked fix (exits 0 with any answer)
+/// Give one answer to a bug report: verdict, cause and a checked fix
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("device_debug", |flag| flag.hide(true)))]
 pub struct Explain {
-    /// A .cu, the optimised and the -G PTX, a launch file, or a folder that holds them
-    #[arg(value_name = "INPUT", required_unless_present = "launch")]
+    /// A .cu, the optimised and the -G PTX, a launch file, a folder, or sample:NAME
+    #[arg(value_name = "INPUT", required_unless_present = "launch", value_parser = input())]
     inputs: Vec<PathBuf>,
     /// The output that you saw: printf lines or a buffer's values as text, or a .npy file
     #[arg(long, value_name = "FILE")]
     observed: Option<PathBuf>,
-    /// How to write the answer
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-    /// Look here for source files that have moved since the build
-    #[arg(long = "source-dir", value_name = "DIR")]
-    source_dirs: Vec<PathBuf>,
+    #[command(flatten)]
+    launch: LaunchFlags,
     /// Your GPU's generation, on which the verdict rests [default: the module's .target]
-    #[arg(long, value_name = "sm_NN")]
+    #[arg(long, value_name = "sm_NN", help_heading = "Machine")]
     arch: Option<Arch>,
-    /// Stop each run after this many warp instructions [default: 100 million]
-    #[arg(long, value_name = "N")]
+    /// Stop each run after this many warp instructions [default: 100000000]
+    #[arg(long, value_name = "N", help_heading = "Machine")]
     max_steps: Option<u64>,
     #[command(flatten)]
     host: HostFlags,
     #[command(flatten)]
-    launch: LaunchFlags,
+    sources: SourceFlags,
+    /// How to write the answer
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -66,19 +65,25 @@ enum Answer {
 
 const EXAMPLES: &str = "\
 Examples:
-  ptxray explain ptx-samples/max_reduce_hoisted
-  ptxray explain post.cu --block 64 --observed output.txt --format markdown
-  ptxray explain release.ptx debug.ptx --launch launch.toml --format json";
+  ptxray explain sample:max_reduce_hoisted
+
+  # Can a correct GPU give the output that you saw?
+  echo 'values = 16 17 18 19' > output.txt
+  ptxray explain sample:max_reduce_hoisted --observed output.txt --format markdown
+
+  # Your own kernel
+  ptxray explain release.ptx debug.ptx --format json
+  ptxray explain kernel.cu --block 64
+
+Exit status:
+  0 with any answer, a bug included; 2 if the input could not be run";
 
 impl Explain {
     pub fn execute(&self) -> Result<Verdict> {
-        let sources = Sources::new(self.source_dirs.clone());
-        let answer = self.answer(&sources).or_else(|error| {
-            if self.format == Format::Json {
-                terminal::print_json(&RunReport::refused(&error))?;
-            }
-            Err(error)
-        })?;
+        let sources = self.sources.open();
+        let answer = self
+            .answer(&sources)
+            .or_else(|error| terminal::refuse(error, self.format == Format::Json))?;
         let answer = match answer {
             Answer::Kernel(explanation) => explanation,
             Answer::Program(finished) => return self.write_program(&finished, &sources),
@@ -145,7 +150,7 @@ impl Explain {
 /// The launch flags as the user gave them, less those that differ from run to run.
 fn launch_flags() -> Vec<String> {
     let all = Explain::augment_args(Command::new("explain"));
-    let Ok(given) = all.try_get_matches_from(super::arguments().skip(1)) else { return Vec::new() };
+    let Ok(given) = all.try_get_matches_from(&habits::arguments()[1..]) else { return Vec::new() };
     let mut words = Vec::new();
     for flag in LaunchFlags::augment_args(Command::new("launch")).get_arguments() {
         let (id, name) = (flag.get_id().as_str(), flag.get_long().unwrap_or_default());

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
 use super::terminal;
@@ -12,18 +13,35 @@ use crate::check;
 use crate::check::finding::{Finding, Kind};
 use crate::check::suppress::{self, Suppressions};
 use crate::error::{Error, Excerpt, Result};
-use crate::input::cuda;
+use crate::input::{cuda, samples};
 use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
 use crate::report::wording::phrases;
-use crate::report::{Sources, text};
+use crate::report::{Sources, escape, text};
 use crate::runner::{self, Job};
 use crate::schedule::{Schedule, timed};
+
+pub const INPUT_HELP: &str =
+    "PTX files to link, a .cu, a binary, a bundle, a launch file, a folder, or sample:NAME";
+
+const ARG_HELP: &str = "\
+The kernel's next argument. Give one for each parameter, or none to guess them all.
+
+  A number: 32, 0.5, i8:3
+  An uninitialised buffer: 'f32[32]', or named, 'x=f32[32]'
+  A filled one: 'x=f32[32]=0.5', 'x=u32[]=3,1,2'
+  Other fills: iota, random, random(MIN,MAX[,SEED])
+  A NumPy array: weights.npy, x=weights.npy
+  An address in a buffer: x, x+16
+  A struct: '[i32:3,x,f32:0.5]'
+  A guess: _
+
+A buffer with no name is called arg0, arg1 and so on, by its position.";
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Launch")]
 pub struct LaunchFlags {
     /// The launch file [default: NAME.toml or launch.toml beside NAME.ptx]
-    #[arg(long, value_name = "FILE.toml")]
+    #[arg(long, value_name = "FILE.toml", value_parser = input())]
     pub launch: Option<PathBuf>,
     /// The kernel, by its plain or mangled name [default: the only one]
     #[arg(long, value_name = "NAME")]
@@ -37,7 +55,7 @@ pub struct LaunchFlags {
     /// Blocks in a cluster
     #[arg(long, value_name = "X[,Y[,Z]]")]
     cluster: Option<Extent>,
-    /// Dynamic shared memory
+    /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES")]
     shared: Option<u32>,
     /// Launch cooperatively, so that the whole grid can synchronise
@@ -46,18 +64,13 @@ pub struct LaunchFlags {
     /// Fuse multiplications into the additions that use them, as ptxas does without -G
     #[arg(long)]
     pub fmad: bool,
-    /// The next argument: 32, 0.5, i8:3, 'f32[32]=iota', 'out=f32[32]', x.npy, 'out+16', or _ to guess it
-    ///
-    /// A buffer is [NAME=]TYPE[LEN][=FILL] or [NAME=]FILE.npy; with no name it is called arg0,
-    /// arg1 and so on, by its position. FILL is a number, a list such as 3,1,2, iota, random or
-    /// random(MIN,MAX[,SEED]); with none the buffer is uninitialised. A struct is its fields in
-    /// brackets: '[i32:3,out,f32:0.5]'.
-    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
+    /// The kernel's next argument: 32, 0.5, 'x=f32[32]=iota', x.npy, or _ to guess it
+    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true, long_help = ARG_HELP)]
     args: Vec<ShortArgument>,
-    /// Add a buffer, or replace one of the launch file's
+    /// Add a buffer, or replace one of the launch file's: 'x=f32[64]=0'
     #[arg(long = "buffer", value_name = "NAME=BUFFER")]
     buffers: Vec<NamedBuffer>,
-    /// Fill a __device__ or __constant__ variable
+    /// Fill a __device__ or __constant__ variable: 'taps=f32[]=1,2,1'
     #[arg(long = "global", value_name = "NAME=BUFFER")]
     globals: Vec<NamedBuffer>,
     #[command(flatten)]
@@ -84,6 +97,17 @@ pub struct CudaFlags {
     compiler: Option<PathBuf>,
 }
 
+/// For every subcommand that runs kernels as the user says, and reports on them.
+#[derive(Args)]
+pub struct RunFlags {
+    #[command(flatten)]
+    pub machine: MachineFlags,
+    #[command(flatten)]
+    checks: CheckFlags,
+    #[command(flatten)]
+    pub sources: SourceFlags,
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Machine")]
 pub struct MachineFlags {
@@ -93,14 +117,15 @@ pub struct MachineFlags {
     /// The order in which warps run
     #[arg(long, value_enum, default_value = "fast")]
     pub schedule: Schedule,
-    /// The seed of a schedule that makes random choices
+    /// The seed of the schedule's random choices
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Stop after this many warp instructions
     #[arg(long, value_name = "N")]
     max_steps: Option<u64>,
-    /// A hypothesis about old GPUs: lanes that part never meet again, and each part counts as its
-    /// whole warp at a barrier. Needs an --arch before sm_70
+    /// Model a supposed fault of GPUs before sm_70, in which lanes that part never meet again
+    ///
+    /// Each part then counts as its whole warp at a barrier. It needs an --arch before sm_70.
     #[arg(long)]
     reconvergence_fault: bool,
     #[command(flatten)]
@@ -108,6 +133,7 @@ pub struct MachineFlags {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Machine")]
 pub struct HostFlags {
     /// Host threads; results do not depend on it [default: one per core]
     #[arg(long, short, value_name = "N")]
@@ -116,14 +142,14 @@ pub struct HostFlags {
 
 #[derive(Args)]
 #[command(next_help_heading = "Checks")]
-pub struct CheckFlags {
+struct CheckFlags {
     /// Only run; look for no bugs
     #[arg(long, conflicts_with_all = ["check", "skip_check", "strict", "suppressions"])]
     no_check: bool,
-    /// Look only for these kinds of bug
+    /// Look only for these kinds of finding
     #[arg(long, value_enum, value_name = "KIND,...", value_delimiter = ',')]
     check: Vec<Kind>,
-    /// Do not look for these kinds of bug
+    /// Look for all but these kinds
     #[arg(
         long,
         value_enum,
@@ -151,19 +177,34 @@ pub struct SuppressionFlags {
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
-pub struct ReportFlags {
+pub struct FormatFlags {
     /// Text for people, or one JSON object on standard output
     #[arg(long, value_enum, default_value = "text")]
-    pub format: Format,
+    format: Format,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct SourceFlags {
     /// Look here for source files that have moved since the build
     #[arg(long = "source-dir", value_name = "DIR")]
-    pub source_dirs: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+enum Format {
     Text,
     Json,
+}
+
+/// A path, or `sample:NAME` in its place.
+pub fn input() -> impl TypedValueParser<Value = PathBuf> {
+    // clap shows only an error's own text.
+    let with_help = |error: Error| {
+        let parts = [&[error.to_string()], error.help()].concat();
+        escape::one_line(&parts.join("; "))
+    };
+    PathBufValueParser::new().try_map(move |path| samples::resolve(path).map_err(with_help))
 }
 
 pub fn seconds(text: &str) -> Result<Duration> {
@@ -226,20 +267,22 @@ impl CudaFlags {
     }
 }
 
-impl MachineFlags {
-    pub fn options(&self, checks: Option<check::Options>) -> runner::Options {
-        let Self { schedule, seed, max_steps, reconvergence_fault, .. } = *self;
-        runner::Options {
+impl RunFlags {
+    pub fn options(&self) -> Result<runner::Options> {
+        let MachineFlags { schedule, seed, max_steps, reconvergence_fault, .. } = self.machine;
+        Ok(runner::Options {
             schedule,
             seed,
             max_steps,
             reconvergence_fault,
             profile: false,
-            checks,
-            jobs: self.host.jobs,
-        }
+            checks: self.checks.options()?,
+            jobs: self.machine.host.jobs,
+        })
     }
+}
 
+impl MachineFlags {
     /// `sm_80, fast schedule`, with the seed where one was given.
     pub fn describe(&self, arch: Arch) -> String {
         let fault = if self.reconvergence_fault {
@@ -274,7 +317,7 @@ impl HostFlags {
 }
 
 impl CheckFlags {
-    pub fn options(&self) -> Result<Option<check::Options>> {
+    fn options(&self) -> Result<Option<check::Options>> {
         let is_skipped = |kind: &Kind| {
             self.skip_check.contains(kind) || !self.check.is_empty() && !self.check.contains(kind)
         };
@@ -313,8 +356,14 @@ impl SuppressionFlags {
     }
 }
 
-impl ReportFlags {
-    pub fn sources(&self) -> Sources {
-        Sources::new(self.source_dirs.clone())
+impl FormatFlags {
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+}
+
+impl SourceFlags {
+    pub fn open(&self) -> Sources {
+        Sources::new(self.folders.clone())
     }
 }

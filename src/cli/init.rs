@@ -5,41 +5,49 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::LaunchFlags;
+use super::flags::{LaunchFlags, input};
 use super::terminal;
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::guess;
-use crate::input::cuda;
+use crate::input::{cuda, samples};
 use crate::launch::{Plan, Setup};
 use crate::report::text;
 use crate::runner::Verdict;
 
 /// Write a commented launch file, with guesses for all that the flags leave out
 #[derive(Args)]
-#[command(after_help = "Example:\n  ptxray init kernel.cu --block 64")]
+#[command(after_help = EXAMPLES)]
 pub struct Init {
-    /// A .cu, or PTX files to link
-    #[arg(value_name = "INPUT", required = true)]
+    /// PTX files to link, a .cu, a binary, or sample:NAME
+    #[arg(value_name = "INPUT", required = true, value_parser = input())]
     inputs: Vec<PathBuf>,
-    /// The file to write, or - for standard output [default: NAME.toml beside the input]
+    /// The file to write, or - for standard output [default: NAME.toml beside the input; - for a sample]
     #[arg(long, short, value_name = "FILE.toml")]
     output: Option<PathBuf>,
     /// Replace the file if it exists
     #[arg(long)]
     force: bool,
     /// The GPU generation of the trial runs [default: the module's .target]
-    #[arg(long, value_name = "sm_NN")]
+    #[arg(long, value_name = "sm_NN", help_heading = "Machine")]
     arch: Option<Arch>,
     #[command(flatten)]
     launch: LaunchFlags,
 }
 
+const EXAMPLES: &str = "\
+Examples:
+  ptxray init sample:max_reduce_hoisted/nvcc13-G.ptx --kernel warp_max
+
+  # Writes kernel.toml, which run then finds
+  ptxray init kernel.ptx --block 64
+  ptxray run kernel.ptx";
+
 impl Init {
     pub fn execute(&self) -> Result<Verdict> {
         let output = self.destination();
-        if let Some(path) = output.as_ref().filter(|path| path.exists() && !self.force) {
+        if let Some(path) = output.as_ref().filter(|path| path.is_file() && !self.force) {
             return Err(Error::new(format!("`{}` exists already", path.display()))
                 .with_help("`--force` replaces it, and `--output` names another file"));
         }
@@ -67,8 +75,8 @@ impl Init {
     fn destination(&self) -> Option<PathBuf> {
         let input = &self.inputs[0];
         let beside = || match input.is_dir() {
+            _ if input == Path::new("-") || samples::spelling(input).is_some() => "-".into(),
             true => input.join("launch.toml"),
-            false if input == Path::new("-") => input.clone(),
             false => input.with_extension("toml"),
         };
         Some(self.output.clone().unwrap_or_else(beside)).filter(|path| path != Path::new("-"))

@@ -4,44 +4,51 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::{CudaFlags, Format, HostFlags};
+use super::flags::{CudaFlags, FormatFlags, HostFlags, INPUT_HELP, input};
 use super::terminal;
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::runner::{self, Verdict};
 use crate::{inspect, report};
 
-/// List kernels, their parameters, and the instructions that cannot run (then exit 2)
+/// List kernels, their parameters, and the instructions that cannot run
 #[derive(Args)]
-#[command(after_help = "Example:\n  ptxray inspect ptx-samples/max_reduce_hoisted/nvcc13-G.ptx")]
+#[command(after_help = EXAMPLES)]
 pub struct Inspect {
-    /// PTX files to link, a .cu, a launch file, or a folder that holds both
-    #[arg(value_name = "INPUT", required = true)]
+    #[arg(value_name = "INPUT", help = INPUT_HELP, required = true, value_parser = input())]
     inputs: Vec<PathBuf>,
     /// Of several builds of a kernel, show the one for this generation [default: the newest]
-    #[arg(long, value_name = "sm_NN")]
+    #[arg(long, value_name = "sm_NN", help_heading = "Machine")]
     arch: Option<Arch>,
-    /// Text for people, or one JSON object
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
     #[command(flatten)]
     host: HostFlags,
     #[command(flatten)]
     cuda: CudaFlags,
+    #[command(flatten)]
+    output: FormatFlags,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  ptxray inspect sample:max_reduce_hoisted/nvcc13-G.ptx
+
+Exit status:
+  0 if every instruction can run, else 2";
 
 impl Inspect {
     pub fn execute(&self) -> Result<Verdict> {
         self.host.start_threads()?;
-        let programs = runner::load_programs(&self.inputs, &self.cuda.settings(self.arch))?;
+        let programs = runner::load_programs(&self.inputs, &self.cuda.settings(self.arch))
+            .or_else(|error| terminal::refuse(error, self.output.is_json()))?;
         for note in programs.iter().flat_map(|linked| &linked.notes) {
             terminal::report(&report::text::note(note));
         }
         let kernels = inspect::kernels(&programs);
-        match self.format {
-            Format::Text => terminal::print(&report::inspect::text(&kernels))?,
-            Format::Json => terminal::print_json(&report::inspect::json(&kernels))?,
-        };
+        if self.output.is_json() {
+            terminal::print_json(&report::inspect::json(&kernels))?;
+        } else {
+            terminal::print(&report::inspect::text(&kernels))?;
+        }
         let all_run = kernels.iter().all(|kernel| kernel.unsupported.is_empty());
         Ok(if all_run { Verdict::Clean } else { Verdict::CouldNotRun })
     }

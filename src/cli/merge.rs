@@ -13,14 +13,20 @@ use crate::runner::Verdict;
 
 /// Join the JSON reports of replay's shards
 #[derive(Args)]
-#[command(after_help = "Example:\n  ptxray merge shard-*.json --junit all.xml --sarif all.sarif")]
+#[command(after_help = EXAMPLES)]
 pub struct Merge {
-    /// One for each shard, in any order
+    /// What replay --json wrote for each shard, in any order
     #[arg(value_name = "REPORT.json", required = true)]
     reports: Vec<PathBuf>,
     #[command(flatten)]
     output: OutputFlags,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  ptxray replay sample:forum_printf_order --shard 1/2 --json shard-1.json
+  ptxray replay sample:forum_printf_order --shard 2/2 --json shard-2.json
+  ptxray merge shard-*.json --junit all.xml --sarif all.sarif";
 
 impl Merge {
     pub fn execute(&self) -> Result<Verdict> {

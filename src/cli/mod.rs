@@ -1,13 +1,16 @@
 //! The command line: a file per subcommand, which only connects flags, the library and the terminal.
 
 mod command_line;
+mod completions;
 mod debug;
 mod diff;
 mod exec;
 mod explain;
 mod flags;
+mod habits;
 mod init;
 mod inspect;
+mod man;
 mod merge;
 mod outputs;
 mod post;
@@ -16,17 +19,18 @@ mod progress;
 mod recorded;
 mod replay;
 mod run;
+mod samples;
 mod terminal;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::error::Result;
 use crate::report::text;
 use crate::runner::Verdict;
 
-/// Runs CUDA kernels from their PTX with no GPU, and explains their races and memory faults.
+/// Run CUDA kernels and programs from their PTX with no GPU, and explain their races and memory faults
 #[derive(Parser)]
 #[command(name = "ptxray", version, after_help = AFTER_HELP)]
 struct CommandLine {
@@ -35,13 +39,16 @@ struct CommandLine {
 }
 
 const AFTER_HELP: &str = "\
-Example:
-  ptxray explain ptx-samples/max_reduce_hoisted
+Examples:
+  ptxray samples
+  ptxray explain sample:max_reduce_hoisted
+  ptxray explain kernel.cu
 
 Exit status:
   0  no error or warning was found
   1  at least one was
-  2  the input could not be run";
+  2  the input could not be run, or an output could not be written
+  The help of explain, exec, diff and inspect says how theirs differ.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -54,39 +61,42 @@ enum Command {
     Merge(merge::Merge),
     Inspect(inspect::Inspect),
     Init(Box<init::Init>),
-}
-
-/// Gives a compiler's `-std=` its second dash, up to the `--` that starts another program's words.
-fn arguments() -> impl Iterator<Item = OsString> {
-    let mut is_ours = true;
-    std::env::args_os().map(move |word| {
-        is_ours &= word != "--";
-        match word.to_str() {
-            Some(flag) if is_ours && flag.starts_with("-std=") => format!("-{flag}").into(),
-            _ => word,
-        }
-    })
+    Samples(samples::Samples),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 pub fn main() -> ExitCode {
-    let words = recorded::with_flags(&CommandLine::command(), arguments().collect());
-    let verdict = match CommandLine::parse_from(words).command {
+    let failure = Verdict::CouldNotRun as u8;
+    let status = execute().unwrap_or_else(|error| {
+        terminal::report(&text::error(&error));
+        failure
+    });
+    ExitCode::from(if terminal::has_lost_a_report() { failure } else { status })
+}
+
+/// Gives the exit status.
+fn execute() -> Result<u8> {
+    let words = recorded::with_flags(&CommandLine::command(), habits::arguments());
+    let command = match CommandLine::try_parse_from(words) {
+        Ok(line) => line.command,
+        // Help is an output like any other, whose loss clap would pass over.
+        Err(help) if !help.use_stderr() => return terminal::reader_after(help.print()).map(|_| 0),
+        Err(mistake) => habits::with_tip(mistake).exit(),
+    };
+    let verdict = match command {
         Command::Explain(command) => command.execute(),
         Command::Run(command) => command.execute(),
-        Command::Exec(command) => match command.execute() {
-            Ok(status) => return status.into(),
-            Err(error) => Err(error),
-        },
+        Command::Exec(command) => return command.execute(),
         Command::Debug(command) => command.execute(),
         Command::Diff(command) => command.execute(),
         Command::Replay(command) => command.execute(),
         Command::Merge(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Init(command) => command.execute(),
+        Command::Samples(command) => command.execute(),
+        Command::Completions(command) => command.execute(CommandLine::command()),
+        Command::Man(command) => command.execute(CommandLine::command()),
     };
-    let verdict = verdict.unwrap_or_else(|error| {
-        terminal::report(&text::error(&error));
-        Verdict::CouldNotRun
-    });
-    ExitCode::from(verdict as u8)
+    verdict.map(|verdict| verdict as u8)
 }

@@ -24,15 +24,15 @@ pub struct OutputFlags {
     #[arg(long, short)]
     quiet: bool,
     /// Also write the JSON report here
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, visible_alias = "report", value_name = "FILE.json")]
     json: Option<PathBuf>,
     /// Also write JUnit XML here
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE.xml")]
     junit: Option<PathBuf>,
     /// Also write SARIF 2.1.0 here
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE.sarif")]
     sarif: Option<PathBuf>,
-    /// Replace this baseline with all that is wrong now
+    /// Write all that is wrong now as a baseline, in place of what the file held
     #[arg(long, value_name = "FILE.json")]
     write_baseline: Option<PathBuf>,
 }

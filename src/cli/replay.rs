@@ -8,7 +8,7 @@ use clap::Args;
 use glob::Pattern;
 use indicatif::ProgressBar;
 
-use super::flags::{CheckFlags, CudaFlags, MachineFlags, seconds};
+use super::flags::{CudaFlags, RunFlags, input, seconds};
 use super::outputs::OutputFlags;
 use super::progress::{counting_bar, was_interrupted};
 use crate::allowance::Allowance;
@@ -23,11 +23,11 @@ use crate::runner::Verdict;
 #[command(mut_arg("max_steps", |flag| flag.help(MAX_STEPS_HELP)))]
 #[command(mut_arg("jobs", |flag| flag.help("Kernels that run at once [default: one per core]")))]
 pub struct Replay {
-    /// PTX, dumps, binaries, bundles, or folders of them
-    #[arg(value_name = "PATH", required = true)]
+    /// PTX, dumps, binaries, bundles, folders of them, or sample:NAME
+    #[arg(value_name = "PATH", required = true, value_parser = input())]
     paths: Vec<PathBuf>,
     /// The launch file for every module [default: NAME.toml or launch.toml beside NAME.ptx]
-    #[arg(long, value_name = "FILE.toml")]
+    #[arg(long, value_name = "FILE.toml", value_parser = input())]
     launch: Option<PathBuf>,
     /// Look here for KERNEL.toml before guessing a launch
     #[arg(long = "launch-dir", value_name = "DIR")]
@@ -38,16 +38,16 @@ pub struct Replay {
     /// Leave out the kernels whose name matches
     #[arg(long = "skip-kernel", value_name = "GLOB")]
     skipped_kernels: Vec<Pattern>,
-    /// Run part I, from 1, of N; `ptxray merge` joins the reports
+    /// Run part I, from 1, of N; ptxray merge joins the reports
     #[arg(long, value_name = "I/N", conflicts_with = "write_baseline")]
     shard: Option<Shard>,
-    /// Stop a kernel after this long
+    /// Stop a kernel after this many seconds
     #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
     max_seconds: Duration,
     /// Stop a kernel that needs more memory than this, such as 512M or 4G
     #[arg(long, value_name = "SIZE", default_value = "2G", value_parser = bytes)]
     max_memory: u64,
-    /// Fail only on what is not in this file
+    /// Fail only on what is not in this file, which --write-baseline makes
     #[arg(long, value_name = "FILE.json")]
     baseline: Option<PathBuf>,
     /// Fail on findings under a guessed launch too
@@ -56,26 +56,25 @@ pub struct Replay {
     /// Write a bundle here for each run that fails or cannot finish
     #[arg(long, value_name = "DIR")]
     bundles: Option<PathBuf>,
-    /// Look here for source files that have moved since the build
-    #[arg(long = "source-dir", value_name = "DIR")]
-    source_dirs: Vec<PathBuf>,
     #[command(flatten)]
-    output: OutputFlags,
-    #[command(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    checks: CheckFlags,
+    run: RunFlags,
     #[command(flatten)]
     cuda: CudaFlags,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 const MAX_STEPS_HELP: &str = "Stop a kernel after this many warp instructions [default: 100000000]";
 
 const EXAMPLES: &str = "\
 Examples:
-  ptxray replay ptx-samples
-  ptxray replay build --baseline known.json --junit report.xml --bundles failures
-  ptxray replay build --shard 2/8 --json shard-2.json";
+  ptxray samples --output samples
+  # Most of them have a bug, so this exits 1
+  ptxray replay samples --junit report.xml --bundles failures
+  ptxray replay samples --write-baseline known.json
+
+  # From now on, only a new finding fails
+  ptxray replay samples --baseline known.json";
 
 impl Replay {
     pub fn execute(&self) -> Result<Verdict> {
@@ -93,16 +92,16 @@ impl Replay {
     fn batch(&self) -> Result<Batch> {
         Ok(Batch {
             paths: self.paths.clone(),
-            cuda: self.cuda.settings(self.machine.arch),
+            cuda: self.cuda.settings(self.run.machine.arch),
             launch_file: self.launch.clone(),
             launch_folders: LaunchFolders::read(&self.launch_dirs)?,
             filter: Filter { wanted: self.kernels.clone(), skipped: self.skipped_kernels.clone() },
             shard: self.shard,
-            options: self.machine.options(self.checks.options()?),
+            options: self.run.options()?,
             allowance: Allowance { time: self.max_seconds, bytes: self.max_memory },
             baseline: self.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default(),
             fail_on_guessed: self.fail_on_guessed,
-            source_dirs: self.source_dirs.clone(),
+            source_dirs: self.run.sources.folders.clone(),
             bundles: self.bundles.clone(),
         })
     }

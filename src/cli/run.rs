@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::command_line::repeating;
-use super::flags::{CheckFlags, Format, LaunchFlags, MachineFlags, ReportFlags, SuppressionFlags};
+use super::flags::{FormatFlags, INPUT_HELP, LaunchFlags, RunFlags, SuppressionFlags, input};
 use super::post::{self, Post};
 use super::program::Finished;
 use super::progress::{Watcher, counting_bar};
@@ -27,54 +27,49 @@ use crate::trace::explore::{Exploration, explore};
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("schedule", |flag| flag.default_value_if("profile", "true", "timed")))]
 pub struct Run {
-    /// PTX files to link, a .cu, a bundle, a launch file, or a folder that holds both
-    #[arg(value_name = "INPUT", required_unless_present = "launch")]
+    #[arg(value_name = "INPUT", help = INPUT_HELP, required_unless_present = "launch", value_parser = input())]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
-    machine: MachineFlags,
-    #[command(flatten)]
-    checks: CheckFlags,
+    run: RunFlags,
     #[command(flatten)]
     suppression: SuppressionFlags,
     #[command(flatten)]
-    report: ReportFlags,
-    /// Print a buffer when the run ends
+    output: FormatFlags,
+    /// Print this buffer when the run ends
     #[arg(long, value_name = "NAME")]
     print: Vec<String>,
     /// Write each buffer as DIR/NAME.npy when the run ends
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
     /// Write one file from which this run can be repeated anywhere
-    #[arg(long, value_name = "FILE", conflicts_with = "explore")]
+    #[arg(long, value_name = "FILE.ptxray", conflicts_with = "explore")]
     bundle: Option<PathBuf>,
     /// Run N schedules, merge their findings and list the outcomes that differ
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     explore: Option<u32>,
-    /// Show printf as a table of threads, cycles and barrier phases, with which orders are luck
+    /// Show printf as a table of threads, cycles and barrier phases, and say which orders are luck
     #[arg(long)]
     printf_order: bool,
-    /// Show cycles, stalls, bank conflicts, coalescing and divergence by source line
+    /// Show cycles, stalls, bank conflicts, coalescing and divergence by source line (a timed run)
     #[arg(long, conflicts_with = "explore")]
     profile: bool,
 }
 
 const EXAMPLES: &str = "\
 Examples:
-  ptxray run ptx-samples/max_reduce_hoisted --print values
-  ptxray run kernel.ptx --launch launch.toml --format json --save out
+  # Finds a race, and so exits 1
+  ptxray run sample:max_reduce_hoisted --print values
+
+  # Your own kernel, launched by a file or by flags
+  ptxray run kernel.ptx --launch scale.toml --format json --save out
   ptxray run kernel.ptx --kernel scale --block 32 --arg 'x=f32[32]=iota' --arg 32 --print x";
 
 impl Run {
     pub fn execute(&self) -> Result<Verdict> {
-        let refuse = |error| {
-            if self.report.format == Format::Json {
-                terminal::print_json(&RunReport::refused(&error))?;
-            }
-            Err(error)
-        };
-        let prepared = match Post::build(&self.inputs, &self.launch, self.machine.arch) {
+        let refuse = |error| terminal::refuse(error, self.output.is_json());
+        let prepared = match Post::build(&self.inputs, &self.launch, self.run.machine.arch) {
             Ok(Some(post)) if !self.is_about_one_launch() => {
                 return self.run_whole(&post).or_else(refuse);
             }
@@ -96,28 +91,28 @@ impl Run {
     }
 
     fn run_whole(&self, post: &Post) -> Result<Verdict> {
-        self.machine.host.start_workers()?;
-        let options = self.machine.options(self.checks.options()?);
-        let (finished, stdout) = match self.report.format {
-            Format::Text => (post.run(options.clone())?, None),
-            Format::Json => {
-                post.run_quietly(options.clone()).map(|(end, text)| (end, Some(text)))?
-            }
+        self.run.machine.host.start_workers()?;
+        let options = self.run.options()?;
+        let (finished, stdout) = if self.output.is_json() {
+            post.run_quietly(options.clone()).map(|(end, text)| (end, Some(text)))?
+        } else {
+            (post.run(options.clone())?, None)
         };
         let Finished { record, exit } = &finished;
-        self.suppression.conclude(&options, &record.findings, &record.suppressed)?;
+        let concluded = self.suppression.conclude(&options, &record.findings, &record.suppressed);
         match stdout {
-            None => terminal::report(&finished.text(&self.machine, &self.report.sources())),
+            None => terminal::report(&finished.text(&self.run.machine, &self.run.sources.open())),
             Some(text) => {
                 terminal::print_json(&ProgramReport::new(record, *exit, Some(&text)))?;
             }
         }
+        concluded?;
         let has_crashed = exit.code().is_none() && finished.verdict() == Verdict::Clean;
         Ok(if has_crashed { Verdict::CouldNotRun } else { finished.verdict() })
     }
 
     fn run_kernels(&self, setup: Setup, options: Options, shown: Vec<Buffer>) -> Result<Verdict> {
-        let is_text = self.report.format == Format::Text;
+        let is_text = !self.output.is_json();
         let (outcome, exploration, watched) = match self.explore {
             Some(runs) => {
                 let bar = counting_bar(runs.into(), "schedules");
@@ -127,34 +122,36 @@ impl Run {
             None => {
                 let mut watcher = Watcher::new(is_text && !self.printf_order);
                 let outcome = runner::run_watched(&setup, &options, &mut |run| watcher.watch(run));
-                (outcome, None, watcher.finish())
+                // A failure that stopped the run is told as its status.
+                let is_told = |error: &Error| outcome.status.as_ref().err() == Some(error);
+                let untold = watcher.finish().err().filter(|error| !is_told(error));
+                (outcome, None, untold.map_or(Ok(()), Err))
             }
         };
         // One output that cannot be written does not keep the user from the others.
         let saved = self.save.as_ref().map_or(Ok(()), |folder| setup.save(&outcome.memory, folder));
         let concluded = self.suppression.conclude(&options, &outcome.findings, &outcome.suppressed);
-        if is_text {
-            self.write_text(&setup, &options, &outcome, exploration.as_ref(), &shown)?;
+        let written = if is_text {
+            self.write_text(&setup, &options, &outcome, exploration.as_ref(), &shown)
         } else {
-            write_json(&outcome, exploration.as_ref(), &shown)?;
-        }
-        saved.and(concluded).and(watched).map(|()| outcome.verdict())
+            write_json(&outcome, exploration.as_ref(), &shown)
+        };
+        saved.and(concluded).and(written).and(watched).map(|()| outcome.verdict())
     }
 
     fn prepare(&self, launch: &LaunchFlags) -> Result<(Setup, Options, Vec<Buffer>)> {
-        self.machine.host.start_threads()?;
-        let options =
-            Options { profile: self.profile, ..self.machine.options(self.checks.options()?) };
+        self.run.machine.host.start_threads()?;
+        let options = Options { profile: self.profile, ..self.run.options()? };
         if self.profile && options.schedule != Schedule::Timed {
             let message = format!("the {} schedule has no cycles to profile", options.schedule);
             return Err(Error::new(message).with_help("leave out `--schedule`"));
         }
-        let job = launch.load(&self.inputs, self.machine.arch)?;
+        let job = launch.load(&self.inputs, self.run.machine.arch)?;
         terminal::report(&text::preamble(&job));
-        let setup = Setup::new(&job.program, &job.plan, self.machine.arch)?;
+        let setup = Setup::new(&job.program, &job.plan, self.run.machine.arch)?;
         if let Some(path) = &self.bundle {
             let settings = bundle::Settings::new(setup.arch, &options);
-            let bytes = bundle::pack(&job.program, &job.plan, settings, &self.report.sources())?;
+            let bytes = bundle::pack(&job.program, &job.plan, settings, &self.run.sources.open())?;
             files::write_atomically(path, |file| file.write_all(&bytes))?;
             terminal::report(&text::note(&format!("wrote the bundle `{}`", path.display())));
         }
@@ -171,11 +168,10 @@ impl Run {
         exploration: Option<&Exploration>,
         shown: &[Buffer],
     ) -> Result<()> {
-        let sources = self.report.sources();
-        if self.printf_order {
-            terminal::print(&print_order::table(&outcome.printed))?;
-        }
-        terminal::print(&profile::tables(&outcome.profiles, &sources))?;
+        let sources = self.run.sources.open();
+        let order = self.printf_order.then(|| print_order::table(&outcome.printed));
+        let tables = order.unwrap_or_default() + &profile::tables(&outcome.profiles, &sources);
+        let tables = terminal::print(&tables);
         if outcome.is_hypothetical {
             terminal::report(&(text::note(wording::RECONVERGENCE_FAULT) + "\n"));
         }
@@ -191,12 +187,12 @@ impl Run {
         if let Err(error) = &outcome.status {
             terminal::report(&(text::error(error) + "\n"));
         }
-        for buffer in shown {
-            terminal::print(&text::buffer(&buffer.name, &buffer.read(&outcome.memory)))?;
-        }
-        let setting = self.machine.describe(setup.arch);
+        let buffers = shown.iter().try_for_each(|buffer| {
+            terminal::print(&text::buffer(&buffer.name, &buffer.read(&outcome.memory))).map(drop)
+        });
+        let setting = self.run.machine.describe(setup.arch);
         terminal::report(&text::summary(outcome, options.checks.is_some(), &setting));
-        Ok(())
+        tables.and(buffers)
     }
 }
 

@@ -1,11 +1,15 @@
 //! Standard output carries results, and standard error carries reports.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::report::escape;
+use crate::report::json::RunReport;
+
+static HAS_LOST_A_REPORT: AtomicBool = AtomicBool::new(false);
 
 /// Whether anyone still reads standard output. That nobody does, as after `| head`, is no fault.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,8 +20,14 @@ pub enum Reader {
 
 /// Writes styled text, in colour where the terminal and `NO_COLOR` allow.
 pub fn report(styled: &str) {
-    // There is nowhere left to tell of a failure.
-    let _ = anstream::stderr().write_all(styled.as_bytes());
+    if write(&mut anstream::stderr(), styled).is_err() {
+        HAS_LOST_A_REPORT.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Where standard error fails, only the exit status is left to tell of it.
+pub fn has_lost_a_report() -> bool {
+    HAS_LOST_A_REPORT.load(Ordering::Relaxed)
 }
 
 /// A pipe gets the text exactly. A terminal is shown its control characters, not sent them.
@@ -32,7 +42,11 @@ pub fn print_styled(styled: &str) -> Result<Reader> {
 }
 
 fn write(out: &mut dyn Write, text: &str) -> Result<Reader> {
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    reader_after(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+}
+
+pub fn reader_after(writing: io::Result<()>) -> Result<Reader> {
+    match writing {
         Ok(()) => Ok(Reader::Present),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
         Err(error) => Err(Error::new(format!("cannot write to standard output: {error}"))),
@@ -41,6 +55,15 @@ fn write(out: &mut dyn Write, text: &str) -> Result<Reader> {
 
 pub fn print_json(value: &impl Serialize) -> Result<Reader> {
     print(&json(value)?)
+}
+
+/// Passes the error on, once a program that waits for JSON has had it in that form.
+pub fn refuse<T>(error: Error, in_json: bool) -> Result<T> {
+    if in_json {
+        // The first error says more than a failure to write it would.
+        let _ = print_json(&RunReport::refused(&error));
+    }
+    Err(error)
 }
 
 pub fn json(value: &impl Serialize) -> Result<String> {

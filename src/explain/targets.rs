@@ -139,7 +139,7 @@ impl Loader<'_> {
     fn words(&self, build: &Build, arch: Option<Arch>) -> Vec<String> {
         let word = |path: &Path| match path.to_string_lossy() {
             name if name.len() > 1 && name.starts_with('-') => format!("./{name}"),
-            name => name.into_owned(),
+            name => input::samples::spelling(path).unwrap_or_else(|| name.into_owned()),
         };
         let mut words: Vec<String> = build.code.iter().map(|path| word(path)).collect();
         let found_anyway = (build.code.first())

@@ -12,6 +12,7 @@ mod file;
 mod group;
 mod outline;
 mod plan;
+pub mod samples;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -58,3 +58,13 @@ pub fn saved(path: &Path) -> (String, Vec<u8>) {
     let header = npyz::NpyHeader::from_reader(&mut rest).expect("a .npy file");
     (header.dtype().descr().replace('\'', ""), rest.to_vec())
 }
+
+/// As `--help` lists them.
+pub fn subcommands() -> Vec<String> {
+    let help = ptxray(&["--help"]).stdout;
+    let lines = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let names = lines.map_while(|line| line.split_whitespace().next());
+    let names: Vec<String> = names.filter(|&name| name != "help").map(str::to_owned).collect();
+    assert!(!names.is_empty(), "{help}");
+    names
+}

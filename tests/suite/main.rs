@@ -13,9 +13,14 @@ mod diff;
 #[cfg(target_os = "linux")]
 mod exec;
 mod explain;
+#[cfg(target_os = "linux")]
+mod failed_outputs;
 mod guesses;
 mod idioms;
+mod installed;
 mod linking;
+#[cfg(unix)]
+mod manual;
 mod pipelines;
 mod replay;
 mod repository;

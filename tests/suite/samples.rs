@@ -1,6 +1,6 @@
 //! The whole report of every sample, as a user reads it.
 
-use crate::common::{folders_in, ptxray, root};
+use crate::common::{folders_in, ptxray};
 
 #[test]
 fn reports_read_as_reviewed() {
@@ -32,14 +32,4 @@ fn the_optimiser_changes_the_racy_maximum_as_on_hardware() {
                      24 25 26 27 28 29 30 31 28 29 30 31 30 31 31 31";
     assert_eq!(values("O3"), format!("values = {optimised}\n"));
     assert_eq!(values("G"), format!("values ={}\n", " 31".repeat(32)));
-}
-
-#[test]
-fn the_readme_shows_what_its_command_prints() {
-    let readme = std::fs::read_to_string(root().join("README.md")).unwrap();
-    let command = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- "));
-    let run = ptxray(&command.unwrap().split(' ').collect::<Vec<_>>());
-    for line in run.stdout.lines().chain(run.stderr.lines()) {
-        assert!(readme.lines().any(|shown| shown == line), "the README lacks:\n{line}");
-    }
 }

@@ -1,6 +1,7 @@
 //! Host functions, which run inside the call that enqueues them. A GPU's driver has a thread for
 //! them, so where that difference stops a program, the user is told.
 
+use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 
@@ -42,7 +43,8 @@ impl Call<'_> {
         let _ = thread::Builder::new().spawn(move || {
             if !patience.is_zero() && ended.recv_timeout(patience) == Err(RecvTimeoutError::Timeout)
             {
-                eprintln!(
+                let _ = writeln!(
+                    io::stderr(),
                     "ptxray: a host function has not returned after {patience:?}; {LIMIT}, so one \
                      that waits for that thread never does"
                 );

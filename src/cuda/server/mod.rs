@@ -5,7 +5,7 @@ mod link;
 mod memory;
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Child, Command, ExitStatus};
@@ -88,7 +88,7 @@ impl Server {
     pub fn refuse(&self, what: &str, explanation: &str) {
         if lock(&self.complaints).insert(what.to_owned()) {
             self.session.unsupported_call(what);
-            eprintln!("ptxray: {explanation}");
+            let _ = writeln!(io::stderr(), "ptxray: {explanation}");
         }
     }
 

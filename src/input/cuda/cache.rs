@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::discovery::Compiler;
 use super::{Original, Settings, compiler};
+use crate::files;
 
 /// The variables that change what a compiler makes of the same text.
 const COMPILER_VARIABLES: [&str; 5] =
@@ -42,7 +43,10 @@ impl Slot {
         let includes = compiler::include_folders(original, settings);
         let variables = COMPILER_VARIABLES.map(env::var_os);
         let key = digest((name, path, bytes, stub, compiler, tools, settings, includes, variables));
-        Self(folder().map(|folder| folder.join("builds").join(format!("{key:016x}.json"))))
+        Self(
+            files::cache_folder()
+                .map(|folder| folder.join("builds").join(format!("{key:016x}.json"))),
+        )
     }
 
     pub fn read(&self) -> Option<Entry> {
@@ -52,24 +56,16 @@ impl Slot {
 
     pub fn write(&self, entry: Entry) -> Entry {
         if let (Some(path), Ok(json)) = (&self.0, serde_json::to_vec(&entry)) {
-            let _ = crate::files::write_atomically(path, |file| file.write_all(&json));
+            let _ = files::write_atomically(path, |file| file.write_all(&json));
         }
         entry
     }
 }
 
-fn folder() -> Option<PathBuf> {
-    let named = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let caches = named("XDG_CACHE_HOME")
-        .or_else(|| named("LOCALAPPDATA"))
-        .or_else(|| Some(named("HOME")?.join(".cache")));
-    Some(caches?.join("ptxray"))
-}
-
 /// One for each source, so that a new recording replaces the last.
 pub fn launch_folder(source: &Path) -> Option<PathBuf> {
     Some(
-        folder()?
+        files::cache_folder()?
             .join("launches")
             .join(format!("{:016x}", digest(std::path::absolute(source).ok()?))),
     )

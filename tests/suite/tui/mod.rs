@@ -1,5 +1,5 @@
 //! The debugger's screen, drawn on a terminal by the real binary.
 
 mod picture;
-mod pty;
+pub mod pty;
 mod real_terminal;

@@ -31,14 +31,18 @@ fn side(cells: u16) -> NonZero<u16> {
 
 impl Terminal {
     pub fn debug(args: &[&str], size: (u16, u16), environment: &[(&str, &str)]) -> Self {
-        let pty = native_pty_system().openpty(size_of(size)).unwrap();
-        let settings_before = format!("{:?}", pty.master.get_termios().unwrap());
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_ptxray"));
         command.arg("debug");
         command.args(args);
         command.cwd(root());
         command.env_remove("NO_COLOR");
         environment.iter().for_each(|(name, value)| command.env(name, value));
+        Self::start(command, size)
+    }
+
+    pub fn start(command: CommandBuilder, size: (u16, u16)) -> Self {
+        let pty = native_pty_system().openpty(size_of(size)).unwrap();
+        let settings_before = format!("{:?}", pty.master.get_termios().unwrap());
         let child = pty.slave.spawn_command(command).unwrap();
         let (mut reader, (sender, output)) = (pty.master.try_clone_reader().unwrap(), channel());
         std::thread::spawn(move || {
@@ -70,6 +74,13 @@ impl Terminal {
     pub fn wait_for(&mut self, text: &str) -> &mut Self {
         while !self.screen().contents().contains(text) {
             assert!(self.read(), "it ended without `{text}`:\n{}", self.screen().contents());
+        }
+        self
+    }
+
+    pub fn wait_to_open(&mut self) -> &mut Self {
+        while !self.screen().alternate_screen() {
+            assert!(self.read(), "it ended without a screen:\n{}", self.screen().contents());
         }
         self
     }
