@@ -18,6 +18,7 @@ pub struct Form<'a, 'text> {
 }
 
 impl Form<'_, '_> {
+    #[inline(always)]
     pub fn flag(&mut self, name: &str) -> bool {
         self.modifiers.flag(name)
     }
@@ -36,12 +37,16 @@ impl Form<'_, '_> {
     }
 
     /// Takes the next type, which must be in one of the lists.
+    #[inline(always)]
     pub fn ty(&mut self, allowed: &[&[Type]]) -> Result<Type> {
         let ty = self.modifiers.ty()?;
-        if allowed.iter().any(|types| types.contains(&ty)) {
-            return Ok(ty);
-        }
-        Err(Error::new(format!("this `{}` does not take `{ty}`", self.opcode)))
+        let is_allowed = allowed.iter().any(|types| types.contains(&ty));
+        if is_allowed { Ok(ty) } else { Err(self.refusal_of(ty)) }
+    }
+
+    #[cold]
+    fn refusal_of(&self, ty: Type) -> Error {
+        Error::new(format!("this `{}` does not take `{ty}`", self.opcode))
     }
 
     /// Whether counts above 31 are clamped rather than wrapped.
@@ -55,6 +60,7 @@ impl Form<'_, '_> {
     }
 
     /// Operands 1 to `N`.
+    #[inline]
     pub fn sources<const N: usize>(&mut self, types: [Type; N]) -> Result<[Register; N]> {
         let mut registers = [Register { slot: Slot::register(0), wide: false }; N];
         for (index, ty) in types.into_iter().enumerate() {
@@ -64,11 +70,13 @@ impl Form<'_, '_> {
     }
 
     /// The destination, which must have as many rows as `ty`.
+    #[inline]
     pub fn destination(&mut self, ty: Type) -> Result<Register> {
         exact(self.operands.destination(0, ty)?, ty)
     }
 
     /// The destination and the sources, as `ops::map1` and its siblings take them.
+    #[inline]
     pub fn slots<const N: usize>(
         &mut self,
         result: Type,
@@ -91,6 +99,7 @@ impl Form<'_, '_> {
 }
 
 /// Refuses a destination that is wider than its type, as ptxas does for all but `cvt` and `ld`.
+#[inline]
 pub fn exact(register: Register, ty: Type) -> Result<Register> {
     if register.wide != (ty.bytes() >= 8) {
         return Err(Error::new(format!("the destination's size does not match `{ty}`")));

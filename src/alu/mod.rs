@@ -27,7 +27,7 @@ mod video;
 mod width;
 
 pub use literal::literal_bits;
-pub use modifiers::Modifiers;
+pub use modifiers::{ModifierList, Modifiers};
 pub use operands::{Operands, Unit};
 
 use crate::error::Result;
@@ -49,14 +49,25 @@ impl Unit {
 /// Decodes one instruction, or one group that differs only in its opcode.
 type Decoder = fn(&mut Form) -> Result<Computation>;
 
-/// Decodes `opcode`, or returns `None` if no family here has it.
-pub fn decode(
-    opcode: &str,
-    modifiers: &mut Modifiers,
-    operands: &mut dyn Operands,
-) -> Result<Option<Computation>> {
-    let decoder = float::decoder(opcode, modifiers).or_else(|| decoder(opcode, modifiers));
-    decoder.map(|decoder| decoder(&mut Form { opcode, modifiers, operands })).transpose()
+/// The decoder for a mnemonic.
+#[derive(Clone, Copy)]
+pub struct Family(Decoder);
+
+impl Family {
+    /// `None` if no family here has the opcode.
+    pub fn of(opcode: &str, modifiers: &Modifiers) -> Option<Self> {
+        float::decoder(opcode, modifiers).or_else(|| decoder(opcode, modifiers)).map(Self)
+    }
+
+    #[inline]
+    pub fn decode(
+        self,
+        opcode: &str,
+        modifiers: &mut Modifiers,
+        operands: &mut dyn Operands,
+    ) -> Result<Computation> {
+        self.0(&mut Form { opcode, modifiers, operands })
+    }
 }
 
 fn decoder(opcode: &str, modifiers: &Modifiers) -> Option<Decoder> {

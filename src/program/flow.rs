@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, DfsPostOrder, Reversed, Walker};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::body::{Binding, Body, Step};
+use super::dominators::Dominators;
 use super::link::Linked;
+use super::mnemonic::Opcode;
 
 /// Blocks are the graph's nodes, in order, and the last node stands for leaving the function.
 #[derive(Debug)]
@@ -20,42 +21,9 @@ pub struct Flow {
     graph: DiGraph<(), ()>,
     starts: Vec<u32>,
     block_of: Vec<u32>,
-    dominators: OnceLock<Tree>,
-    post_dominators: OnceLock<Tree>,
+    dominators: OnceLock<Dominators>,
+    post_dominators: OnceLock<Dominators>,
     ranks: OnceLock<Vec<u32>>,
-}
-
-/// A dominator tree, numbered so that ancestry is a comparison.
-#[derive(Debug)]
-struct Tree {
-    parents: Vec<Option<usize>>,
-    descendants: Vec<Range<u32>>,
-}
-
-impl Tree {
-    fn new(root: usize, parents: Vec<Option<usize>>) -> Self {
-        let mut children = vec![SmallVec::<[usize; 2]>::new(); parents.len()];
-        for (child, parent) in parents.iter().enumerate() {
-            parent.iter().for_each(|&parent| children[parent].push(child));
-        }
-        let (mut descendants, mut count) = (vec![0..0; parents.len()], 1);
-        let mut pending = vec![(root, false)];
-        while let Some((node, leaving)) = pending.pop() {
-            if leaving {
-                descendants[node].end = count;
-            } else {
-                descendants[node].start = count;
-                count += 1;
-                pending.push((node, true));
-                pending.extend(children[node].iter().map(|&child| (child, false)));
-            }
-        }
-        Self { parents, descendants }
-    }
-
-    fn is_ancestor(&self, ancestor: usize, node: usize) -> bool {
-        self.descendants[ancestor].contains(&self.descendants[node].start)
-    }
 }
 
 enum Transfer {
@@ -66,63 +34,87 @@ enum Transfer {
 }
 
 fn transfer(linked: &Linked, body: &Body, step: &Step) -> Option<Transfer> {
-    match (step.opcode, body.callee(step)) {
-        ("ret" | "exit", _) => Some(Transfer::Leaves),
-        ("trap", _) => Some(Transfer::Aborts),
-        (_, Some(Binding::Function(id))) if linked.function_name(id) == "__assertfail" => {
-            Some(Transfer::Aborts)
-        }
-        ("bra" | "brx", _) => {
-            let targets = body.mentions_in(step).iter().flat_map(|mention| match mention.binding {
-                Binding::Label(target) => smallvec![target],
-                Binding::Table(at) => body.tables[at as usize].iter().flatten().copied().collect(),
-                _ => SmallVec::<[u32; 2]>::new(),
-            });
-            Some(Transfer::Jumps(targets.collect()))
+    let is_assertion = |callee| matches!(callee, Binding::Function(id) if linked.function_name(id) == "__assertfail");
+    match step.opcode {
+        Opcode::Ret | Opcode::Exit => Some(Transfer::Leaves),
+        Opcode::Trap => Some(Transfer::Aborts),
+        Opcode::Call if body.callee(step).is_some_and(is_assertion) => Some(Transfer::Aborts),
+        Opcode::Bra | Opcode::Brx => {
+            let mut targets = SmallVec::new();
+            for mention in body.mentions_in(step) {
+                match mention.binding {
+                    Binding::Label(target) => targets.push(target),
+                    Binding::Table(at) => {
+                        targets.extend(body.tables[at as usize].iter().flatten().copied());
+                    }
+                    _ => {}
+                }
+            }
+            Some(Transfer::Jumps(targets))
         }
         _ => None,
     }
 }
 
+/// A step that may not lead to the next.
+struct Ending {
+    at: u32,
+    transfer: Transfer,
+    is_guarded: bool,
+}
+
+/// In order, with the implicit return.
+fn endings(linked: &Linked, body: &Body) -> Vec<Ending> {
+    let mut endings = Vec::with_capacity(body.labels.len() + 2);
+    for (at, step) in (0..).zip(&body.steps) {
+        if let Some(transfer) = transfer(linked, body, step) {
+            endings.push(Ending { at, transfer, is_guarded: step.syntax.guard.is_some() });
+        }
+    }
+    let at = body.steps.len() as u32;
+    endings.push(Ending { at, transfer: Transfer::Leaves, is_guarded: false });
+    endings
+}
+
+/// The first step of each block, and then the end of the last.
+fn block_starts(endings: &[Ending]) -> Vec<u32> {
+    let mut starts = Vec::with_capacity(2 * endings.len() + 1);
+    starts.push(0);
+    for ending in endings {
+        starts.push(ending.at + 1);
+        if let Transfer::Jumps(targets) = &ending.transfer {
+            starts.extend(targets);
+        }
+    }
+    starts.sort_unstable();
+    starts.dedup();
+    starts
+}
+
 impl Flow {
     pub(super) fn new(linked: &Linked, body: &Body) -> Self {
-        let end = body.steps.len() as u32;
-        let mut transfers: BTreeMap<u32, (Transfer, bool)> = (0..)
-            .zip(&body.steps)
-            .filter_map(|(at, step)| {
-                Some((at, (transfer(linked, body, step)?, step.syntax.guard.is_some())))
-            })
-            .collect();
-        transfers.insert(end, (Transfer::Leaves, false));
-
-        let mut starts = vec![0];
-        for (&at, (transfer, _)) in &transfers {
-            starts.push(at + 1);
-            if let Transfer::Jumps(targets) = transfer {
-                starts.extend(targets);
-            }
-        }
-        starts.sort_unstable();
-        starts.dedup();
-
-        let mut block_of = Vec::with_capacity(end as usize + 1);
+        let endings = endings(linked, body);
+        let starts = block_starts(&endings);
+        let mut block_of = Vec::with_capacity(body.steps.len() + 1);
         for (block, bounds) in (0..).zip(starts.windows(2)) {
             block_of.resize(bounds[1] as usize, block);
         }
         let mut graph = DiGraph::with_capacity(starts.len(), 2 * starts.len());
-        let nodes: Vec<_> = starts.iter().map(|_| graph.add_node(())).collect();
-        for (block, bounds) in starts.windows(2).enumerate() {
-            let ending = transfers.get(&(bounds[1] - 1));
-            let mut successors: SmallVec<[usize; 2]> = match ending {
-                Some((Transfer::Jumps(to), _)) => {
-                    to.iter().map(|&at| block_of[at as usize] as usize).collect()
+        starts.iter().for_each(|_| _ = graph.add_node(()));
+        let outside = NodeIndex::new(starts.len() - 1);
+        let mut endings = endings.iter().peekable();
+        for (block, &end) in (0u32..).zip(&starts[1..]) {
+            let mut lead_to = |next: NodeIndex| _ = graph.add_edge(block.into(), next, ());
+            let ending = endings.next_if(|ending| ending.at + 1 == end);
+            match ending.map(|ending| &ending.transfer) {
+                Some(Transfer::Jumps(targets)) => {
+                    targets.iter().for_each(|&at| lead_to(NodeIndex::from(block_of[at as usize])));
                 }
-                Some((Transfer::Leaves, _)) => smallvec![nodes.len() - 1],
-                _ => SmallVec::new(),
-            };
-            successors.extend(ending.is_none_or(|&(_, guarded)| guarded).then_some(block + 1));
-            for successor in successors {
-                graph.add_edge(nodes[block], nodes[successor], ());
+                Some(Transfer::Leaves) => lead_to(outside),
+                Some(Transfer::Aborts) | None => {}
+            }
+            if ending.is_none_or(|ending| ending.is_guarded) {
+                lead_to((block + 1).into());
             }
         }
         let (dominators, post_dominators, ranks) = Default::default();
@@ -133,6 +125,7 @@ impl Flow {
         self.starts.len() - 1
     }
 
+    #[inline]
     pub fn block_of(&self, at: u32) -> usize {
         self.block_of[at as usize] as usize
     }
@@ -186,11 +179,7 @@ impl Flow {
         if above == below {
             return earlier <= later;
         }
-        let tree = self.dominators.get_or_init(|| {
-            let found = simple_fast(&self.graph, NodeIndex::new(0));
-            self.tree(0, |node| found.immediate_dominator(node))
-        });
-        tree.is_ancestor(above, below)
+        self.dominators.get_or_init(|| Dominators::new(&self.graph, 0)).is_ancestor(above, below)
     }
 
     /// Whether every path from `earlier` out of the function runs `later`.
@@ -199,16 +188,9 @@ impl Flow {
         if above == below { earlier <= later } else { self.post_tree().is_ancestor(above, below) }
     }
 
-    fn tree(&self, root: usize, parent: impl Fn(NodeIndex) -> Option<NodeIndex>) -> Tree {
-        let parents = self.graph.node_indices().map(|node| parent(node).map(NodeIndex::index));
-        Tree::new(root, parents.collect())
-    }
-
-    fn post_tree(&self) -> &Tree {
-        self.post_dominators.get_or_init(|| {
-            let found = simple_fast(Reversed(&self.graph), NodeIndex::new(self.block_count()));
-            self.tree(self.block_count(), |node| found.immediate_dominator(node))
-        })
+    fn post_tree(&self) -> &Dominators {
+        let find = || Dominators::new(Reversed(&self.graph), self.block_count());
+        self.post_dominators.get_or_init(find)
     }
 
     /// Where the paths from the branch at `at` meet: its immediate post-dominator. An early return
@@ -219,7 +201,7 @@ impl Flow {
         let useful = |block: usize| {
             Some(self.starts[block]).filter(|&at| block < self.block_count() && !is_finishing(at))
         };
-        if let Some(start) = self.post_tree().parents[block].and_then(useful) {
+        if let Some(start) = self.post_tree().parent(block).and_then(useful) {
             return Some(start);
         }
         let staying = self.successors(block).filter(|&next| useful(next).is_some());

@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::body::{Binding, Body, Step};
 use super::flow::Flow;
 use super::link::Linked;
+use super::mnemonic::Opcode;
 use crate::alu::Modifiers;
 use crate::ptx::Type;
 use crate::ptx::ast::OperandKind;
@@ -166,8 +167,7 @@ fn outliving(body: &Body, stretches: &[Range<usize>]) -> FxHashSet<u32> {
 impl Planner<'_> {
     fn visit(&mut self, at: usize) {
         let (body, step) = (self.body, &self.body.steps[at]);
-        let modifiers = Modifiers::split(body.module.text(step.syntax.mnemonic)).1;
-        let form = Unrounded::of(modifiers);
+        let form = Unrounded::of(step.mnemonic.modifiers.all());
         let (mut summed, mut carried) = ([None; 2], None);
         for (register, operand, _) in registers_in(body, step).filter(|&(.., defines)| !defines) {
             let Some(&index) = self.held.get(&register) else { continue };
@@ -186,7 +186,7 @@ impl Planner<'_> {
         for (register, ..) in registers_in(body, step).filter(|&(.., defines)| defines) {
             self.held.remove(&register);
         }
-        if let Some(form) = form.filter(|form| step.opcode == "mul" && !form.saturates)
+        if let Some(form) = form.filter(|form| step.opcode == Opcode::Mul && !form.saturates)
             && self.result_of(step, form.ty).is_some()
         {
             carried = Some((self.products.len(), Part::Product));
@@ -213,11 +213,11 @@ impl Planner<'_> {
         self.plain_register(step, operand, ty)?;
         let form = form.filter(|form| form.ty == ty);
         match step.opcode {
-            "add" | "sub" if form?.flushes == flushes => Some(Part::Sum(operand)),
-            "neg" if flushes || !form?.flushes => {
+            Opcode::Add | Opcode::Sub if form?.flushes == flushes => Some(Part::Sum(operand)),
+            Opcode::Neg if flushes || !form?.flushes => {
                 form.and(self.result_of(step, ty)).map(|_| Part::Negation)
             }
-            "mov" => self.result_of(step, ty).map(|_| Part::Copy),
+            Opcode::Mov => self.result_of(step, ty).map(|_| Part::Copy),
             _ => None,
         }
     }

@@ -7,6 +7,7 @@
 use std::cell::Cell;
 
 use super::body::{Binding, Body, Step};
+use super::mnemonic::Opcode::*;
 use super::{AddressWidth, GlobalId, Signature, VariableId};
 use crate::ptx::Type;
 use crate::ptx::ast::{Number, OperandKind};
@@ -31,6 +32,7 @@ enum Value {
     Distance,
 }
 
+const NO_STEP: u32 = u32::MAX;
 const OPAQUE: Value = Value::Pointer(Origin::Unknown);
 
 impl Value {
@@ -38,6 +40,7 @@ impl Value {
         matches!(self, Self::Pointer(_)) && self != OPAQUE
     }
 
+    #[inline(always)]
     fn either(self, other: Self) -> Self {
         match (self, other) {
             (Self::NotYetKnown, known) | (known, Self::NotYetKnown) => known,
@@ -79,8 +82,12 @@ pub struct Origins<'a> {
     width: AddressWidth,
     variable: &'a dyn Fn(Binding) -> Option<VariableId>,
     values: Vec<Value>,
-    /// Which of them have been asked for in this pass over the steps.
-    are_used: Vec<Cell<bool>>,
+    /// For each of them, the first step that has asked for it.
+    first_uses: Vec<Cell<u32>>,
+    /// The step in hand.
+    at: u32,
+    /// The first step that used a value which has changed since.
+    first_stale: u32,
 }
 
 impl<'a> Origins<'a> {
@@ -98,10 +105,15 @@ impl<'a> Origins<'a> {
             let origin = if is_scalar { Origin::Argument(position) } else { Origin::Unknown };
             values[index] = Value::Pointer(origin);
         }
-        let are_used = vec![Cell::new(false); values.len()];
-        let mut origins = Self { body, signature, width, variable, values, are_used };
-        while body.steps.iter().fold(false, |is_stale, step| origins.apply(step) | is_stale) {
-            origins.are_used.fill(Cell::new(false));
+        let first_uses = vec![Cell::new(NO_STEP); values.len()];
+        let mut origins =
+            Self { body, signature, width, variable, values, first_uses, at: 0, first_stale: 0 };
+        while origins.first_stale != NO_STEP {
+            origins.at = std::mem::replace(&mut origins.first_stale, NO_STEP);
+            for step in &body.steps[origins.at as usize..] {
+                origins.apply(step);
+                origins.at += 1;
+            }
         }
         origins
     }
@@ -113,6 +125,7 @@ impl<'a> Origins<'a> {
         }
     }
 
+    #[inline(always)]
     fn value(&self, binding: Binding) -> Value {
         match binding {
             Binding::Virtual(index) if !self.body.virtuals[index as usize].in_frame => {
@@ -124,62 +137,85 @@ impl<'a> Origins<'a> {
         }
     }
 
+    #[inline(always)]
     fn used(&self, index: u32) -> Value {
-        self.are_used[index as usize].set(true);
+        self.first_uses[index as usize].update(|first| first.min(self.at));
         self.values[index as usize]
     }
 
-    /// Returns whether a value has changed since it was used, which takes another pass.
-    fn apply(&mut self, step: &Step) -> bool {
-        let body = self.body;
-        let (mut result, mut is_stale) = (None, false);
+    #[inline(always)]
+    fn apply(&mut self, step: &Step) {
+        if matches!(step.opcode, Bar | Brx | Setp) {
+            return;
+        }
+        match step.scalar(0) {
+            Some(scalar) => self.assign(scalar.index, self.result(step)),
+            None => self.apply_to_each(step),
+        }
+    }
+
+    /// To each virtual in the first operand, but for the register that holds an address.
+    fn apply_to_each(&mut self, step: &Step) {
+        let (body, mut result) = (self.body, None);
         for mention in body.mentions_in(step).iter().filter(|m| m.operand == Some(0)) {
             let Binding::Virtual(index) = mention.binding else { continue };
             let is_address = matches!(step.syntax.operands[0].kind, OperandKind::Address(_));
-            let is_parameter = body.virtuals[index as usize].is_parameter();
-            if is_address && !is_parameter || matches!(step.opcode, "bar" | "brx" | "setp") {
-                continue;
+            if !is_address || body.virtuals[index as usize].is_parameter() {
+                let result = *result.get_or_insert_with(|| self.result(step));
+                self.assign(index, result);
             }
-            let result = *result.get_or_insert_with(|| self.result(step));
-            let value = &mut self.values[index as usize];
-            let has_changed = std::mem::replace(value, value.either(result)) != *value;
-            is_stale |= has_changed && self.are_used[index as usize].get();
         }
-        is_stale
     }
 
+    #[inline(always)]
+    fn assign(&mut self, index: u32, result: Value) {
+        let (value, first_use) =
+            (&mut self.values[index as usize], self.first_uses[index as usize].get());
+        let old = std::mem::replace(value, value.either(result));
+        if first_use <= self.at && old != *value {
+            self.first_stale = self.first_stale.min(first_use);
+        }
+    }
+
+    #[inline(always)]
+    fn operand(&self, step: &Step, index: usize) -> Value {
+        step.scalar(index).map_or_else(|| self.other_operand(step, index), |s| self.used(s.index))
+    }
+
+    fn other_operand(&self, step: &Step, index: usize) -> Value {
+        self.body.binding_of(step, index).map_or(Value::Integer, |binding| self.value(binding))
+    }
+
+    #[inline(always)]
     fn result(&self, step: &Step) -> Value {
-        let operands = &step.syntax.operands;
-        let operand =
-            |index| self.body.binding_of(step, index).map_or(Value::Integer, |b| self.value(b));
-        if operands.iter().any(|operand| matches!(operand.kind, OperandKind::Vector(_))) {
+        if step.has_vector {
             return OPAQUE;
         }
+        let operand = |index| self.operand(step, index);
         match step.opcode {
-            "mov" | "cvta" | "cvt" | "st" => operand(1),
+            Mov | Cvta | Cvt | St => operand(1),
             // Code that swaps two buffers with `xor` keeps the bits in which their addresses differ.
-            "xor" if operand(1).is_traced() && operand(2).is_traced() => Value::Distance,
-            "add" | "or" | "xor" => operand(1).plus(operand(2)),
-            "sub" => operand(1).minus(operand(2)),
-            "neg" | "not" => Value::Integer.minus(operand(1)),
-            "mad" | "mad24" => operand(3),
-            "selp" => operand(1).either(operand(2)),
-            "mul" | "mul24" | "popc" | "clz" | "div" | "rem" => Value::Integer,
-            "shl" if literal(step, 2).is_none_or(|count| count < 16) => Value::Integer,
+            Xor if operand(1).is_traced() && operand(2).is_traced() => Value::Distance,
+            Add | Or | Xor => operand(1).plus(operand(2)),
+            Sub => operand(1).minus(operand(2)),
+            Neg | Not => Value::Integer.minus(operand(1)),
+            Mad | Mad24 => operand(3),
+            Selp => operand(1).either(operand(2)),
+            Mul | Mul24 | Popc | Clz | Div | Rem => Value::Integer,
+            Shl if literal(step, 2).is_none_or(|count| count < 16) => Value::Integer,
             // Clearing low bits aligns a pointer; keeping only low bits makes an index.
-            "and" => match literal(step, 2) {
+            And => match literal(step, 2) {
                 Some(mask) if mask as u32 >= 0xffff_0000 => operand(1),
                 Some(mask) if mask < 1 << 16 => Value::Integer,
                 _ => OPAQUE,
             },
-            "ld" => self.loaded(step),
+            Ld => self.loaded(step),
             _ => OPAQUE,
         }
     }
 
     fn loaded(&self, step: &Step) -> Value {
-        let mnemonic = self.body.module.text(step.syntax.mnemonic);
-        let bits = mnemonic.rsplit(['.']).next().and_then(Type::from_name).map_or(0, Type::bits);
+        let bits = step.mnemonic.modifiers.last_type().map_or(0, Type::bits);
         match self.body.binding_of(step, 1) {
             _ if bits < 32 => Value::Integer,
             Some(Binding::KernelParameter(index)) if bits == self.width.bits() => {

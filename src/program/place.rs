@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
+use rustc_hash::FxHashMap;
+
 use super::{Function, Kernel, Pc, names};
 use crate::error::Error;
 use crate::ptx::Span;
-use crate::ptx::ast::{Module, Position};
+use crate::ptx::ast::{Location, Module, Position};
 
 /// One `.loc`.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +16,41 @@ pub struct SourceLocation {
     pub function_name: Option<(Span, u32)>,
     /// The location that it was inlined at.
     pub caller: Option<u32>,
+}
+
+/// Gathers the `.loc`s of a function.
+pub struct Locations {
+    pub all: Vec<SourceLocation>,
+    /// The latest at each position, among the first `indexed`. Only inlined code needs it.
+    by_position: FxHashMap<Position, u32>,
+    indexed: usize,
+}
+
+impl Locations {
+    pub fn with_capacity(count: usize) -> Self {
+        Self { all: Vec::with_capacity(count), by_position: FxHashMap::default(), indexed: 0 }
+    }
+
+    pub fn latest(&self) -> Option<u32> {
+        self.all.len().checked_sub(1).map(|latest| latest as u32)
+    }
+
+    #[inline]
+    pub fn add(&mut self, &Location { position, function_name, inlined_at }: &Location) {
+        let caller = inlined_at.map(|position| self.caller_at(position));
+        self.all.push(SourceLocation { position, function_name, caller });
+    }
+
+    /// The latest at that position, which may itself be inlined.
+    fn caller_at(&mut self, position: Position) -> u32 {
+        let fresh = self.all[self.indexed..].iter().map(|location| location.position);
+        self.by_position.extend(fresh.zip(self.indexed as u32..));
+        self.indexed = self.all.len();
+        self.by_position.get(&position).copied().unwrap_or_else(|| {
+            self.all.push(SourceLocation { position, function_name: None, caller: None });
+            self.indexed as u32
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,44 +1,25 @@
 //! The names that are visible at one point of a function's body.
 
-use std::hash::{Hash, Hasher};
-
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Nested scopes of names, each bound to a `T`. `%r<8>` is one entry for `%r0` to `%r7`.
 pub struct Scopes<'a, T> {
     entries: Vec<Entry<'a, T>>,
-    /// The innermost entry for a name, or for a range's prefix.
+    /// The innermost entry for each name.
     visible: FxHashMap<Key<'a>, usize>,
     /// How many entries there were when each scope opened.
     opened_at: Vec<usize>,
+    /// A bit for the first byte of each range that there has been, which few other names share.
+    range_initials: u128,
+    /// Ranges such as `%rd<8>` that nothing hides in any part. Nearly every name is in one of them.
+    shortcuts: [Option<Shortcut<T>>; SHORTCUTS],
 }
 
-/// Nearly every look-up is of a prefix such as `%rd`, which as a number is quick to hash and compare.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key<'a> {
-    ShortRange(u64),
+    /// With its prefix.
     Range(&'a str),
     Plain(&'a str),
-}
-
-impl Hash for Key<'_> {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        match self {
-            Self::ShortRange(prefix) => prefix.hash(state),
-            Self::Range(name) | Self::Plain(name) => name.hash(state),
-        }
-    }
-}
-
-impl<'a> Key<'a> {
-    #[inline]
-    fn of_range(prefix: &'a str) -> Self {
-        match prefix.len() {
-            ..=8 => Self::ShortRange(prefix.bytes().fold(0, |all, b| all << 8 | u64::from(b))),
-            _ => Self::Range(prefix),
-        }
-    }
 }
 
 struct Entry<'a, T> {
@@ -48,9 +29,65 @@ struct Entry<'a, T> {
     hides: Option<usize>,
 }
 
+const SHORTCUTS: usize = 32;
+
+#[derive(Clone, Copy)]
+struct Shortcut<T> {
+    letters: Letters,
+    count: u32,
+    value: T,
+}
+
+/// The one or two letters between the `%` and the number of a compiler's register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Letters([u8; 2]);
+
+impl Letters {
+    /// Those that start `name`, and what follows them.
+    #[inline(always)]
+    fn of(name: &[u8]) -> Option<(Self, &[u8])> {
+        match name {
+            [b'%', first, second @ b'a'..=b'z', rest @ ..] => Some((Self([*first, *second]), rest)),
+            [b'%', first, rest @ ..] => Some((Self([*first, 0]), rest)),
+            _ => None,
+        }
+    }
+
+    /// It differs for all that nvcc and clang use.
+    #[inline(always)]
+    fn place(self) -> usize {
+        usize::from(self.0[0] ^ self.0[1]) % SHORTCUTS
+    }
+}
+
+/// Of a name that is `%`, letters and a number of at most four digits.
+#[inline(always)]
+fn letters_and_number(name: &[u8]) -> Option<(Letters, u32)> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(10);
+    let (letters, digits) = Letters::of(name)?;
+    let number = match digits {
+        [a] => digit(a)?,
+        [a, b] => 10 * digit(a)? + digit(b)?,
+        [a, b, c] => 100 * digit(a)? + 10 * digit(b)? + digit(c)?,
+        [a, b, c, d] => 1000 * digit(a)? + 100 * digit(b)? + 10 * digit(c)? + digit(d)?,
+        _ => return None,
+    };
+    Some((letters, number))
+}
+
+fn initial(name: &str) -> u128 {
+    name.bytes().next().map_or(0, |byte| 1 << (byte % 128))
+}
+
 impl<'a, T: Copy> Scopes<'a, T> {
-    pub fn new() -> Self {
-        Self { entries: Vec::new(), visible: FxHashMap::default(), opened_at: Vec::new() }
+    pub fn with_capacity(names: usize) -> Self {
+        Self {
+            entries: Vec::with_capacity(names),
+            visible: FxHashMap::with_capacity_and_hasher(names, FxBuildHasher),
+            opened_at: Vec::new(),
+            range_initials: 0,
+            shortcuts: [None; SHORTCUTS],
+        }
     }
 
     pub fn open(&mut self) {
@@ -59,24 +96,51 @@ impl<'a, T: Copy> Scopes<'a, T> {
 
     pub fn close(&mut self) {
         let kept = self.opened_at.pop().unwrap_or(self.entries.len());
-        for entry in self.entries.drain(kept..).rev() {
-            match entry.hides {
-                Some(hidden) => self.visible.insert(entry.key, hidden),
-                None => self.visible.remove(&entry.key),
+        while self.entries.len() > kept
+            && let Some(Entry { key, hides, .. }) = self.entries.pop()
+        {
+            self.drop_shortcut(key);
+            match hides {
+                Some(hidden) => self.visible.insert(key, hidden),
+                None => self.visible.remove(&key),
             };
         }
     }
 
     pub fn declare(&mut self, name: &'a str, range: Option<u32>, value: T) {
-        let key = if range.is_some() { Key::of_range(name) } else { Key::Plain(name) };
+        let key = if range.is_some() { Key::Range(name) } else { Key::Plain(name) };
         let hides = self.visible.insert(key, self.entries.len());
         self.entries.push(Entry { key, count: range.unwrap_or(0), value, hides });
+        self.range_initials |= range.map_or(0, |_| initial(name));
+        match (range, Letters::of(name.as_bytes())) {
+            (Some(count), Some((letters, []))) if letters.0[0].is_ascii_lowercase() => {
+                self.shortcuts[letters.place()] = Some(Shortcut { letters, count, value });
+            }
+            _ => self.drop_shortcut(key),
+        }
+    }
+
+    /// Drops the one that shares names with `key`.
+    fn drop_shortcut(&mut self, (Key::Range(name) | Key::Plain(name)): Key) {
+        if let Some((letters, rest)) = Letters::of(name.as_bytes())
+            && rest.iter().all(u8::is_ascii_digit)
+        {
+            self.shortcuts[letters.place()].take_if(|shortcut| shortcut.letters == letters);
+        }
+    }
+
+    /// As [`Self::find`], but it may miss a name.
+    #[inline(always)]
+    pub fn find_quickly(&self, name: &[u8]) -> Option<(T, u32)> {
+        let (letters, number) = letters_and_number(name)?;
+        let shortcut = self.shortcuts[letters.place()].as_ref()?;
+        (shortcut.letters == letters && number < shortcut.count).then_some((shortcut.value, number))
     }
 
     /// What `name` is bound to, and its number if it is one of a range.
-    #[inline]
     pub fn find(&self, name: &str) -> Option<(T, u32)> {
-        let ranged = self.find_in_range(name);
+        let may_be_ranged = self.range_initials & initial(name) != 0;
+        let ranged = may_be_ranged.then(|| self.find_in_range(name)).flatten();
         let innermost = self.opened_at.last().copied().unwrap_or(0);
         let (entry, number) = match ranged {
             Some((entry, _)) if entry >= innermost => ranged,
@@ -88,18 +152,44 @@ impl<'a, T: Copy> Scopes<'a, T> {
         Some((self.entries[entry].value, number))
     }
 
-    #[inline]
     fn find_in_range(&self, name: &str) -> Option<(usize, u32)> {
         let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
         (name.len() - digits..name.len()).find_map(|split| {
-            let (prefix, number) = name.split_at(split);
-            let innermost = *self.visible.get(&Key::of_range(prefix))?;
-            let number = number
-                .bytes()
-                .try_fold(0u32, |n, digit| n.checked_mul(10)?.checked_add((digit - b'0').into()))?;
+            let (prefix, digits) = name.split_at(split);
+            let innermost = *self.visible.get(&Key::Range(prefix))?;
+            let number = digits.parse().ok()?;
             std::iter::successors(Some(innermost), |&entry| self.entries[entry].hides)
                 .find(|&entry| number < self.entries[entry].count)
                 .map(|entry| (entry, number))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shortcut_finds_only_what_the_search_does() {
+        let names = ["%r", "%r1", "%r12", "%r01", "%rd", "%rd1", "%v", "%v1", "%1", "%11", "%r1x"];
+        let (mut dice, mut hits) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..500 {
+            let mut scopes = Scopes::with_capacity(0);
+            for value in 0..12 {
+                let name = names[dice.usize(..names.len())];
+                match dice.u8(..6) {
+                    0 => scopes.open(),
+                    1 => scopes.close(),
+                    2 => scopes.declare(name, None, value),
+                    _ => scopes.declare(name, Some(dice.u32(..20)), value),
+                }
+                for name in names {
+                    let Some(found) = scopes.find_quickly(name.as_bytes()) else { continue };
+                    assert_eq!(Some(found), scopes.find(name), "{name}");
+                    hits += 1;
+                }
+            }
+        }
+        assert!(hits > 1000);
     }
 }

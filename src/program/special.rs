@@ -44,7 +44,7 @@ pub enum Counter {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Special {
-    Fixed(u64),
+    Fixed(u32),
     Launch(LaunchValue),
     Warp(WarpValue),
     /// A counter, and which of its words comes first.
@@ -93,7 +93,7 @@ impl Special {
             "globaltimer_hi" => Self::Counter(Counter::Nanoseconds, 1),
             "nwarpid" => Self::Fixed(64),
             "reserved_smem_offset_end" | "reserved_smem_offset_cap" => {
-                Self::Fixed(super::SHARED_START.into())
+                Self::Fixed(super::SHARED_START)
             }
             "reserved_smem_offset_begin" | "reserved_smem_offset_0" | "reserved_smem_offset_1" => {
                 Self::Launch(L::ReservedShared)

@@ -74,6 +74,26 @@ pub struct Variable {
     pub initializer: Option<Initializer>,
 }
 
+impl Variable {
+    /// A scalar with no attributes.
+    #[inline]
+    pub(super) fn new(name: Span, storage: Storage, ty: Type) -> Self {
+        Self {
+            name,
+            linkage: Linkage::Internal,
+            storage,
+            ty,
+            vector: 1,
+            align: None,
+            range: None,
+            dimensions: Vec::new(),
+            pointer: None,
+            managed: false,
+            initializer: None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pointee {
     pub space: Option<Space>,

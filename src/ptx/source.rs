@@ -1,5 +1,6 @@
 //! The text of a module, and places in it.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -11,6 +12,13 @@ use crate::error::{Error, Excerpt};
 pub struct Span {
     pub start: u32,
     pub end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 /// The text of one PTX module. Clones share it.
@@ -50,13 +58,14 @@ impl Source {
         self.first_line
     }
 
+    #[inline]
     pub fn text(&self) -> &str {
         &self.text
     }
 
     #[inline]
     pub fn slice(&self, span: Span) -> &str {
-        &self.text[span.start as usize..span.end as usize]
+        &self.text[span.range()]
     }
 
     /// The line, counted from 1, on which `span` starts.

@@ -33,7 +33,7 @@ impl Type {
     #[inline]
     pub fn from_name(name: &str) -> Option<Self> {
         use Type::*;
-        // Decoding asks this of most modifiers, so the common answers come without a search.
+        // Each declaration asks this, so the common answers come without a search.
         Some(match name.as_bytes() {
             b"b32" => B32,
             b"u32" => U32,
@@ -43,7 +43,8 @@ impl Type {
             b"u64" => U64,
             b"s64" => S64,
             b"f64" => F64,
-            [.., b'0'..=b'9' | b'd' | b'f'] => return Self::from_any_name(name),
+            b"pred" => Pred,
+            [.., b'0'..=b'9' | b'f'] => return Self::from_any_name(name),
             _ => return None,
         })
     }
@@ -74,6 +75,7 @@ impl Type {
     }
 
     /// How many 32-bit words hold a value.
+    #[inline]
     pub fn words(self) -> u32 {
         self.bytes().div_ceil(4)
     }

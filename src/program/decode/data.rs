@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::lanes::ops::{Register, map1};
 use crate::lanes::{Compute, Slot};
 use crate::program::body::Binding;
+use crate::program::mnemonic::Opcode;
 use crate::program::{
     Action, Constant, Dependence, FieldStep, Origin, Rows, STACK_POINTER, Window,
 };
@@ -105,12 +106,13 @@ impl Decoder<'_> {
 
     pub(super) fn mov(&mut self, modifiers: &mut Modifiers) -> Result<Action> {
         if modifiers.has("b128") {
-            return self.computation("mov", modifiers);
+            return self.computation(modifiers).map(Action::Compute);
         }
         self.unit = Unit::Move;
         let ty = modifiers.ty()?;
         let (to, operand) = (self.destination(0, ty)?, self.operand(1)?);
         let is_address = match operand.kind {
+            _ if self.step.scalar(1).is_some() => false,
             OperandKind::Name(name) => self.context.storage.variable(self.binding(name)).is_some(),
             OperandKind::Offset(..) | OperandKind::Element(..) => true,
             _ => false,
@@ -164,8 +166,9 @@ impl Decoder<'_> {
         Ok(Action::IsSpace { to, address, space })
     }
 
+    #[inline]
     pub(super) fn dependence(&mut self) -> Dependence {
-        if !matches!(self.step.opcode, "selp" | "and" | "or" | "bfi") {
+        if !matches!(self.step.opcode, Opcode::Selp | Opcode::And | Opcode::Or | Opcode::Bfi) {
             return if self.unit == Unit::Move { Dependence::Copy } else { Dependence::Everything };
         }
         // The operands have been counted already.
@@ -176,19 +179,19 @@ impl Decoder<'_> {
     }
 
     fn selective_dependence(&mut self) -> Option<Dependence> {
-        let ty = Type::from_name(self.text(self.step.syntax.mnemonic).rsplit('.').next()?)?;
+        let ty = self.step.mnemonic.modifiers.last_type()?;
         let operands = [self.source(1, ty).ok()?.slot, self.source(2, ty).ok()?.slot];
         let (decisive, step) = match (self.step.opcode, ty) {
-            ("selp", _) => {
+            (Opcode::Selp, _) => {
                 return Some(Dependence::Choice {
                     predicate: self.predicate(3).ok()?.predicate,
                     options: operands,
                 });
             }
-            ("bfi", _) => return Some(Dependence::Insertion { inserted: operands[0] }),
-            ("and", Type::Pred) => (Some(0), None),
-            ("or", Type::Pred) => (Some(1), None),
-            ("and", _) => ((ty != Type::B64).then_some(0), Some(FieldStep::Clear)),
+            (Opcode::Bfi, _) => return Some(Dependence::Insertion { inserted: operands[0] }),
+            (Opcode::And, Type::Pred) => (Some(0), None),
+            (Opcode::Or, Type::Pred) => (Some(1), None),
+            (Opcode::And, _) => ((ty != Type::B64).then_some(0), Some(FieldStep::Clear)),
             _ => ((ty == Type::B32).then_some(u32::MAX), Some(FieldStep::Fill)),
         };
         Some(Dependence::Bitwise { operands, decisive, step })

@@ -3,11 +3,12 @@
 
 use super::Decoder;
 use super::data::copy;
-use crate::alu::{self, Modifiers, Operands};
+use crate::alu::{Family, Modifiers, Operands};
 use crate::error::{Error, Result};
 use crate::lanes::ops::{Register, map1};
 use crate::lanes::{Compute, LaneMask, LaneOp, Registers};
 use crate::program::fusion::{Fusion, Part, Role, Unrounded};
+use crate::program::mnemonic::Opcode;
 use crate::program::slots::SINK;
 use crate::ptx::Type;
 
@@ -67,23 +68,24 @@ impl Decoder<'_> {
         let [a, b] = factors(self.source(product, ty)?);
         let mut operands = [to, a, b, self.source(3 - product, ty)?];
         let mut steps = Vec::new();
-        if self.step.opcode == "sub" {
+        if self.step.opcode == Opcode::Sub {
             let subtracted = &mut operands[if product == 1 { 3 } else { 1 }];
             let scratch = Register { slot: SINK, ..to };
             steps.push(negate(scratch, std::mem::replace(subtracted, scratch), ty));
         }
         // `mad` is `fma`, but for sm_1x, where it is all that there was.
         let opcode = if ty == Type::F32 { "mad" } else { "fma" };
-        steps.push(self.on_registers(opcode, self.modifiers(), &operands)?);
+        steps.push(self.on_registers(opcode, self.step.mnemonic.modifiers.all(), &operands)?);
         Ok(steps)
     }
 
     /// `None` for all but an `fma` that rounds to nearest, which is what compilers fuse into.
     fn split(&mut self) -> Result<Option<Vec<Compute>>> {
-        let mut modifiers = self.modifiers();
+        let mut modifiers = self.step.mnemonic.modifiers.all();
         modifiers.flag("rn");
         let form = Unrounded::of(modifiers.clone());
-        let Some(Unrounded { ty, .. }) = form.filter(|_| matches!(self.step.opcode, "fma" | "mad"))
+        let Some(Unrounded { ty, .. }) =
+            form.filter(|_| matches!(self.step.opcode, Opcode::Fma | Opcode::Mad))
         else {
             return Ok(None);
         };
@@ -101,15 +103,11 @@ impl Decoder<'_> {
         mut modifiers: Modifiers,
         operands: &[Register],
     ) -> Result<Compute> {
+        let family = Family::of(opcode, &modifiers)
+            .ok_or_else(|| Error::new(format!("it has no `{opcode}` to stand for it")))?;
         self.stand_ins = operands.to_vec();
-        let decoded = alu::decode(opcode, &mut modifiers, self);
+        let decoded = family.decode(opcode, &mut modifiers, self);
         self.stand_ins.clear();
-        Ok(decoded?.ok_or_else(|| Error::new(format!("it has no `{opcode}` to stand for it")))?.op)
-    }
-}
-
-impl<'a> Decoder<'a> {
-    fn modifiers(&self) -> Modifiers<'a> {
-        Modifiers::split(self.text(self.step.syntax.mnemonic)).1
+        Ok(decoded?.op)
     }
 }

@@ -14,6 +14,7 @@ use crate::program::body::{Binding, Body};
 use crate::program::flow::Flow;
 use crate::program::global::{alignment, size_in_bytes};
 use crate::program::link::Linked;
+use crate::program::mnemonic::Opcode;
 use crate::program::slots::{self, Assignment, MAX_ROWS, RESERVED_ROWS};
 use crate::program::{
     DecodeOptions, Function, LocalFrame, NamedRegister, Pc, Rows, SHARED_START, Variable,
@@ -52,6 +53,7 @@ pub struct Storage {
 }
 
 impl Storage {
+    #[inline]
     pub fn slot(&self, virtual_index: u32) -> Slot {
         Slot::register(self.window_start + self.assignment.rows[virtual_index as usize])
     }
@@ -133,7 +135,7 @@ impl Layout {
             .collect::<Result<Vec<_>>>()?;
         let has_frame = !locals.is_empty()
             || !framed_parameters.is_empty()
-            || body.steps.iter().any(|step| step.opcode == "alloca");
+            || body.steps.iter().any(|step| step.opcode == Opcode::Alloca);
         self.storage.push(Storage {
             frame_row: has_frame.then_some(assignment.row_count),
             assignment,
@@ -181,6 +183,10 @@ impl Layout {
     }
 
     fn place_windows(&mut self, bodies: &Bodies, calls: &[(usize, usize)]) -> Result<()> {
+        if calls.is_empty() {
+            (self.rows, self.local_bytes) = self.place_window(bodies, 0, (RESERVED_ROWS, 0))?;
+            return Ok(());
+        }
         let mut graph = DiGraph::<(), ()>::new();
         let nodes: Vec<NodeIndex> = bodies.keys().map(|_| graph.add_node(())).collect();
         graph.extend_with_edges(
@@ -191,24 +197,35 @@ impl Layout {
         for cycle in kosaraju_scc(&graph).iter().rev() {
             let callers =
                 cycle.iter().flat_map(|&f| graph.neighbors_directed(f, petgraph::Incoming));
-            let (mut rows, mut bytes) = callers
+            let mut end = callers
                 .map(|caller| ends[caller.index()])
                 .fold((RESERVED_ROWS, 0), |most, end| (most.0.max(end.0), most.1.max(end.1)));
             for &function in cycle {
-                let storage = &mut self.storage[function.index()];
-                storage.window_start = rows;
-                storage.is_reentrant = cycle.len() > 1 || graph.contains_edge(function, function);
-                rows = rows.saturating_add(storage.window_rows());
-                bytes = bytes.saturating_add(storage.frame_size);
-                if rows > MAX_ROWS {
-                    return Err(too_many_registers(&bodies[function.index()]));
-                }
+                self.storage[function.index()].is_reentrant =
+                    cycle.len() > 1 || graph.contains_edge(function, function);
+                end = self.place_window(bodies, function.index(), end)?;
             }
-            cycle.iter().for_each(|function| ends[function.index()] = (rows, bytes));
-            self.rows = self.rows.max(rows);
-            self.local_bytes = self.local_bytes.max(bytes);
+            cycle.iter().for_each(|function| ends[function.index()] = end);
+            self.rows = self.rows.max(end.0);
+            self.local_bytes = self.local_bytes.max(end.1);
         }
         Ok(())
+    }
+
+    /// Puts a function above so many rows and bytes of frames, and returns where it ends.
+    fn place_window(
+        &mut self,
+        bodies: &Bodies,
+        function: usize,
+        (rows, bytes): (u32, u32),
+    ) -> Result<(u32, u32)> {
+        let storage = &mut self.storage[function];
+        storage.window_start = rows;
+        let rows = rows.saturating_add(storage.window_rows());
+        if rows > MAX_ROWS {
+            return Err(too_many_registers(&bodies[function]));
+        }
+        Ok((rows, bytes.saturating_add(storage.frame_size)))
     }
 
     fn function(

@@ -1,5 +1,7 @@
 //! Loads, stores and atomics (ISA 9.7.9 and 9.7.13).
 
+use smallvec::smallvec;
+
 use super::Decoder;
 use crate::alu::{Modifiers, Operands, Unit};
 use crate::error::{Error, Result};
@@ -35,6 +37,7 @@ pub const ATOMIC_OPERATIONS: &[(&str, AtomicOperation)] = &[
     ("cas", AtomicOperation::CompareAndSwap),
 ];
 
+#[inline]
 pub fn space_of(modifiers: &mut Modifiers) -> Option<Space> {
     modifiers.take(|word| match word {
         "global" => Some(Space::Global),
@@ -47,6 +50,7 @@ pub fn space_of(modifiers: &mut Modifiers) -> Option<Space> {
 }
 
 /// Takes the order and the scope.
+#[inline]
 pub fn semantics_of(modifiers: &mut Modifiers, default: Order) -> Semantics {
     modifiers.flag("mmio");
     let order = modifiers.choice(ORDERS).unwrap_or(default);
@@ -56,6 +60,7 @@ pub fn semantics_of(modifiers: &mut Modifiers, default: Order) -> Semantics {
 }
 
 /// The element type, and how many elements there are.
+#[inline]
 pub fn shape_of(modifiers: &mut Modifiers) -> Result<(Type, usize)> {
     let length = modifiers.choice(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
     let ty = modifiers.ty()?;
@@ -67,6 +72,7 @@ pub fn shape_of(modifiers: &mut Modifiers) -> Result<(Type, usize)> {
 
 impl<'a> Decoder<'a> {
     /// Drops what only steers caches. A cache policy is the last operand.
+    #[inline]
     pub(super) fn skip_cache_hints(&mut self, modifiers: &mut Modifiers) -> Result<()> {
         if modifiers.flag("L2::cache_hint") {
             self.source(self.count().saturating_sub(1), Type::B64)?;
@@ -81,6 +87,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// What stands in the brackets of an operand.
+    #[inline]
     fn bracketed(&mut self, index: usize) -> Result<&'a Operand<'a>> {
         let operand = self.operand(index)?;
         match &operand.kind {
@@ -114,7 +121,11 @@ impl<'a> Decoder<'a> {
         writes: bool,
     ) -> Result<Elements> {
         let operand = self.operand(index)?;
-        let registers = self.elements(operand, ty, writes)?;
+        let registers = match self.step.scalar(index).filter(|_| ty != Type::B128) {
+            Some(_) if writes => smallvec![self.destination(index, ty)?],
+            Some(_) => smallvec![self.source(index, ty)?],
+            None => self.elements(operand, ty, writes)?,
+        };
         let data = Elements { ty: if ty == Type::B128 { Type::B64 } else { ty }, registers };
         if data.bytes() as usize != ty.bytes() as usize * length {
             return Err(self.error(operand.span, format!("expected {length} of {ty}")));
@@ -134,7 +145,7 @@ impl<'a> Decoder<'a> {
     fn transfer(&mut self, modifiers: &mut Modifiers, is_store: bool) -> Result<Action> {
         let (space, shape) = (space_of(modifiers), shape_of(modifiers)?);
         let semantics = semantics_of(modifiers, Order::Weak);
-        let skips_first_cache = ["cg", "cv", "wt"].into_iter().any(|hint| modifiers.has(hint));
+        let skips_first_cache = modifiers.has("cg") || modifiers.has("cv") || modifiers.has("wt");
         self.skip_cache_hints(modifiers)?;
         let (data_at, address_at) = if is_store { (1, 0) } else { (0, 1) };
         let data = self.data(data_at, shape, !is_store)?;
@@ -158,12 +169,8 @@ impl<'a> Decoder<'a> {
         check_atomic_type(operation, shape.0)?;
         let first = usize::from(returns);
         let swaps = operation == AtomicOperation::CompareAndSwap;
-        let mentions = self.context.body.mentions_in(self.step).iter();
-        let is_result_unused = !returns || mentions.filter(|mention| mention.operand == Some(0)).all(|mention| {
-matches!(mention.binding, Binding::Virtual(index) if !self.context.storage.assignment.are_read[index as usize])
-});
         Ok(Action::Atomic(Box::new(Atomic {
-            is_result_unused,
+            is_result_unused: !returns || !self.is_result_read(),
             result: returns.then(|| self.data(0, shape, true)).transpose()?,
             address: self.address(first, space, true)?,
             operand: self.data(first + 1, shape, false)?,
@@ -171,6 +178,15 @@ matches!(mention.binding, Binding::Virtual(index) if !self.context.storage.assig
             semantics,
             operation,
         })))
+    }
+
+    fn is_result_read(&self) -> bool {
+        let lives = &self.context.storage.assignment.lives;
+        let mentions = self.context.body.mentions_in(self.step).iter();
+        mentions.filter(|mention| mention.operand == Some(0)).any(|mention| match mention.binding {
+            Binding::Virtual(index) => lives[index as usize].is_read,
+            _ => true,
+        })
     }
 }
 

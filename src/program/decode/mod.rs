@@ -27,21 +27,25 @@ use smallvec::SmallVec;
 use super::body::{Binding, Body};
 use super::fusion::{self, Fusion, Roles};
 use super::link::{FunctionId, Linked, target_of};
+use super::mnemonic::{Mnemonic, Opcode};
 use super::origin::Origins;
+use super::resolve;
 use super::slots::MAX_ROWS;
 use super::{
     Action, Constant, DecodeOptions, Dependence, Info, Instruction, Kernel, Origin, Pc,
     ReadCounter, Signature, WarpValue,
 };
-use crate::alu::{self, Modifiers, Unit};
+use crate::alu::{Modifiers, Unit};
 use crate::error::{Error, Result};
-use crate::lanes::Slot;
+use crate::lanes::{Compute, Slot};
 use crate::ptx::Span;
 use crate::ptx::ast::{Arena, Statement};
 use layout::{Layout, Storage};
 use operands::Decoder;
 
 type Bodies<'a> = IndexMap<FunctionId, Body<'a>, FxBuildHasher>;
+
+const USUAL_CONSTANTS: usize = 28;
 
 /// What the instructions of a kernel add to as they are decoded.
 #[derive(Default)]
@@ -82,6 +86,7 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
     let length = functions.last().map_or(0, |function| function.end.index());
     let (mut code, mut infos) = (Vec::with_capacity(length), Vec::with_capacity(length));
     let mut pools = Pools::default();
+    pools.constants.reserve(length.min(USUAL_CONSTANTS));
     for (index, body) in bodies.values().enumerate() {
         let storage = &layout.storage[index];
         let variable = |binding| storage.variable(binding);
@@ -99,10 +104,8 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
             fusion: options.fusion,
             roles: roles.next().unwrap_or_default(),
         };
-        for at in 0..body.steps.len() {
-            let (instruction, info) = Decoder::new(&context, &mut pools, at).decode();
-            code.push(instruction);
-            infos.push(info);
+        if let Some(first) = body.steps.first() {
+            Decoder::new(&context, &mut pools, first).decode_all(&mut code, &mut infos);
         }
         code.push(Instruction::new(Action::Return));
         infos.push(final_return(body, index));
@@ -110,7 +113,7 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
     }
     polls::strengthen(&mut code, &infos);
     for (function, body) in functions.iter_mut().zip(bodies.into_values()) {
-        function.locations = body.locations;
+        function.locations = body.locations.all;
     }
     let warp_value_slots = (0..).map(|index| layout.warp_value_slot(index));
     Ok(Kernel {
@@ -141,7 +144,7 @@ fn gather<'a>(
     let mut wanted: IndexSet<FunctionId, FxBuildHasher> = IndexSet::from_iter([entry]);
     let (mut bodies, mut calls) = (Bodies::default(), IndexSet::<_, FxBuildHasher>::default());
     while let Some(&id) = wanted.get_index(bodies.len()) {
-        let body = Body::resolve(linked, id, syntax_of(id))?;
+        let body = resolve::body(linked, id, syntax_of(id))?;
         for binding in body.steps.iter().filter_map(|step| body.callee(step)) {
             let callees = match &binding {
                 Binding::Function(id) => std::slice::from_ref(id),
@@ -197,44 +200,58 @@ impl Layout {
 }
 
 impl Decoder<'_> {
-    fn decode(mut self) -> (Instruction, Info) {
-        let (module, syntax) = (self.context.body.module, self.step.syntax);
-        let instruction = self.instruction().unwrap_or_else(|error| {
-            Instruction::new(Action::Unsupported(error.at(module.source.excerpt(syntax.span))))
-        });
-        let info = Info {
-            dependence: self.dependence(),
-            span: syntax.span,
-            reads: self.reads,
-            writes: self.writes,
-            unit: self.unit,
-            data_type: self.data_type,
-            function: self.context.index as u32,
-            mnemonic: syntax.mnemonic,
-            location: self.step.location,
-        };
-        (instruction, info)
+    fn decode_all(&mut self, code: &mut Vec<Instruction>, infos: &mut Vec<Info>) {
+        for (at, step) in self.context.body.steps.iter().enumerate() {
+            self.turn_to(at, step);
+            code.push(self.instruction());
+            infos.push(Info {
+                dependence: self.dependence(),
+                span: step.syntax.span,
+                reads: std::mem::take(&mut self.reads),
+                writes: std::mem::take(&mut self.writes),
+                unit: self.unit,
+                data_type: self.data_type,
+                function: self.context.index as u32,
+                mnemonic: step.syntax.mnemonic,
+                location: step.location,
+            });
+        }
     }
 
-    fn instruction(&mut self) -> Result<Instruction> {
-        let guard = self.guard()?;
-        let action = self.checked_action().unwrap_or_else(|error| {
-            let source = &self.context.body.module.source;
-            let mnemonic = self.step.syntax.mnemonic;
-            let reason = format!("cannot run `{}`: {}", source.slice(mnemonic), error.message());
-            let place = error.excerpt().cloned().unwrap_or_else(|| source.excerpt(mnemonic));
-            let placed = Error::new(reason).at(place);
-            Action::Unsupported(error.help().iter().fold(placed, Error::with_help))
-        });
-        Ok(Instruction { guard, ..Instruction::new(action) })
+    #[inline(always)]
+    fn instruction(&mut self) -> Instruction {
+        match self.guard() {
+            Ok(guard) => {
+                let action = self.checked_action().unwrap_or_else(|error| self.refusal(error));
+                Instruction { guard, ..Instruction::new(action) }
+            }
+            Err(error) => Instruction::new(Action::Unsupported(error)),
+        }
     }
 
+    #[cold]
+    fn refusal(&self, error: Error) -> Action {
+        let (source, mnemonic) = (&self.context.body.module.source, self.step.syntax.mnemonic);
+        let reason = format!("cannot run `{}`: {}", source.slice(mnemonic), error.message());
+        let place = error.excerpt().cloned().unwrap_or_else(|| source.excerpt(mnemonic));
+        let placed = Error::new(reason).at(place);
+        Action::Unsupported(error.help().iter().fold(placed, Error::with_help))
+    }
+
+    #[inline(always)]
     fn checked_action(&mut self) -> Result<Action> {
-        let mnemonic = self.context.body.module.text(self.step.syntax.mnemonic);
-        let (opcode, mut modifiers) = Modifiers::split(mnemonic);
-        let action = self.action(opcode, &mut modifiers)?;
+        let mnemonic = &*self.step.mnemonic;
+        let modifiers = &mut mnemonic.modifiers.all();
+        let action = match mnemonic.opcode {
+            Opcode::Mov if !self.has_vector_operand() => self.mov(modifiers)?,
+            _ if mnemonic.family.is_some() => Action::Compute(self.computation(modifiers)?),
+            _ => self.action(&mnemonic.name, modifiers)?,
+        };
         modifiers.finish()?;
         self.check_all_used()?;
+        if self.counter.is_none() && self.context.fusion == Fusion::AsWritten {
+            return Ok(action);
+        }
         match (self.counter, action) {
             (None, Action::Compute(op)) => self.apply_fusion(op).map(Action::Compute),
             (None, action) => Ok(action),
@@ -246,9 +263,9 @@ impl Decoder<'_> {
         }
     }
 
+    #[inline(never)]
     fn action(&mut self, opcode: &str, modifiers: &mut Modifiers) -> Result<Action> {
         match opcode {
-            "mov" if !self.has_vector_operand() => self.mov(modifiers),
             "cvta" => self.cvta(modifiers),
             "isspacep" => self.isspacep(modifiers),
             "ld" | "ldu" => self.load(modifiers),
@@ -297,14 +314,16 @@ impl Decoder<'_> {
             }
             "wgmma" => self.wgmma(modifiers),
             "tcgen05" => Err(Error::new("Blackwell's tensor cores are not supported")),
-            _ => self.computation(opcode, modifiers),
+            _ => self.computation(modifiers).map(Action::Compute),
         }
     }
 
-    fn computation(&mut self, opcode: &str, modifiers: &mut Modifiers) -> Result<Action> {
-        let computation = alu::decode(opcode, modifiers, self)?
-            .ok_or_else(|| Error::new("this instruction is not supported"))?;
+    #[inline(always)]
+    fn computation(&mut self, modifiers: &mut Modifiers) -> Result<Compute> {
+        let Mnemonic { name, family, .. } = &*self.step.mnemonic;
+        let family = family.ok_or_else(|| Error::new("this instruction is not supported"))?;
+        let computation = family.decode(name, modifiers, self)?;
         self.unit = computation.unit;
-        Ok(Action::Compute(computation.op))
+        Ok(computation.op)
     }
 }

@@ -1,6 +1,6 @@
 //! Turns one instruction's operands into rows, and notes what it reads and writes.
 
-use smallvec::SmallVec;
+use smallvec::{Array, SmallVec};
 
 use super::{Context, Pools};
 use crate::alu::{Operands, Unit, literal_bits};
@@ -14,11 +14,11 @@ use crate::program::{Condition, Constant, Counter, Rows};
 use crate::ptx::ast::{Number, Operand, OperandKind};
 use crate::ptx::{Span, Type};
 
+/// Decodes the steps of one function in turn.
 pub(super) struct Decoder<'a> {
     pub context: &'a Context<'a>,
     pub pools: &'a mut Pools,
     pub step: &'a Step<'a>,
-    mentions: &'a [Mention],
     /// The step's number in its function.
     pub at: usize,
     pub reads: SmallVec<[Slot; 6]>,
@@ -35,13 +35,12 @@ pub(super) struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(context: &'a Context<'a>, pools: &'a mut Pools, at: usize) -> Self {
+    pub fn new(context: &'a Context<'a>, pools: &'a mut Pools, step: &'a Step<'a>) -> Self {
         Self {
             context,
             pools,
-            step: &context.body.steps[at],
-            mentions: context.body.mentions_in(&context.body.steps[at]),
-            at,
+            step,
+            at: 0,
             reads: SmallVec::new(),
             writes: SmallVec::new(),
             unit: Unit::Control,
@@ -53,6 +52,15 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// Forgets the last step, whose reads and writes have been taken.
+    #[inline]
+    pub fn turn_to(&mut self, at: usize, step: &'a Step<'a>) {
+        (self.at, self.step, self.used) = (at, step, 0);
+        (self.unit, self.data_type, self.counter) = (Unit::Control, None, None);
+        self.decorations.clear();
+    }
+
+    #[inline]
     pub fn text(&self, span: Span) -> &'a str {
         self.context.body.module.text(span)
     }
@@ -62,6 +70,7 @@ impl<'a> Decoder<'a> {
         self.context.body.module.source.error(span, message)
     }
 
+    #[inline]
     pub fn operand(&mut self, index: usize) -> Result<&'a Operand<'a>> {
         let operand = self.step.syntax.operands.get(index);
         self.used |= 1 << index.min(63);
@@ -73,22 +82,26 @@ impl<'a> Decoder<'a> {
         self.used = u64::MAX;
     }
 
+    #[inline]
     pub fn check_all_used(&self) -> Result<()> {
-        let mut operands = self.step.syntax.operands.iter().enumerate();
-        match operands.find(|(index, _)| self.used >> index.min(&63) & 1 == 0) {
-            Some((_, operand)) => Err(self.error(operand.span, "this operand is one too many")),
+        let unused = self.step.syntax.operands.get(self.used.trailing_ones() as usize);
+        match unused.filter(|_| self.used != u64::MAX) {
+            Some(operand) => Err(self.error(operand.span, "this operand is one too many")),
             None => Ok(()),
         }
     }
 
     pub fn has_vector_operand(&self) -> bool {
-        (0..self.count()).any(|index| self.vector_length(index).is_some())
+        let is_vector = |at| self.step.scalar(at).is_none() && self.vector_length(at).is_some();
+        (0..self.count()).any(is_vector)
     }
 
+    #[inline]
     fn mention(&self, name: Span) -> Option<&'a Mention> {
-        self.mentions.iter().find(|mention| mention.start == name.start)
+        self.context.body.mentions_in(self.step).iter().find(|mention| mention.start == name.start)
     }
 
+    #[inline]
     pub fn binding(&self, name: Span) -> Binding {
         self.mention(name).map_or(Binding::Undeclared, |mention| mention.binding)
     }
@@ -106,6 +119,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    #[inline]
     pub fn guard(&mut self) -> Result<Option<Condition>> {
         let Some(guard) = self.step.syntax.guard else { return Ok(None) };
         let predicate = self.register(guard.predicate, Type::Pred)?.first;
@@ -116,12 +130,14 @@ impl<'a> Decoder<'a> {
         Slot::constant(2 * self.pools.constants.insert_full(constant).0 as u32)
     }
 
+    #[inline]
     pub fn note_read(&mut self, rows: Rows) {
         if !rows.first.is_constant() {
             rows.slots().for_each(|slot| self.reads.push(slot));
         }
     }
 
+    #[inline]
     pub fn note_write(&mut self, rows: Rows) {
         if rows.first != SINK {
             rows.slots().for_each(|slot| self.writes.push(slot));
@@ -140,14 +156,17 @@ impl<'a> Decoder<'a> {
         if register.is_parameter() {
             return Err(self.misplaced(name, "a register"));
         }
-        if declared.words() < ty.words() || (declared == Type::Pred) != (ty == Type::Pred) {
+        if !can_hold(declared, ty) {
             let message = format!("`{}` is {declared}, which cannot hold {ty}", self.text(name));
             return Err(self.error(name, message));
         }
-        let component = match has_selector.then(|| self.text(name).split_once('.')).flatten() {
-            _ if self.decorations.contains(&name) => Some(0),
-            Some((_, suffix)) => component_index(suffix).filter(|&at| vector > 1 && at < vector),
-            None => (vector == 1).then_some(0),
+        let component = if !has_selector {
+            (vector == 1).then_some(0)
+        } else if self.decorations.contains(&name) {
+            Some(0)
+        } else {
+            let selected = self.text(name).split_once('.').and_then(|(_, at)| component_index(at));
+            selected.filter(|&at| vector > 1 && at < vector)
         };
         let component = component.ok_or_else(|| self.misplaced(name, "one scalar register"))?;
         let first = self.context.storage.slot(index).word(component * declared.words());
@@ -200,7 +219,7 @@ impl<'a> Decoder<'a> {
 
     pub fn special(&mut self, special: Special) -> Slot {
         match special {
-            Special::Fixed(bits) => self.constant(Constant::Bits(bits)),
+            Special::Fixed(bits) => self.constant(Constant::Bits(bits.into())),
             Special::Launch(value) => self.constant(Constant::Special(value)),
             Special::Warp(value) => {
                 self.context.layout.warp_value_slot(self.pools.warp_values.insert_full(value).0)
@@ -272,6 +291,29 @@ impl<'a> Decoder<'a> {
         Ok(all)
     }
 
+    /// What nearly every operand is: a register of the size of `ty`. Then it counts as used.
+    #[inline(always)]
+    fn exact_register(&mut self, index: usize, ty: Type) -> Option<Register> {
+        let scalar = self.step.scalar(index).filter(|_| self.stand_ins.is_empty())?;
+        let wide = match (scalar.ty.bytes(), ty.bytes()) {
+            (4, 4) | (2, 2) => false,
+            (8, 8) => true,
+            _ if (scalar.ty, ty) == (Type::Pred, Type::Pred) => false,
+            _ => return None,
+        };
+        self.used |= 1 << index;
+        Some(Register { slot: self.context.storage.slot(scalar.index), wide })
+    }
+
+    #[inline(never)]
+    fn any_register(&mut self, index: usize, ty: Type, writes: bool) -> Result<Register> {
+        if let Some(&register) = self.stand_ins.get(index) {
+            return Ok(register);
+        }
+        let operand = self.operand(index)?;
+        if writes { self.written(operand, ty) } else { self.read(operand, ty) }.map(as_register)
+    }
+
     /// A 32-bit source.
     pub fn word(&mut self, index: usize) -> Result<Slot> {
         Ok(self.source(index, Type::B32)?.slot)
@@ -294,6 +336,19 @@ impl<'a> Decoder<'a> {
     }
 }
 
+#[inline]
+fn can_hold(declared: Type, ty: Type) -> bool {
+    declared == ty || declared.words() >= ty.words() && declared != Type::Pred && ty != Type::Pred
+}
+
+#[inline(always)]
+fn note(slots: &mut SmallVec<impl Array<Item = Slot>>, register: Register) {
+    slots.push(register.slot);
+    if register.wide {
+        slots.push(register.slot.word(1));
+    }
+}
+
 fn as_register(rows: Rows) -> Register {
     Register { slot: rows.first, wide: rows.count > 1 }
 }
@@ -308,11 +363,11 @@ impl Operands for Decoder<'_> {
     }
 
     fn source(&mut self, index: usize, ty: Type) -> Result<Register> {
-        if let Some(&register) = self.stand_ins.get(index) {
-            return Ok(register);
-        }
-        let operand = self.operand(index)?;
-        self.read(operand, ty).map(as_register)
+        let Some(register) = self.exact_register(index, ty) else {
+            return self.any_register(index, ty, false);
+        };
+        note(&mut self.reads, register);
+        Ok(register)
     }
 
     fn condition(&mut self, index: usize) -> Result<(Register, bool)> {
@@ -325,11 +380,11 @@ impl Operands for Decoder<'_> {
     }
 
     fn destination(&mut self, index: usize, ty: Type) -> Result<Register> {
-        if let Some(&register) = self.stand_ins.get(index) {
-            return Ok(register);
-        }
-        let operand = self.operand(index)?;
-        self.written(operand, ty).map(as_register)
+        let Some(register) = self.exact_register(index, ty) else {
+            return self.any_register(index, ty, true);
+        };
+        note(&mut self.writes, register);
+        Ok(register)
     }
 
     fn destination_pair(&mut self, index: usize, ty: Type) -> Result<(Register, Option<Register>)> {

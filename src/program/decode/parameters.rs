@@ -76,7 +76,7 @@ impl Decoder<'_> {
         let (first, words) = (storage.slot(index), body.virtuals[index as usize].words);
         let mut pieces = Vec::new();
         // Its rows last held something else, which must not show through the padding.
-        let is_first = storage.assignment.first_steps[index as usize] == self.at as u32;
+        let is_first = storage.assignment.lives[index as usize].first == Some(self.at as u32);
         if is_store
             && is_first
             && index as usize >= body.interface_len()

@@ -251,13 +251,19 @@ impl<'a> Grammar<'a> {
 
 /// A decimal that is too short to overflow. Nearly every number is one, so it has a quick path.
 #[inline(always)]
-fn short_decimal(input: Input) -> Option<(Input, u64)> {
-    let (mut rest, mut value) = (input, 0u64);
+pub fn short_decimal(input: Input) -> Option<(Input, u64)> {
+    let (mut rest, mut value) = match input {
+        [b'0', b'0'..=b'9', ..] => return None,
+        [digit @ b'0'..=b'9', rest @ ..] => (rest, u64::from(digit - b'0')),
+        _ => return None,
+    };
     while let [digit @ b'0'..=b'9', tail @ ..] = rest {
-        (rest, value) = (tail, value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')));
+        if value >= 10u64.pow(17) {
+            return None;
+        }
+        (rest, value) = (tail, 10 * value + u64::from(digit - b'0'));
     }
-    let length = input.len() - rest.len();
-    (length == 1 || ((2..=18).contains(&length) && input[0] != b'0')).then_some((rest, value))
+    Some((rest, value))
 }
 
 /// A short decimal that is the whole of an expression.

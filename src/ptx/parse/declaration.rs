@@ -3,7 +3,7 @@
 use nom::Parser;
 use nom::sequence::{delimited, separated_pair, terminated};
 
-use super::constant::{integer, lone_decimal, small_integer, starts_symbol};
+use super::constant::{integer, lone_decimal, short_decimal, small_integer, starts_symbol};
 use super::failure::{expected, invalid};
 use super::instruction::after_bank;
 use super::token::{
@@ -110,19 +110,8 @@ fn qualifiers(mut input: Input, linkage: Linkage) -> Parsed<Variable> {
     }
     let storage = place.ok_or_else(|| expected(input, "a state space, such as `.param`"))?;
     let ty = ty.ok_or_else(|| expected(input, "a type, such as `.b32`"))?;
-    let variable = Variable {
-        name: Span::default(),
-        linkage,
-        storage,
-        ty: if is_texture { Type::TexRef } else { ty },
-        vector,
-        align,
-        range: None,
-        dimensions: Vec::new(),
-        pointer,
-        managed,
-        initializer: None,
-    };
+    let plain = Variable::new(Span::default(), storage, if is_texture { Type::TexRef } else { ty });
+    let variable = Variable { linkage, vector, align, pointer, managed, ..plain };
     Ok((input, variable))
 }
 
@@ -147,6 +136,11 @@ impl<'a> Grammar<'a> {
     pub(super) fn parameters(self, input: Input<'a>) -> Parsed<'a, Vec<Variable>> {
         let Some(rest) = after(b'(', input) else { return Ok((input, Vec::new())) };
         list_until(b')', rest, |input| {
+            if let Some((rest, variable)) = self.usual_variable(blanks(input))
+                && let [b',' | b')', ..] = blanks(rest)
+            {
+                return Ok((rest, variable));
+            }
             let (rest, variable) = qualifiers(input, Linkage::Internal)?;
             self.declarator(rest, variable)
         })
@@ -248,13 +242,16 @@ impl<'a> Grammar<'a> {
 }
 
 /// What follows `{`, if it is nothing but decimals that fit a byte.
-fn byte_table(input: Input) -> Option<(Input, Vec<u8>)> {
-    let byte = |input| {
-        let found =
-            lone_decimal(blanks(input)).and_then(|(rest, n)| Some((rest, n.try_into().ok()?)));
-        found.ok_or_else(|| expected(input, "a byte"))
-    };
-    list_until(b'}', input, byte).ok()
+fn byte_table(mut input: Input) -> Option<(Input, Vec<u8>)> {
+    let mut bytes = Vec::new();
+    loop {
+        let (rest, value) = short_decimal(input).or_else(|| short_decimal(blanks(input)))?;
+        bytes.push(value.try_into().ok()?);
+        match rest {
+            [b',', b' ', rest @ ..] | [b',', rest @ ..] => input = rest,
+            _ => return Some((after(b'}', rest)?, bytes)),
+        }
+    }
 }
 
 /// The `<N>` after a name, if there is one.

@@ -8,6 +8,7 @@ use super::token::{
     after, after_keyword, blanks, commas, dotted, end_of_line, is_name_byte, starts_name, string,
     symbol, take_while,
 };
+use super::usual::usual_bytes;
 use super::{Grammar, Input, Parsed};
 use crate::ptx::Span;
 use crate::ptx::ast::{Location, Position, Section, SectionReference};
@@ -70,7 +71,7 @@ impl<'a> Grammar<'a> {
         let (input, section) = self.open_section(input, sections)?;
         let (mut input, ()) = symbol(b'{', "`{`")(input)?;
         loop {
-            input = match blanks(input) {
+            input = match blanks(usual_bytes(input, &mut section.bytes)) {
                 [b'}', rest @ ..] => return Ok((rest, ())),
                 start => self.section_line(start, section)?.0,
             };
@@ -117,7 +118,7 @@ impl<'a> Grammar<'a> {
             data.ok_or_else(|| expected(start, "data such as `.b8 1`, a label or `}`"))?;
         loop {
             let (rest, value) = self.section_item(input, bytes, section)?;
-            value.to_le_bytes().into_iter().take(bytes.into()).for_each(|b| section.bytes.push(b));
+            section.bytes.extend(value.to_le_bytes().into_iter().take(bytes.into()));
             if u32::try_from(section.bytes.len()).is_err() {
                 return Err(invalid(input, "a section must be under 4 GiB"));
             }

@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use super::constant::integer;
 use super::declaration::{attributes, linkage, range, starts_declaration};
 use super::failure::{Failure, expected, invalid};
+use super::statements::Statements;
 use super::token::{after, after_keyword, blanks, commas, dotted, starts_name, string, symbol};
 use super::{Grammar, Input, Parsed, TOO_DEEP};
 use crate::ptx::ast::{
-    Arena, Body, Directive, Function, Linkage, Module, Statement, Storage, Variable,
+    Arena, Body, Directive, Function, Linkage, Module, Section, Statement, Storage, Variable,
 };
 use crate::ptx::{Space, Span};
 
@@ -36,35 +37,6 @@ const FIRST_VERSION_WITH_ABI: (u32, u32) = (2, 0);
 
 /// Scopes cost no recursion, but looking a name up may visit each of them.
 const MAX_SCOPES: u32 = 1000;
-
-/// Where the statements of a body go.
-pub struct Statements<'a> {
-    pub kept: Vec<Statement<'a>>,
-    /// Otherwise only labels, their lists and the declarations of memory are kept.
-    keeps_all: bool,
-    skipped: usize,
-}
-
-impl<'a> Statements<'a> {
-    pub fn all(count: usize) -> Self {
-        Self { kept: Vec::with_capacity(count), keeps_all: true, skipped: 0 }
-    }
-
-    fn only_counted() -> Self {
-        Self { kept: Vec::new(), keeps_all: false, skipped: 0 }
-    }
-
-    #[inline(always)]
-    pub fn push_with(&mut self, make: impl FnOnce() -> Statement<'a>) {
-        if self.keeps_all { self.kept.push(make()) } else { self.skipped += 1 }
-    }
-
-    fn declare(&mut self, variable: Variable) {
-        let is_register = variable.storage == Storage::Register;
-        let statement = || Statement::Declaration(Box::new(variable));
-        if is_register { self.push_with(statement) } else { self.kept.push(statement()) }
-    }
-}
 
 /// What follows `.pragma`. Pragmas only advise the optimiser.
 pub fn pragma(input: Input) -> Parsed<()> {
@@ -102,6 +74,10 @@ impl<'a> Grammar<'a> {
     ) -> Result<usize, nom::Err<Failure>> {
         let (arena, mut body) = (Arena::new(), Statements::only_counted());
         let (rest, ()) = Grammar::new(self.text, &arena).body(input, &mut body, module)?;
+        let (start, statement_count) = (self.span(input, input).start, body.count);
+        if body.has_branch_targets {
+            Grammar::new(self.text, &arena).body_again(start, statement_count)?;
+        }
         let globals = body.kept.iter().filter_map(|statement| match statement {
             Statement::Declaration(variable) => {
                 matches!(variable.storage, Storage::Memory(Space::Global | Space::Const))
@@ -109,8 +85,6 @@ impl<'a> Grammar<'a> {
             }
             _ => None,
         });
-        let (start, statement_count) =
-            (self.span(input, input).start, body.kept.len() + body.skipped);
         function.body = Some(Body { start, statement_count, globals: globals.collect() });
         let parameters = take_parameters(&mut body.kept, function, module.version);
         function.parameters.extend(parameters);
@@ -153,8 +127,25 @@ impl<'a> Grammar<'a> {
         Ok((input, directives))
     }
 
+    /// All the statements of a body that has been checked, but perhaps for its ranges of labels.
+    pub(super) fn body_again(
+        self,
+        start: u32,
+        statement_count: usize,
+    ) -> Result<Vec<Statement<'a>>, nom::Err<Failure>> {
+        let (input, mut body) =
+            (&self.text.as_bytes()[start as usize..], Statements::all(statement_count));
+        // What a body adds to its module is there already. Its `@@DWARF` lines need some section.
+        let mut scratch = Module { sections: vec![Section::default()], ..Module::default() };
+        self.body(input, &mut body, &mut scratch)?;
+        if body.has_branch_targets {
+            self.expand_label_ranges(&mut body.kept)?;
+        }
+        Ok(body.kept)
+    }
+
     /// What follows the opening brace, up to and with its partner.
-    pub(super) fn body(
+    fn body(
         self,
         mut input: Input<'a>,
         body: &mut Statements<'a>,
@@ -162,26 +153,36 @@ impl<'a> Grammar<'a> {
     ) -> Parsed<'a, ()> {
         let mut open_scopes = 0u32;
         loop {
-            let start = blanks(input);
+            let start = self.usual_statements(input, body);
             (input, ()) = match start {
-                _ if starts_name(start) => self.label_or_instruction(start, body)?,
-                [b'@', b'@', ..] | [b'.', ..] => self.body_directive(start, body, module)?,
-                [b'@', ..] => self.guarded_instruction(start, body)?,
                 [b'{', ..] if open_scopes == MAX_SCOPES => return Err(invalid(start, TOO_DEEP)),
                 [b'{', rest @ ..] => {
                     open_scopes += 1;
-                    (rest, body.push_with(|| Statement::OpenScope))
+                    (rest, body.add(|| Statement::OpenScope))
                 }
-                [b'}', rest @ ..] if open_scopes == 0 => {
-                    return Ok((rest, self.expand_label_ranges(&mut body.kept)?));
-                }
+                [b'}', rest @ ..] if open_scopes == 0 => return Ok((rest, ())),
                 [b'}', rest @ ..] => {
                     open_scopes -= 1;
-                    (rest, body.push_with(|| Statement::CloseScope))
+                    (rest, body.add(|| Statement::CloseScope))
                 }
                 [b';', rest @ ..] => (rest, ()),
-                _ => return Err(expected(input, "an instruction, a declaration or `}`")),
+                _ => self.statement(start, body, module)?,
             };
+        }
+    }
+
+    /// Any but a brace.
+    pub(super) fn statement(
+        self,
+        start: Input<'a>,
+        body: &mut Statements<'a>,
+        module: &mut Module,
+    ) -> Parsed<'a, ()> {
+        match start {
+            _ if starts_name(start) => self.label_or_instruction(start, body),
+            [b'@', b'@', ..] | [b'.', ..] => self.body_directive(start, body, module),
+            [b'@', ..] => self.guarded_instruction(start, body),
+            _ => Err(expected(start, "an instruction, a declaration or `}`")),
         }
     }
 
@@ -193,7 +194,7 @@ impl<'a> Grammar<'a> {
     ) -> Parsed<'a, ()> {
         if let Some(rest) = after_keyword(".loc", start) {
             let (rest, location) = self.location(rest)?;
-            body.push_with(|| Statement::Location(location));
+            body.add(|| Statement::Location(location));
             return Ok((rest, ()));
         }
         let (input, linkage) = linkage(start);
@@ -220,7 +221,8 @@ impl<'a> Grammar<'a> {
             return self.instruction(start, None, name, rest, body);
         };
         let (rest, statement) = self.labelled(name, rest)?;
-        body.kept.push(statement);
+        body.has_branch_targets |= matches!(statement, Statement::BranchTargets { .. });
+        body.add(|| statement);
         Ok((rest, ()))
     }
 
@@ -251,11 +253,6 @@ impl<'a> Grammar<'a> {
 
     /// Replaces `L<2>` among branch targets with the spans of the labels `L0` and `L1`.
     fn expand_label_ranges(self, body: &mut [Statement]) -> Result<(), nom::Err<Failure>> {
-        let is_range = |span: &Span| self.slice(*span).ends_with('>');
-        let has_range = |statement: &Statement| matches!(statement, Statement::BranchTargets { targets, .. } if targets.iter().any(is_range));
-        if !body.iter().any(has_range) {
-            return Ok(());
-        }
         let labels = body.iter().filter_map(|statement| match statement {
             Statement::Label(label) => Some((self.slice(*label), *label)),
             _ => None,

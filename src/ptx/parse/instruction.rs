@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::constant::{lone_decimal, starts_symbol};
+use super::constant::starts_symbol;
 use super::failure::expected;
-use super::function::Statements;
+use super::statements::Statements;
 use super::token::{after, after_keyword, blanks, each_until, is_name_byte, symbol, take_while};
 use super::{Grammar, Input, Parsed};
 use crate::ptx::Span;
-use crate::ptx::ast::{Guard, Instruction, Number, Operand, OperandKind, Statement};
+use crate::ptx::ast::{Guard, Instruction, Operand, OperandKind, Statement};
 
 type Operands<'a> = SmallVec<[Operand<'a>; 8]>;
 
@@ -26,9 +26,7 @@ impl<'a> Grammar<'a> {
         self.instruction(start, Some(guard), opcode, rest, body)
     }
 
-    /// What follows an opcode. Results go straight to their places: handing them up from rule to
-    /// rule costs as much as finding them.
-    #[inline(always)]
+    /// What follows an opcode.
     pub(super) fn instruction(
         self,
         start: Input<'a>,
@@ -40,22 +38,17 @@ impl<'a> Grammar<'a> {
         let rest = modifiers(input);
         let mnemonic = Span { end: self.span(input, rest).end, ..opcode };
         let mut operands = Operands::new();
-        let (rest, ()) = each_until(
-            b';',
-            rest,
-            #[inline(always)]
-            |input| {
-                let rest = match self.lone_register(input) {
-                    Some((rest, span)) => {
-                        operands.push(Operand { span, kind: OperandKind::Name(span) });
-                        rest
-                    }
-                    None => self.other_operand(input, opcode, &mut operands)?.0,
-                };
-                Ok((rest, ()))
-            },
-        )?;
-        body.push_with(|| {
+        let (rest, ()) = each_until(b';', rest, |input| {
+            let (rest, operand) = match blanks(input) {
+                // Only the opcode tells the list `(1)` from the constant `(1)`.
+                list @ [b'(', ..] if self.slice(opcode) == "call" => {
+                    self.group(list, b')', OperandKind::List)?
+                }
+                _ => self.operand_or_pair(input)?,
+            };
+            Ok((rest, operands.push(operand)))
+        })?;
+        body.add(|| {
             let (span, operands) =
                 (self.span(start, rest), &*self.arena.alloc_slice_copy(&operands));
             Statement::Instruction(Instruction { span, guard, mnemonic, operands })
@@ -63,55 +56,15 @@ impl<'a> Grammar<'a> {
         Ok((rest, ()))
     }
 
-    /// Most operands are one, and need none of the other rules.
-    #[inline(always)]
-    fn lone_register(self, input: Input<'a>) -> Option<(Input<'a>, Span)> {
-        let start @ [b'%', b'a'..=b'z', tail @ ..] = blanks(input) else { return None };
-        let (rest, _) = take_while(tail, is_name_byte);
-        matches!(rest, [b',' | b';' | b']' | b'}', ..]).then(|| (rest, self.span(start, rest)))
-    }
-
-    fn other_operand(
-        self,
-        input: Input<'a>,
-        opcode: Span,
-        operands: &mut Operands<'a>,
-    ) -> Parsed<'a, ()> {
-        let start = blanks(input);
-        if let Some((rest, value)) = lone_decimal(start) {
-            let kind = OperandKind::Number(Number::Integer(value));
-            operands.push(Operand { span: self.span(start, rest), kind });
-            return Ok((rest, ()));
-        }
-        let (rest, operand) = match start {
-            // Only the opcode tells the list `(1)` from the constant `(1)`.
-            [b'(', ..] if self.slice(opcode) == "call" => {
-                self.group(start, b')', OperandKind::List)?
-            }
-            _ => self.operand_or_pair(input)?,
-        };
-        operands.push(operand);
-        Ok((rest, ()))
-    }
-
-    #[inline(always)]
     fn operand_or_pair(self, input: Input<'a>) -> Parsed<'a, Operand<'a>> {
-        let (rest, first) = self.any_operand(input)?;
+        let (rest, first) = self.operand(input)?;
         let Some(rest) = after(b'|', rest) else { return Ok((rest, first)) };
         let (rest, second) = self.operand(rest)?;
         let span = Span { start: first.span.start, end: second.span.end };
         Ok((rest, Operand { span, kind: OperandKind::Pair(self.arena.alloc([first, second])) }))
     }
 
-    #[inline(always)]
     fn operand(self, input: Input<'a>) -> Parsed<'a, Operand<'a>> {
-        match self.lone_register(input) {
-            Some((rest, span)) => Ok((rest, Operand { span, kind: OperandKind::Name(span) })),
-            None => self.any_operand(input),
-        }
-    }
-
-    fn any_operand(self, input: Input<'a>) -> Parsed<'a, Operand<'a>> {
         let start = blanks(input);
         let (rest, kind) = match start {
             _ if starts_symbol(start) => self.named_operand(start)?,

@@ -1,7 +1,7 @@
 //! The grammar of PTX, as nom parsers over bytes.
 //!
 //! Every rule skips the blanks before it, chooses by the next byte and never backtracks, so the
-//! first failure is the one to report.
+//! first failure is the one to report. Most statements never reach the rules: see [`usual`].
 
 mod constant;
 mod declaration;
@@ -11,15 +11,16 @@ mod function;
 mod instruction;
 mod module;
 mod parallel;
+mod statements;
 #[cfg(test)]
 mod tests;
 mod token;
+mod usual;
 
 use std::sync::PoisonError;
 
 use self::failure::invalid;
-use self::function::Statements;
-use super::ast::{Arena, Function, Module, Section, Statement};
+use super::ast::{Arena, Function, Module, Statement};
 use super::{Source, Span};
 use crate::error::{Error, Result};
 
@@ -60,16 +61,11 @@ impl Module {
     /// Those of one of its functions. A declaration has none.
     pub fn statements<'a>(&'a self, function: &Function, arena: &'a Arena) -> Vec<Statement<'a>> {
         let Some(body) = &function.body else { return Vec::new() };
-        // What a body adds to its module is there already. Its `@@DWARF` lines need some section.
-        let sections = self.sections.first().map(|_| Section::default()).into_iter().collect();
-        let mut scratch = Module { sections, ..Module::default() };
-        let text = self.source.text();
-        let (input, mut statements) =
-            (&text.as_bytes()[body.start as usize..], Statements::all(body.statement_count));
-        let parsed = Grammar::new(text, arena).body(input, &mut statements, &mut scratch);
-        parsed.expect("the body has been parsed before");
-        function::take_parameters(&mut statements.kept, function, self.version);
-        statements.kept
+        let mut statements = Grammar::new(self.source.text(), arena)
+            .body_again(body.start, body.statement_count)
+            .expect("the body has been parsed before");
+        function::take_parameters(&mut statements, function, self.version);
+        statements
     }
 }
 
@@ -88,13 +84,14 @@ impl<'a> Grammar<'a> {
     }
 
     /// The text that was consumed between two inputs.
+    #[inline(always)]
     fn span(self, from: Input<'a>, to: Input<'a>) -> Span {
         let offset = |rest: Input| (self.text.len() - rest.len()) as u32;
         Span { start: offset(from), end: offset(to) }
     }
 
     fn slice(self, span: Span) -> &'a str {
-        &self.text[span.start as usize..span.end as usize]
+        &self.text[span.range()]
     }
 
     fn deeper(self, input: Input<'a>) -> Result<Self, nom::Err<failure::Failure>> {

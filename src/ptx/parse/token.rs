@@ -34,6 +34,18 @@ pub fn take_while<'a>(input: Input<'a>, wanted: impl Fn(u8) -> bool) -> (Input<'
     (&input[length..], &input[..length])
 }
 
+#[inline(always)]
+pub fn after_name_bytes(mut input: Input) -> Input {
+    // Within a chunk, no byte needs a test for the end of the text.
+    while let Some((chunk, rest)) = input.split_first_chunk::<6>() {
+        match chunk.iter().position(|&byte| !is_name_byte(byte)) {
+            Some(length) => return &input[length..],
+            None => input = rest,
+        }
+    }
+    take_while(input, is_name_byte).0
+}
+
 /// Skips white space and comments. It stops at a comment that is never closed.
 #[inline(always)]
 pub fn blanks(mut input: Input) -> Input {
@@ -173,14 +185,13 @@ pub fn string(input: Input) -> Parsed<String> {
 
 impl<'a> Grammar<'a> {
     /// An identifier. `what` says what it would name.
-    #[inline(always)]
     pub(super) fn name(self, input: Input<'a>, what: &'static str) -> Parsed<'a, Span> {
         let start = blanks(input);
         if !starts_name(start) {
             return Err(expected(input, what));
         }
-        let (rest, tail) = take_while(&start[1..], is_name_byte);
-        if start[0] == b'%' && tail.is_empty() {
+        let rest = after_name_bytes(&start[1..]);
+        if start[0] == b'%' && rest.len() + 1 == start.len() {
             return Err(expected(input, what));
         }
         Ok((rest, self.span(start, rest)))
