@@ -2,10 +2,11 @@
 //!
 //! **The rule.** A value that was loaded from memory that nothing wrote, or shuffled from a lane
 //! that did not take part, is a bug once it decides a branch or an address, is printed, or is stored
-//! in global memory. The machine follows such values; this names where each came from.
+//! in global memory. So is a register that is only ever updated (`program/unset.rs`). The machine
+//! follows such values; this names where each came from.
 //!
-//! **What it cannot see.** A variable that lives in a register, since PTX keeps no trace of its
-//! being unset; an integer of which some bytes were written; what looks like a struct's padding
+//! **What it cannot see.** Any other unset variable that lives in a register, since compilers leave
+//! many unwritten; an integer of which some bytes were written; what looks like a struct's padding
 //! and is only copied; values that pass through a matrix product or a texture.
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use crate::machine::undefined::{Cause, Undefined, Use};
 use crate::machine::{Launch, Memory, Observer, Purpose};
 use crate::ptx::Type;
 
-/// The first site is the load or shuffle, and the second is where its value mattered.
+/// The first site is the load, shuffle or update, and the second is where its value mattered.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UndefinedValue {
     pub from: Supplier,
@@ -32,6 +33,7 @@ pub enum Supplier {
     Heap,
     Shared,
     Local,
+    Register,
     InactiveLane(u32),
 }
 
@@ -85,16 +87,21 @@ fn describe(by: &Actor, launch: usize, source: &Undefined, used: Use) -> Finding
         Some(by.lanes.first()).filter(|&lane| source.warp == by.warp && source.lanes.has(lane));
     let lane = own.unwrap_or(source.lanes.first());
     let thread = ThreadId::new(source.block, source.warp, lane);
-    let first =
-        Site { step: Some(source.step), ..Site::new(by.launch, thread, source.pc, &source.stack) };
+    // An unset register is marked before its update runs.
+    let step = (source.cause != Cause::Unset).then_some(source.step);
+    let first = Site { step, ..Site::new(by.launch, thread, source.pc, &source.stack) };
     let user =
         Actor { lanes: if by.lanes.has(lane) { LaneMask::only(lane) } else { by.lanes }, ..*by };
     let finding = |kind, from| {
         let detail = Detail::Undefined(UndefinedValue { from, used });
         Finding::error(kind, by.launch, launch, vec![first, Site::of(&user)], detail)
     };
-    let Cause::Unwritten { region, space } = source.cause else {
-        return finding(Kind::WarpSync, Supplier::InactiveLane(source.from[lane]));
+    let (region, space) = match source.cause {
+        Cause::Unwritten { region, space } => (region, space),
+        Cause::Unset => return finding(Kind::UninitializedRead, Supplier::Register),
+        Cause::InactiveLane => {
+            return finding(Kind::WarpSync, Supplier::InactiveLane(source.from[lane]));
+        }
     };
     let from = match region {
         Region::Allocation(id) if by.memory[id].description.purpose == Purpose::Heap => {

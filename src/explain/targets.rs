@@ -213,17 +213,12 @@ fn are_twins(optimised: &Path, debug: &Path) -> bool {
     family(&debug) == family(&optimised) || family(&debug) == optimised
 }
 
-/// The optimised PTX files, or else the debug ones, less those that are another's variant by name,
-/// as `fixed-k.ptx` is of `k.ptx`.
+/// The optimised PTX files, or else the debug ones, less the variants.
 fn plain_modules_in(folder: &Path) -> Vec<PathBuf> {
     let files = runner::files_in(folder).unwrap_or_default().into_iter().filter(|f| is_ptx(f));
     let (debug, optimised): (Vec<_>, Vec<_>) = files.partition(|file| is_debug(file));
     let modules = if optimised.is_empty() { debug } else { optimised };
-    let name = |file: &PathBuf| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let is_plain = |file: &&PathBuf| {
-        modules.iter().all(|other| other == *file || !name(file).ends_with(&name(other)))
-    };
-    modules.iter().filter(is_plain).cloned().collect()
+    modules.iter().filter(|file| !runner::is_variant(file, &modules)).cloned().collect()
 }
 
 fn is_debug(path: &Path) -> bool {

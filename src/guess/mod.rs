@@ -9,6 +9,7 @@ mod blame;
 mod draft;
 mod evidence;
 mod file;
+pub mod parameters;
 mod roles;
 mod search;
 mod shape;

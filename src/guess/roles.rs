@@ -83,8 +83,7 @@ impl Reader<'_> {
     pub fn slots(&self, index: usize) -> Result<Vec<Slot>> {
         let parameter = &self.signature.parameters[index];
         let hint = self.hints.and_then(|hints| hints.arguments.get(index));
-        let name = hint.map(|hint| &hint.name).or(self.names.get(index));
-        let name = name.cloned().unwrap_or_else(|| format!("arg{index}"));
+        let name = self.names[index].clone();
         let fields =
             self.evidence.parameters.range(parameter.offset..parameter.offset + parameter.size);
         let usage = self.evidence.usage(Source::Input(Input::at(parameter.offset)));

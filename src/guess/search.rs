@@ -114,7 +114,7 @@ impl Trial {
                 FINAL_RUNS * steps
             ));
         } else if (faults > 0 || status == Some(Status::Deadlock)) && !guesses.is_empty() {
-            guesses.doubts.push("every launch that was tried has a fault".to_owned());
+            guesses.doubts.push("other guesses were tried, and each has a fault too".to_owned());
         }
         plan
     }

@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 pub use self::fatbin::{FATBIN_HEADER_BYTES, fatbin_length, fatbin_of};
 use self::group::Group;
 pub use self::triton::{ArgumentType, Hints};
-pub use self::walk::{Walk, launch_file_beside, walk};
+pub use self::walk::{Walk, is_program, launch_file_beside, walk};
 use crate::error::{Error, Result};
 use crate::ptx::Source;
 

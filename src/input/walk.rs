@@ -108,11 +108,7 @@ impl Walk {
                 self.barren_folder = None;
             }
         } else if let Some(folder) = self.barren_folder.take() {
-            let error = Error::new(format!("there is no PTX under {}", folder.display()));
-            self.fail(
-                &folder,
-                error.with_help("`nvcc -ptx` writes it, and `nvcc --keep` leaves it behind"),
-            );
+            self.fail(&folder, lacks_ptx(&folder));
         } else {
             let folder = self.named_folders.pop_front()?;
             self.barren_folder = Some(folder.clone());
@@ -247,6 +243,20 @@ impl Iterator for Walk {
             }
         }
     }
+}
+
+fn lacks_ptx(folder: &Path) -> Error {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let help = match files.filter(|file| cuda::is_source(file) || bundle::is_bundle(file)).min() {
+        Some(file) => format!("name a source or a bundle itself, such as `{}`", file.display()),
+        None => "`nvcc -ptx` writes it, and `nvcc --keep` leaves it behind".to_owned(),
+    };
+    Error::new(format!("there is no PTX under {}", folder.display())).with_help(help)
+}
+
+/// A binary that is, by its name, no library, object file or fatbin.
+pub fn is_program(path: &Path) -> bool {
+    path.extension().is_none_or(|end| end == "out") && is_binary(path)
 }
 
 fn is_binary(path: &Path) -> bool {

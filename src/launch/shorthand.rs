@@ -26,6 +26,8 @@ pub enum ShortArgument {
     Plain(Argument),
     Unnamed(BufferPlan),
     Named(NamedBuffer),
+    /// `NAME=NUMBER`, for the parameter of that name, wherever it stands.
+    ByName(String, Argument),
 }
 
 /// `NAME=TYPE[LEN]=FILL` or `NAME=FILE.npy`.
@@ -38,11 +40,22 @@ pub struct NamedBuffer {
 impl Overrides {
     /// Whether the flags start a launch of their own, rather than adjust one.
     pub fn describe_a_launch(&self) -> bool {
-        self.kernel.is_some() || !self.args.is_empty()
+        self.kernel.is_some() || self.gives_arguments_in_order()
+    }
+
+    pub fn gives_arguments_in_order(&self) -> bool {
+        self.by_name().count() < self.args.len()
+    }
+
+    pub fn by_name(&self) -> impl Iterator<Item = (&str, &Argument)> {
+        self.args.iter().filter_map(|arg| match arg {
+            ShortArgument::ByName(name, value) => Some((name.as_str(), value)),
+            _ => None,
+        })
     }
 
     pub fn apply(&self, plan: &mut Plan) -> Result<()> {
-        if plan.launches.len() > 1 && self.describe_a_launch() {
+        if plan.launches.len() > 1 && (self.kernel.is_some() || !self.args.is_empty()) {
             let count = plan.launches.len();
             return Err(Error::new(format!(
                 "`--kernel` and `--arg` change one launch, and the launch file has {count}"
@@ -57,8 +70,12 @@ impl Overrides {
             plan.globals.insert(name.clone(), global.clone());
             plan.origin.mark_replaced(&["globals", name]);
         }
-        let args: Vec<Argument> =
-            self.args.iter().enumerate().map(|(index, arg)| arg.add_to(plan, index)).collect();
+        let args: Vec<Argument> = self
+            .args
+            .iter()
+            .enumerate()
+            .filter_map(|(index, arg)| arg.add_to(plan, index))
+            .collect();
         if plan.launches.is_empty() {
             let flags_launch = self.describe_a_launch() || self.block.is_some();
             if let Some(file) = plan.origin.name().filter(|_| !flags_launch) {
@@ -90,7 +107,7 @@ impl Overrides {
             ("block", replace(&mut launch.block, &self.block)),
             ("cluster", replace(&mut launch.cluster, &self.cluster)),
             ("shared", replace(&mut launch.shared, &self.shared)),
-            ("args", !args.is_empty()),
+            ("args", !self.args.is_empty()),
         ];
         keys.into_iter().filter_map(|(key, replaced)| replaced.then_some(key)).collect()
     }
@@ -103,11 +120,12 @@ fn add_buffer(plan: &mut Plan, name: &str, buffer: &BufferPlan) -> Argument {
 }
 
 impl ShortArgument {
-    fn add_to(&self, plan: &mut Plan, index: usize) -> Argument {
+    fn add_to(&self, plan: &mut Plan, index: usize) -> Option<Argument> {
         match self {
-            Self::Plain(argument) => argument.clone(),
-            Self::Unnamed(buffer) => add_buffer(plan, &format!("arg{index}"), buffer),
-            Self::Named(buffer) => add_buffer(plan, &buffer.name, &buffer.plan),
+            Self::Plain(argument) => Some(argument.clone()),
+            Self::Unnamed(buffer) => Some(add_buffer(plan, &format!("arg{index}"), buffer)),
+            Self::Named(buffer) => Some(add_buffer(plan, &buffer.name, &buffer.plan)),
+            Self::ByName(..) => None,
         }
     }
 }
@@ -119,8 +137,13 @@ impl FromStr for ShortArgument {
         let text = text.trim();
         if text.starts_with(['[', '{']) || !(text.contains(['[', '=']) || text.ends_with(".npy")) {
             plain_argument(text, 0).map(Self::Plain)
-        } else if split_name(text).is_some() {
-            text.parse().map(Self::Named)
+        } else if let Some((name, value)) = split_name(text) {
+            match plain_argument(value, 0) {
+                Ok(number @ (Argument::Number(_) | Argument::Typed(..))) => {
+                    Ok(Self::ByName(name.trim().to_owned(), number))
+                }
+                _ => text.parse().map(Self::Named),
+            }
         } else {
             buffer(text).map(Self::Unnamed)
         }

@@ -176,6 +176,15 @@ impl Grid {
             }
             None => triomphe::Arc::new(Block::new(&self.launch, resident, multiprocessor)),
         });
+        let entry = &self.launch.kernel.functions[0];
+        if !entry.unset.is_empty()
+            && self.state.interests.definedness
+            && let Some(block) = &mut self.seats[seat]
+        {
+            for warp in &mut triomphe::Arc::make_mut(block).warps {
+                warp.mark_unset(entry, id, self.launch.lanes_of(warp.index));
+            }
+        }
         if !self.holds.is_empty() {
             self.apply_holds(seat);
         }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::CallStack;
 use super::event::Region;
+use super::{CallStack, Warp};
 use crate::geometry::BlockId;
 use crate::lanes::{LaneMask, Row, Slot};
-use crate::program::Pc;
+use crate::program::{Function, Pc};
 use crate::ptx::Space;
 
 /// The instruction at which some lanes first got an undefined value.
@@ -33,6 +33,8 @@ pub enum Cause {
     },
     /// A shuffle read a lane that did not take part.
     InactiveLane,
+    /// A register is updated, and nothing gives it a first value.
+    Unset,
 }
 
 /// How an undefined value came to matter.
@@ -82,6 +84,20 @@ impl Mark {
         match (one, other) {
             (Some(one), Some(other)) => Some(Self { lanes: one.lanes | other.lanes, ..one }),
             (one, other) => one.or(other),
+        }
+    }
+}
+
+impl Warp {
+    /// As `lanes` enter the function, inside the calls of the running strand.
+    #[cold]
+    pub(super) fn mark_unset(&mut self, function: &Function, block: BlockId, lanes: LaneMask) {
+        for unset in &function.unset {
+            let (cause, warp, stack) = (Cause::Unset, self.index, self.running.stack.clone());
+            let (from, pc) = (Row::ZERO, unset.update);
+            let source = Undefined { cause, block, warp, lanes, from, pc, stack, step: 0 }.into();
+            let mark = Mark { lanes, trail: Trail { source, is_padding: false, is_masked: false } };
+            unset.rows.slots().for_each(|slot| self.marks.set(slot, lanes, Some(mark.clone())));
         }
     }
 }

@@ -104,6 +104,8 @@ pub struct Function {
     pub results: Vec<Rows>,
     /// The registers that a call sets to zero.
     pub cleared: Vec<Rows>,
+    /// Those of them that count as undefined.
+    pub unset: Vec<super::unset::Unset>,
     pub frame: Option<Frame>,
     pub labels: Vec<(Span, Pc)>,
     /// Filled only with [`super::DecodeOptions::keep_registers`].

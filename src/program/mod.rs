@@ -27,6 +27,7 @@ mod signature;
 mod slots;
 mod special;
 pub mod texture;
+mod unset;
 mod wgmma_paths;
 
 use std::sync::Arc;

@@ -1,5 +1,6 @@
 //! Finds an optimised and a debug build of one program, and one plan for both.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -50,7 +51,7 @@ impl Builds {
 }
 
 /// Of the PTX files in the folder, or beside the file and with it, the optimised and the debug
-/// build whose names are most alike. Else a `.cu`, which is both.
+/// build whose names are most alike. A variant is taken only if it is named. Else a `.cu`, which is both.
 pub(crate) fn builds_at(path: &Path) -> Result<[PathBuf; 2]> {
     if cuda::is_source(path) {
         return Ok([path.to_owned(), path.to_owned()]);
@@ -64,18 +65,15 @@ pub(crate) fn builds_at(path: &Path) -> Result<[PathBuf; 2]> {
     let files = files_in(folder)?;
     let (mut optimised, mut debug) = (Vec::new(), Vec::new());
     for file in files.iter().filter(|file| has_extension(file, "ptx")) {
-        if is_debug_build(file)? { &mut debug } else { &mut optimised }.push(file);
+        if is_debug_build(file)? { &mut debug } else { &mut optimised }.push(file.clone());
     }
-    let pairs = optimised.iter().flat_map(|&one| debug.iter().map(move |&other| [one, other]));
-    let unlikeness = |pair: &[&PathBuf; 2]| {
-        let [one, other] = pair.map(|file| file.file_name().unwrap_or_default().to_string_lossy());
-        (strsim::levenshtein(&one, &other), one.len())
+    let is_wanted = |pair: &[&PathBuf; 2]| match is_folder {
+        true => !is_variant(pair[0], &optimised),
+        false => pair.iter().any(|file| file.file_name() == path.file_name()),
     };
-    let is_wanted = |pair: &[&PathBuf; 2]| {
-        is_folder || pair.iter().any(|file| file.file_name() == path.file_name())
-    };
-    let sources: Vec<_> = files.iter().filter(|file| is_folder && cuda::is_source(file)).collect();
-    match (pairs.filter(is_wanted).min_by_key(unlikeness), &sources[..]) {
+    let is_source = |file: &&PathBuf| is_folder && has_extension(file, "cu");
+    let sources: Vec<_> = files.iter().filter(is_source).collect();
+    match (pairs(&optimised, &debug).filter(is_wanted).min_by_key(unlikeness), &sources[..]) {
         (Some(pair), _) => Ok(pair.map(PathBuf::clone)),
         (None, &[source]) => Ok([source.clone(), source.clone()]),
         _ => Err(Error::new(format!(
@@ -84,6 +82,36 @@ pub(crate) fn builds_at(path: &Path) -> Result<[PathBuf; 2]> {
         ))
         .with_help("name two PTX files, the optimised one and then the `-G` one, or one `.cu`")),
     }
+}
+
+/// Those that may be builds of the same code: a variant goes only with a variant.
+fn pairs<'a>(
+    optimised: &'a [PathBuf],
+    debug: &'a [PathBuf],
+) -> impl Iterator<Item = [&'a PathBuf; 2]> {
+    let all = optimised.iter().flat_map(move |one| debug.iter().map(move |other| [one, other]));
+    all.filter(move |&[one, other]| {
+        let nearest = optimised.iter().map(|any| [any, other]).min_by_key(unlikeness);
+        let is_near_variant = nearest.is_some_and(|[twin, _]| is_variant(twin, optimised));
+        let is_of_variant = is_near_variant || is_variant(other, debug);
+        is_variant(one, optimised) == is_of_variant
+    })
+}
+
+fn unlikeness(pair: &[&PathBuf; 2]) -> (usize, usize) {
+    let [one, other] = pair.map(|file| name(file));
+    (strsim::levenshtein(&one, &other), one.len())
+}
+
+/// Whether its name is another's with a word before it, as `fixed-k.ptx` is.
+pub(crate) fn is_variant(file: &Path, others: &[PathBuf]) -> bool {
+    let own = name(file);
+    let mut prefixes = others.iter().filter_map(|other| own.strip_suffix(&*name(other)));
+    prefixes.any(|prefix| prefix.ends_with(['-', '_', '.']))
+}
+
+fn name(file: &Path) -> Cow<'_, str> {
+    file.file_name().unwrap_or_default().to_string_lossy()
 }
 
 pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {

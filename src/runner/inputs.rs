@@ -70,10 +70,21 @@ impl Job {
             modules.push(module_of(&plan, inputs)?);
         }
         flags.apply(&mut plan)?;
-        let Linked { program, notes, hints, .. } = units::link_for(&plan, &modules, cuda)?;
+        let Linked { program, mut notes, hints, path, .. } =
+            units::link_for(&plan, &modules, cuda)?;
         let source = modules.iter().map(PathBuf::as_path).find(|path| cuda::is_source(path));
         let context = guess::Context { arch: cuda.arch, hints: hints.as_ref(), source };
+        guess::parameters::give_by_name(flags, &program, &mut plan, context)?;
         guess::complete(&program, &mut plan, context)?;
+        if !plan.guesses.is_empty() && input::is_program(&path) {
+            let command = Path::new(".").join(path.strip_prefix(".").unwrap_or(&path));
+            notes.push(format!(
+                "`{}` is a program, which is only read here; name it as `-- {}` to run it, and \
+                 check the launches that it really makes",
+                path.display(),
+                command.display()
+            ));
+        }
         Ok(Self { program, plan, found_launch_file, notes })
     }
 }

@@ -10,7 +10,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub use builds::Builds;
-pub(crate) use builds::{builds_at, files_in, is_debug_build};
+pub(crate) use builds::{builds_at, files_in, is_debug_build, is_variant};
 pub(crate) use inputs::sort_inputs;
 pub use inputs::{Job, load_programs};
 pub use units::Linked;

@@ -17,6 +17,8 @@ pub struct Linked {
     /// What was done to make a `.cu` compile.
     pub notes: Vec<String>,
     pub hints: Option<Hints>,
+    /// The file that its first module came from.
+    pub path: PathBuf,
 }
 
 struct Parsed {
@@ -24,14 +26,15 @@ struct Parsed {
     superseded: Vec<String>,
     notes: Vec<String>,
     hints: Option<Hints>,
+    path: PathBuf,
 }
 
 pub fn link_each(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>> {
-    let link = |Parsed { modules, superseded, notes, hints }| {
+    let link = |Parsed { modules, superseded, notes, hints, path }| {
         let program = Program::link(modules)?;
         let is_best = |&entry: &usize| !superseded.contains(&program.entries()[entry].name);
         let entries = (0..program.entries().len()).filter(is_best).collect();
-        Ok(Linked { program, entries, notes, hints })
+        Ok(Linked { program, entries, notes, hints, path })
     };
     parse(paths, cuda)?.into_iter().map(link).collect()
 }
@@ -49,9 +52,11 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result
         is_needed[owners[plan.find_kernel(launch, &symbols)?]] = true;
     }
     let (mut modules, mut notes, mut hints) = (Vec::<Module>::new(), Vec::new(), None);
+    let mut path = None;
     for (unit, _) in units.into_iter().zip(is_needed).filter(|&(_, is_needed)| is_needed) {
         notes.extend(unit.notes);
         hints = hints.or(unit.hints);
+        path = path.or(Some(unit.path));
         for module in unit.modules {
             // Two units may each bring the module that both of them call.
             if modules.iter().all(|other| other.source.text() != module.source.text()) {
@@ -60,18 +65,20 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result
         }
     }
     let program = Program::link(modules)?;
-    Ok(Linked { entries: (0..program.entries().len()).collect(), program, notes, hints })
+    let (entries, path) = ((0..program.entries().len()).collect(), path.unwrap_or_default());
+    Ok(Linked { entries, program, notes, hints, path })
 }
 
 fn parse(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Parsed>> {
     let units =
         input::read_with(paths, input::Options { arch: cuda.arch.map(|arch| arch.0) }, cuda)?;
-    let parse_unit = |Unit { sources, superseded, notes, hints, .. }| {
+    let parse_unit = |Unit { sources, superseded, notes, hints, path }| {
         Ok(Parsed {
             modules: sources.into_iter().map(ptx::parse).collect::<Result<_>>()?,
             superseded,
             notes,
             hints,
+            path,
         })
     };
     if units.len() == 1 {

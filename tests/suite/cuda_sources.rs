@@ -8,8 +8,8 @@ use tempfile::TempDir;
 
 use crate::common::{Finished, command, finish};
 
-/// Refuses `“` and an undefined `MISSING` on line 2 of `k.cu`. Anything else is an empty kernel, or
-/// a program that prints a line.
+/// Refuses `“`, an undefined `MISSING` and the header `kernels.cuh` in `k.cu`. Anything else is the
+/// file `entry` or an empty kernel, or a program that prints a line.
 const MOCK_NVCC: &str = r#"#!/bin/sh
 home=$(dirname "$0")
 [ "$1" = --list-gpu-arch ] && { printf 'compute_75\ncompute_80\n'; exit; }
@@ -19,9 +19,11 @@ cp input.cu "$home/given"
 refuse() { echo "$home/k.cu(2): error: $1" >&2; exit 1; }
 grep -q '“' input.cu && refuse 'unrecognized token'
 grep -q MISSING input.cu && ! grep -q '^#define MISSING' input.cu && refuse 'identifier "MISSING" is undefined'
+grep -q kernels.cuh input.cu && { echo "$home/k.cu:1:10: fatal error: kernels.cuh: No such file or directory"; exit 1; }
 [ "$1" = -cudart ] && { printf '#!/bin/sh\necho from main\n' > output; chmod +x output; exit; }
 echo "output : input.cu $home/own.h" > headers.d
-printf '.version 7.0\n.target sm_80\n.address_size 64\n.entry _Z1kILj32EEvv() { ret; }\n' > output
+printf '.version 7.0\n.target sm_80\n.address_size 64\n' > output
+cat "$home/entry" >> output || echo '.entry _Z1kILj32EEvv() { ret; }' >> output
 "#;
 
 struct Desk(TempDir);
@@ -118,10 +120,12 @@ fn an_undefined_name_is_quoted_and_gets_a_stub_that_is_never_overwritten() {
     let desk = Desk::with("__global__ void k() {\n  int x = MISSING;\n}\n");
     let run = desk.run(&[]);
     assert_eq!(run.code, Some(2));
-    for part in ["k.cu:2:11", "int x = MISSING;", "define `MISSING` in `k.stub.h`"] {
+    for part in ["k.cu:2:11", "int x = MISSING;", "`-D MISSING=32`", "to `k.stub.h`"] {
         assert!(run.stderr.contains(part), "{}", run.stderr);
     }
-    let stub = desk.read("k.stub.h") + "// mine\n";
+    assert!(!desk.0.path().join("k.stub.h").exists(), "nothing is made beside the source");
+    let draft = run.stderr.split('`').find(|part| part.ends_with("/k.stub.h")).unwrap();
+    let stub = desk.read(draft) + "// mine\n";
     desk.write("k.stub.h", &stub);
     assert_eq!((desk.run(&[]).code, desk.read("k.stub.h")), (Some(2), stub.clone()));
     desk.write("k.stub.h", &stub.replace("// #define", "#define"));
@@ -152,4 +156,27 @@ fn a_whole_program_is_told_apart_and_linked_to_the_shared_runtime() {
         assert_eq!(desk.run(&[]).code, Some(0));
         assert!(desk.read("calls").starts_with(call), "{}", desk.read("calls"));
     }
+}
+
+#[test]
+fn parameters_keep_their_names_beside_a_namesake_and_in_a_wrapped_function() {
+    for (source, names) in [
+        ("__global__ void k(int rows, int cols) {}\nvoid k(int a, int b) {}\n", ["rows", "cols"]),
+        ("__device__ int k(int tid, int rows) { return 1; }\n", ["rows", "result"]),
+    ] {
+        let desk = Desk::with(source);
+        desk.write("entry", ".entry k(.param .u32 a, .param .u32 b) { ret; }\n");
+        let report = desk.run(&["--format", "json"]).json();
+        let guesses = report["guesses"].as_array().unwrap().iter();
+        assert_eq!(Vec::from_iter(guesses.filter_map(|guess| guess["name"].as_str())), names);
+        assert_eq!(desk.run(&["--arg", "rows=3"]).code, Some(0));
+    }
+}
+
+#[test]
+fn a_source_with_no_kernel_is_told_what_was_left_out() {
+    let desk = Desk::with("#include \"kernels.cuh\"\n");
+    desk.write("entry", "");
+    let said = desk.run(&[]).stderr;
+    assert!(said.contains("has no kernel") && said.contains("left out `kernels.cuh`"), "{said}");
 }

@@ -15,6 +15,7 @@ mod exec;
 mod explain;
 #[cfg(target_os = "linux")]
 mod failed_outputs;
+mod first_steps;
 mod guesses;
 mod idioms;
 mod installed;

@@ -97,3 +97,35 @@ fn the_unwritten_half_of_a_pair_is_no_padding() {
     let run = snippet::run(body, "--grid 1 --block 32 --arg out=u32[64]");
     assert_eq!(snippet::kinds(&run.json()), ["uninitialized-read"]);
 }
+
+/// Runs a loop of three rounds around `update`, which has the register `%r5` that nothing has set.
+fn kinds_in_loop(update: &str, after: &str) -> Vec<String> {
+    let body = format!(
+        ".loc 1 1 1\nmov.u32 %r1, 0; LOOP: {update}
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 3; @%p0 bra LOOP; {after}"
+    );
+    let run = snippet::run(&body, "--grid 2 --block 32 --arg out=u32[64]=0");
+    assert_ne!(run.code, Some(2), "{}", run.stderr);
+    snippet::kinds(&run.json()).into_iter().map(str::to_owned).collect()
+}
+
+#[test]
+fn a_register_that_is_only_ever_updated_is_undefined() {
+    let store = "st.global.u32 [%own], %r5;";
+    for update in [
+        "add.u32 %r5, %r5, %t;",
+        "max.u32 %r5, %r5, %t;",
+        // As `-G` writes it.
+        "mov.b32 %r6, %r5; bra NEXT; NEXT: mad.lo.u32 %r7, %t, %t, %r6; mov.b32 %r5, %r7;",
+    ] {
+        assert_eq!(kinds_in_loop(update, store), ["uninitialized-read"], "{update}");
+        assert_eq!(kinds_in_loop(update, ""), [""; 0], "unused: {update}");
+    }
+    for update in [
+        "setp.eq.u32 %p1, %r1, 0; @%p1 mov.u32 %r5, 0; add.u32 %r5, %r5, %t;",
+        "setp.eq.u32 %p1, %r1, 0; selp.u32 %r6, 0, %r5, %p1; add.u32 %r5, %r6, %t;",
+        "prmt.b32 %r5, %r5, %t, 0x1054;",
+    ] {
+        assert_eq!(kinds_in_loop(update, store), [""; 0], "{update}");
+    }
+}

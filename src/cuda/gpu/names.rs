@@ -1,27 +1,11 @@
 //! Names a buffer as the kernel that is given it does, so that a finding speaks of `values[17]`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::mirror;
-use crate::input::cuda;
 use crate::machine::{Description, Launch, Memory, Purpose};
-use crate::program::{Kernel, Pc, names};
-
-/// From the kernel's source where it can be read, else `arg0`, `arg1` and so on.
-pub(super) fn of_parameters(kernel: &Kernel) -> Vec<String> {
-    let count = kernel.signature.parameters.len();
-    let own = &kernel.functions[0];
-    let frame = (own.start.0..own.end.0)
-        .find_map(|pc| kernel.place(Pc(pc), std::iter::empty()).frames.pop())
-        .filter(|frame| !frame.is_library() && Path::new(&frame.file).is_file());
-    let plain = names::plain_name(&kernel.signature.name);
-    let written = frame.and_then(|frame| cuda::parameter_names(Path::new(&frame.file), &plain));
-    let numbered = || (0..count).map(|index| format!("arg{index}")).collect();
-    written.filter(|names| names.len() == count).unwrap_or_else(numbered)
-}
 
 /// Only a pointer to its start names a buffer, since indexes count from there.
 pub(super) fn give(launch: &Launch, names: &[String], memory: &mut Memory) {

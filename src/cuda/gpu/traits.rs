@@ -2,7 +2,8 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::{mirror, names};
+use super::mirror;
+use crate::guess::parameters;
 use crate::program::{Action, Kernel};
 use crate::ptx::Space;
 
@@ -38,7 +39,7 @@ impl Traits {
         };
         Self {
             has_fences: kernel.code.iter().any(|instruction| fences(&instruction.action)),
-            parameter_names: names::of_parameters(kernel),
+            parameter_names: parameters::written_names(kernel, None),
             follows_pointers: mirror::follows_pointers(kernel),
             may_wait: kernel.code.iter().any(|instruction| polls(&instruction.action)),
             was_short: AtomicBool::new(false),

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use super::evidence::Evidence;
 use super::roles::{Reader, Slot};
 use super::steps::{Input, Source};
-use super::{Context, Guess, Subject, given_argument, lacks_more_than_grid, shape};
+use super::{Context, Guess, Subject, given_argument, lacks_more_than_grid, parameters, shape};
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::geometry::Dim3;
-use crate::input::{Hints, cuda};
+use crate::input::Hints;
 use crate::launch::{Argument, Extent, LaunchPlan, Number, Plan};
-use crate::program::{Kernel, Program, names};
+use crate::program::{Kernel, Program};
 
 /// The fewest that can race with each other.
 const BLOCKS_PER_AXIS: u32 = 2;
@@ -83,11 +83,7 @@ impl<'a> Problem<'a> {
         let hints = context.hints.filter(|hints| hints.kernel == signature.name);
         let (evidence, arch) =
             (Evidence::of(program, kernel), context.arch.unwrap_or(program.arch()));
-        let names = context
-            .source
-            .and_then(|path| cuda::parameter_names(path, &names::plain_name(&signature.name)));
-        let names =
-            names.filter(|names| names.len() == signature.parameters.len()).unwrap_or_default();
+        let names = parameters::names_in(kernel, context);
         let address_bytes = program.address_bits() / 8;
         let reader = Reader { signature, evidence: &evidence, hints, names, address_bytes };
         let mut slots = Vec::new();

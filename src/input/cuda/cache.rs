@@ -62,13 +62,18 @@ impl Slot {
     }
 }
 
-/// One for each source, so that a new recording replaces the last.
 pub fn launch_folder(source: &Path) -> Option<PathBuf> {
-    Some(
-        files::cache_folder()?
-            .join("launches")
-            .join(format!("{:016x}", digest(std::path::absolute(source).ok()?))),
-    )
+    folder_for("launches", source)
+}
+
+pub fn stub_folder(source: &Path) -> Option<PathBuf> {
+    folder_for("stubs", source)
+}
+
+/// One for each source, so that what is new replaces the last.
+fn folder_for(things: &str, source: &Path) -> Option<PathBuf> {
+    let key = digest(std::path::absolute(source).ok()?);
+    Some(files::cache_folder()?.join(things).join(format!("{key:016x}")))
 }
 
 fn digest_of_file(path: &Path) -> Option<u64> {

@@ -7,6 +7,8 @@ use indexmap::IndexSet;
 use super::Original;
 use crate::error::{Error, Excerpt};
 
+/// What `#line` calls the text that instantiates a template.
+pub const KERNEL_FLAG: &str = "--kernel";
 const MOST_SHOWN: usize = 6;
 
 /// Why a compiler refused a text.
@@ -30,7 +32,12 @@ impl Failure {
     }
 
     pub fn undefined_names(&self) -> IndexSet<&str> {
-        self.diagnostics.iter().filter_map(Diagnostic::undefined_name).collect()
+        let in_code = self.diagnostics.iter().filter(|found| found.file != KERNEL_FLAG);
+        in_code.filter_map(Diagnostic::undefined_name).collect()
+    }
+
+    pub fn is_of_linking(&self) -> bool {
+        ["undefined reference to", "Unresolved extern"].iter().any(|s| self.output.contains(s))
     }
 
     /// Quotes the first error, and lists the next few and the `repairs` that were not enough.
@@ -39,6 +46,12 @@ impl Failure {
         let Some((first, others)) = self.diagnostics.split_first() else {
             return Error::new(headline).with_help(self.output.trim());
         };
+        if first.file == KERNEL_FLAG {
+            let message = format!("{} has no such kernel: {}", original.name, first.message);
+            let help = "give the template's namespace and all its arguments, as in \
+                        `--kernel 'la::reduce<float, 32>'`";
+            return repairs.iter().fold(Error::new(message).with_help(help), Error::with_help);
+        }
         let mut error = Error::new(format!("{headline}: {}", first.message));
         if let Some(excerpt) = first.excerpt(original) {
             error = error.at(excerpt);

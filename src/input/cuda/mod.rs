@@ -48,7 +48,8 @@ struct Original {
 }
 
 pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cu"))
+    path.extension()
+        .is_some_and(|end| ["cu", "cuh"].iter().any(|own| end.eq_ignore_ascii_case(own)))
 }
 
 /// The PTX of the build that `settings` names, from the cache if nothing has changed.
@@ -86,6 +87,13 @@ pub fn build_program(path: &Path, settings: &Settings, output: &Path) -> Result<
                 })?;
                 return Ok([workshop.notes(), draft.into_notes()].concat());
             }
+            Err(failure) if failure.is_of_linking() => {
+                return Err(Error::new(format!(
+                    "{} needs other files or libraries; build the program with `nvcc -cudart \
+                     shared -lineinfo`, and name it after `--`",
+                    original.name
+                )));
+            }
             Err(_) if draft.repair_characters() => {}
             Err(failure) => return Err(failure.into_error(&original, &draft.into_notes())),
         }
@@ -99,15 +107,22 @@ pub fn launch_folder(source: &Path) -> Result<PathBuf> {
     })
 }
 
-/// What the source calls the parameters of the kernel with this plain name, if it can be told.
-pub fn parameter_names(path: &Path, kernel: &str) -> Option<Vec<String>> {
+/// What the source calls the `count` parameters of the kernel with this plain name, or of the one
+/// that is made to call a `__device__` function, if it can be told.
+pub fn parameter_names(path: &Path, kernel: &str, count: usize) -> Option<Vec<String>> {
     let text = characters::repair(&fs::read(path).ok()?).text;
-    let outline = Outline::of(&text);
-    let name = kernel.split('<').next()?;
-    let mut namesakes = outline.functions().filter(|function| function.name == name);
-    let function = namesakes.next().filter(|_| namesakes.next().is_none())?;
-    let names = function.parameters().into_iter().map(|parameter| parameter.name);
-    names.map(|name| name.map(str::to_owned)).collect()
+    let (outline, name) = (Outline::of(&text), kernel.split('<').next()?);
+    let namesakes: Vec<_> = outline.functions().filter(|function| function.name == name).collect();
+    // The host function that launches a kernel often has its name.
+    let has_kernel = namesakes.iter().any(|function| function.is("__global__"));
+    let names = |function: &outline::Function| match function.is("__device__") {
+        true => Some(wrap::parameter_names(function)),
+        false => function.parameters().iter().map(|p| p.name.map(str::to_owned)).collect(),
+    };
+    let kernels = namesakes.iter().filter(|function| !has_kernel || function.is("__global__"));
+    let mut lists = kernels.filter_map(names).filter(|names: &Vec<String>| names.len() == count);
+    let first = lists.next()?;
+    lists.all(|other| other == first).then_some(first)
 }
 
 fn build_ptx(original: &Original, compiler: &Compiler, settings: &Settings) -> Result<Entry> {
@@ -120,7 +135,8 @@ fn build_ptx(original: &Original, compiler: &Compiler, settings: &Settings) -> R
                 if ptx.contains(".entry") {
                     break ptx;
                 } else if !draft.add_kernel() {
-                    return Err(draft.why_no_kernel());
+                    let error = draft.why_no_kernel();
+                    return Err(draft.into_notes().into_iter().fold(error, Error::with_help));
                 }
             }
             Err(failure) if draft.repair(&failure) => {}

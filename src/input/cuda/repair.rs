@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::diagnostics::Failure;
+use super::diagnostics::{Failure, KERNEL_FLAG};
 use super::outline::{self, Outline};
 use super::supplies::Supply;
 use super::{Original, Settings, characters, stub, wrap};
@@ -86,7 +86,7 @@ impl<'a> Draft<'a> {
         }
         if self.kernel.is_some() || !self.lacks_kernel() {
             for (index, name) in instances(self.settings).enumerate() {
-                text += &line_directive(1, Path::new("--kernel"));
+                text += &line_directive(1, Path::new(KERNEL_FLAG));
                 text += &format!("void* ptxray_instance_{index} = (void*){scope}{name};\n");
             }
         }

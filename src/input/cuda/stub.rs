@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::Original;
 use super::diagnostics::Failure;
 use super::outline::{self, Outline};
+use super::{Original, cache};
+use crate::error::{Error, Result};
 
 const HEADING: &str = "\
-// These names are used and never defined. ptxray reads this file before the source.
+// These names are used and never defined. Beside the source, this file is read before it.
 // Each line is a guess from how the name is used: correct it, and remove its `//`.
 ";
 
@@ -16,28 +17,42 @@ pub fn path_for(source: &Path) -> PathBuf {
     source.with_extension("stub.h")
 }
 
-/// Adds the undefined names to the stub file, keeping all that it holds. Returns advice.
-pub fn offer(original: &Original, text: &str, failure: &Failure) -> Option<String> {
+/// Adds the undefined names to the user's stub file, keeping all that it holds. Where there is
+/// none, one is drafted in the cache, since nothing is made in their folder unasked. Returns advice.
+pub fn offer(original: &Original, text: &str, failure: &Failure) -> Vec<String> {
     let mut names = failure.undefined_names();
     names.retain(|name| outline::is_identifier(name));
-    if names.is_empty() {
-        return None;
-    }
+    let Some(first) = names.first() else { return Vec::new() };
     let code = Outline::of(text).code;
     let old = original.stub.as_deref().unwrap_or(HEADING);
     let lines: Vec<String> = (names.iter().filter(|name| !outline::mentions(old, name)))
         .map(|name| format!("\n// {}\n", suggestion(name, &code)))
         .collect();
     let new = old.to_owned() + &lines.concat();
-    let write = |file: &mut std::fs::File| file.write_all(new.as_bytes());
-    let names = names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    let shown = path_for(Path::new(&original.name));
-    if !lines.is_empty()
-        && let Err(error) = crate::files::write_atomically(&path_for(&original.path), write)
-    {
-        return Some(format!("define {names}; {error}"));
-    }
-    Some(format!("define {names} in `{}`, which has a line to fill in for each", shown.display()))
+    let listed = names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let beside = path_for(Path::new(&original.name));
+    let beside = beside.display();
+    let advice = match original.stub {
+        Some(_) if lines.is_empty() => Ok(format!("fill in the line for each in `{beside}`")),
+        Some(_) => write(&path_for(&original.path), &new)
+            .map(|()| format!("fill in the line that was added for each to `{beside}`")),
+        None => draft(original, &new).map(|draft| {
+            format!("or copy `{}` to `{beside}`, and fill in its line for each", draft.display())
+        }),
+    };
+    let by_flag = format!("define {listed}; a flag such as `-D {first}=32` does for a constant");
+    vec![by_flag, advice.unwrap_or_else(|error| error.to_string())]
+}
+
+fn draft(original: &Original, text: &str) -> Result<PathBuf> {
+    let folder = cache::stub_folder(&original.path)
+        .ok_or_else(|| Error::new("there is no cache folder to list them in"))?;
+    let path = path_for(&folder.join(original.path.file_name().unwrap_or_default()));
+    write(&path, text).map(|()| path)
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    crate::files::write_atomically(path, |file| file.write_all(text.as_bytes()))
 }
 
 fn suggestion(name: &str, code: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::outline::{self, Function, Outline};
+use super::outline::{self, Function, Outline, Parameter};
 
 /// Holds the kernel, so that it can have the name of the function that it calls.
 pub const NAMESPACE: &str = "ptxray";
@@ -42,7 +42,7 @@ pub fn kernel_calling(function: &Function) -> String {
         if declaration.contains('&') {
             parameters.push(declaration.replacen('&', "*", 1));
             arguments.push(format!("{name}[{THREAD_IN_GRID}]"));
-        } else if THREAD_NAMES.contains(&&*name.to_ascii_lowercase()) {
+        } else if is_thread(&name) {
             arguments.push("threadIdx.x".to_owned());
         } else {
             parameters.push(declaration);
@@ -59,7 +59,7 @@ pub fn kernel_calling(function: &Function) -> String {
         None => (String::new(), format!("::{name}")),
     };
     let mut body = format!("{callee}({});", arguments.join(", "));
-    if !function.is("void") || function.head.contains('*') {
+    if has_result(function) {
         parameters.push("void* ptxray_out".to_owned());
         body = format!(
             "auto ptxray_value = {body} ((decltype(ptxray_value)*)ptxray_out)[{THREAD_IN_GRID}] = ptxray_value;"
@@ -69,6 +69,24 @@ pub fn kernel_calling(function: &Function) -> String {
     format!(
         "namespace {NAMESPACE} {{ {template}__global__ void {name}({parameters}) {{ {body} }} }}\n"
     )
+}
+
+/// Those of [`kernel_calling`]'s kernel.
+pub fn parameter_names(function: &Function) -> Vec<String> {
+    let kept = |(index, Parameter { declaration, name }): (usize, Parameter)| {
+        let name = name.map_or_else(|| format!("arg{index}"), str::to_owned);
+        (declaration.contains('&') || !is_thread(&name)).then_some(name)
+    };
+    let own = function.parameters().into_iter().enumerate().filter_map(kept);
+    own.chain(has_result(function).then(|| "result".to_owned())).collect()
+}
+
+fn is_thread(parameter: &str) -> bool {
+    THREAD_NAMES.contains(&&*parameter.to_ascii_lowercase())
+}
+
+fn has_result(function: &Function) -> bool {
+    !function.is("void") || function.head.contains('*')
 }
 
 #[cfg(test)]

@@ -104,6 +104,9 @@ impl<'a> Executor<'a> {
         let running = &mut self.warp.running;
         running.stack = running.stack.pushed(running.pc, saved);
         running.pc = callee.start;
+        if !callee.unset.is_empty() && self.grid.interests.definedness {
+            self.warp.mark_unset(callee, self.block.resident.id, lanes);
+        }
         Ok(Next::Moved)
     }
 

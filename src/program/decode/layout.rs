@@ -268,6 +268,7 @@ impl Layout {
             results: (0..results).map(rows).collect(),
             parameters: (results..interface).map(rows).collect(),
             cleared: storage.assignment.cleared.iter().copied().map(rows).collect(),
+            unset: Vec::new(),
             frame: storage.frame_pointer().map(|pointer| LocalFrame {
                 pointer,
                 size: storage.frame_size,

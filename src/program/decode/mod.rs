@@ -116,7 +116,7 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
         function.locations = body.locations.all;
     }
     let warp_value_slots = (0..).map(|index| layout.warp_value_slot(index));
-    Ok(Kernel {
+    let mut kernel = Kernel {
         signature: signature.clone(),
         code,
         functions,
@@ -132,7 +132,9 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
         linked: linked.clone(),
         entry,
         loops: Default::default(),
-    })
+    };
+    kernel.find_unset_registers();
+    Ok(kernel)
 }
 
 /// The kernel, every function that it can reach, and the calls between them.

@@ -83,6 +83,10 @@ pub fn explain(failure: nom::Err<Failure>, source: &Source) -> Error {
         return at(start, start + 2, "this comment is never closed; is the file truncated?".into());
     }
     let message = format!("expected {what}, found `{}`", found.escape_debug());
+    if what.contains(".version") && ["__global__", "__device__"].iter().any(|w| text.contains(w)) {
+        return at_found(message)
+            .with_help("this is CUDA C++; it is built from a file named `.cu`");
+    }
     if found == "#" {
         return at_found(message).with_help("run the C preprocessor first: `cpp -P FILE`");
     }

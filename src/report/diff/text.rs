@@ -4,11 +4,13 @@ use annotate_snippets::renderer::Style;
 
 use super::table::table;
 use super::words;
+use crate::check::finding::Finding;
 use crate::check::finding::Scalar;
 use crate::diff::{BufferDifference, Cause, Comparison, Outputs, Side, Sides, Survey};
 use crate::machine::Printed;
 use crate::report::wording::phrases;
 use crate::report::{Sources, escape, json};
+use crate::runner;
 use crate::trace::explore::Printing;
 
 const WIDTH: usize = 100;
@@ -23,7 +25,12 @@ pub fn text(comparison: &Comparison, sources: &Sources, setting: &str) -> String
         Cause::Finding(blamed) => **blamed != *finding,
         _ => true,
     });
-    let others: Vec<String> = others.map(words::finding).collect();
+    let optimised = runner::flatten(&comparison.outcomes.optimised.findings);
+    let item = |finding: &Finding| match optimised.iter().any(|(own, _)| own.kind == finding.kind) {
+        true => words::finding(finding),
+        false => format!("in the debug build only: {}", words::finding(finding)),
+    };
+    let others: Vec<String> = others.map(item).collect();
     let story = words::story(comparison).join(" ");
     let sections = [
         two_lines("", modules.as_ref().map(|name| escape::one_line(name))),

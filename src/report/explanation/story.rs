@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 
 use super::{Block, file_name, fixes, observed, runs, sentence};
 use crate::check::finding::{Detail, Finding, Kind, Site};
-use crate::diff::Cause;
+use crate::diff::{Cause, Side};
 use crate::explain::fix::{Edge, Repair};
 use crate::explain::observed::Bearing;
-use crate::explain::{Explanation, Looping, Verdict, members, race_of};
+use crate::explain::{Explanation, Looping, Trial, Verdict, members, race_of};
 use crate::program::AccessKind;
 use crate::ptx::Space;
 use crate::report::Sources;
 use crate::report::diff::words;
 use crate::report::quote::Quote;
 use crate::report::wording::{self, phrases};
+use crate::runner;
 
 const MOST_PROBLEMS: usize = 4;
 const MOST_SITES: usize = 3;
@@ -70,6 +71,12 @@ pub fn verdict(explanation: &Explanation) -> String {
             digits from one schedule to another, as they do when floats are added in another order."
             .to_owned(),
         (_, Some(cause)) => format!("No bug was found, but the builds' outputs differ. {cause}"),
+        (_, None) if explanation.survey.targets[0].setup.guesses.has_arguments() => {
+            "The code is correct on this guessed launch: no run found a race or any other fault. A \
+            guess has round sizes and roomy buffers, which hide bugs at a ragged edge or a buffer's \
+            end, so try your own too, as with `--arg NAME=70`."
+                .to_owned()
+        }
         (_, None) => {
             "The code is correct on this launch: no run found a race or any other fault.".to_owned()
         }
@@ -165,7 +172,18 @@ fn cause(explanation: &Explanation, index: usize) -> String {
     let optimisation =
         survey.and_then(|survey| words::optimisation(survey, survey.parting.as_ref()?));
     let haste = haste(problem, &explanation.repairs.each[index]);
-    haste.into_iter().chain([reason(problem)]).chain(optimisation).collect::<Vec<_>>().join(" ")
+    let sentences = haste.into_iter().chain([reason(problem)]).chain(optimisation);
+    sentences.chain(only_in_debug(explanation, problem)).collect::<Vec<_>>().join(" ")
+}
+
+/// Since `run` and `exec`, on their usual build, would then seem to contradict the answer.
+fn only_in_debug(Explanation { survey, .. }: &Explanation, problem: &Finding) -> Option<String> {
+    let trials = survey.trials_of(survey.home(Side::Optimised)?);
+    let is_missed = |trial: &Trial| {
+        let findings = runner::flatten(&trial.outcome.findings);
+        trial.outcome.status.is_ok() && findings.iter().all(|(one, _)| one.kind != problem.kind)
+    };
+    trials.into_iter().all(is_missed).then(|| "Only the `-G` build shows it.".to_owned())
 }
 
 fn looping(explanation: &Explanation, looping: &Looping) -> Vec<Block> {

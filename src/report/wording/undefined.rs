@@ -5,6 +5,9 @@ use crate::check::finding::Finding;
 use crate::check::undefined::{Supplier, UndefinedValue};
 use crate::machine::undefined::Use;
 
+const PARTLY_FILLED: &str = "if the host did fill it, check the index, and that the copy's size is \
+                             in bytes: a copy leaves a pitched row's padding unwritten";
+
 pub fn explain(finding: &Finding, &UndefinedValue { from, used }: &UndefinedValue) -> Wording {
     let [getter, user] = [0, 1].map(|site| phrases::thread(finding, &finding.sites[site]));
     let (matters, does) = match used {
@@ -13,12 +16,15 @@ pub fn explain(finding: &Finding, &UndefinedValue { from, used }: &UndefinedValu
         Use::Printed => ("is printed", "prints it"),
         Use::StoredGlobally => ("reaches global memory", "stores what came of it"),
     };
-    let place =
-        finding.element.as_ref().map_or("an element of a local array".to_owned(), phrases::element);
+    let place = finding.element.as_ref().map_or("a local variable".to_owned(), phrases::element);
     let (headline, gets) = match from {
         Supplier::InactiveLane(lane) => (
             format!("a value shuffled from a lane that does not take part {matters}"),
             format!("{getter} shuffles from lane {lane}"),
+        ),
+        Supplier::Register => (
+            format!("a variable is updated before anything sets it, and the value {matters}"),
+            format!("{getter} updates a variable that has no value"),
         ),
         _ => (
             format!("{place} is read before anything writes it, and the value {matters}"),
@@ -26,11 +32,12 @@ pub fn explain(finding: &Finding, &UndefinedValue { from, used }: &UndefinedValu
         ),
     };
     let (why, help) = advice(from);
+    let help = [help].into_iter().chain((from == Supplier::Buffer).then_some(PARTLY_FILLED));
     Wording {
         headline,
         labels: vec![gets, format!("{user} {does}")],
         why: why.to_owned(),
-        help: vec![help.to_owned()],
+        help: help.map(str::to_owned).collect(),
     }
 }
 
@@ -49,8 +56,12 @@ fn advice(from: Supplier) -> (&'static str, &'static str) {
             "write every element that is read, also where the data is shorter than the array, and put a `__syncthreads()` before the read",
         ),
         Supplier::Local => (
-            "a local array is not cleared, so on a GPU this is whatever was on the stack",
-            "initialise the whole array (`= {}`), or check the bounds of the loop that fills it",
+            "a local array or struct is not cleared, so on a GPU this is whatever was on the stack",
+            "initialise all of it (`= {}`), or check the bounds of the loop that fills it",
+        ),
+        Supplier::Register => (
+            "a local variable does not start as zero, so on a GPU this is whatever its register held",
+            "give it a value where it is declared, as in `float sum = 0;`",
         ),
         Supplier::InactiveLane(_) => (
             "a shuffle from a lane that has exited, does not exist or is outside the mask gives an undefined value",
