@@ -19,7 +19,7 @@ fn rewritten(mut given: impl Iterator<Item = String>, Choice { schedule, seed }:
             words.push(word);
         }
     }
-    // After `--` every word is an input.
+    // After `--` no word is a flag.
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     let seed = (seed != 0).then(|| ["--seed".to_owned(), seed.to_string()]);
     words.splice(

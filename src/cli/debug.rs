@@ -9,9 +9,9 @@ use std::sync::Arc;
 use clap::Args;
 
 use super::flags::{INPUT_HELP, LaunchFlags, RunFlags, input};
-use super::post::{self, Post};
 use super::program;
 use super::progress::was_interrupted;
+use super::subject::{Launch, Subject};
 use super::terminal::{self, Reader};
 use crate::check::finding::Severity;
 use crate::cuda::gpu::{self, Selection};
@@ -32,11 +32,12 @@ use crate::schedule::Schedule;
 pub struct Debug {
     #[arg(value_name = "INPUT", help = INPUT_HELP, required_unless_present_any = ["launch", "program"], value_parser = input())]
     inputs: Vec<PathBuf>,
-    /// A whole program, which runs up to its first finding, or to --at-launch or --kernel
+    /// A whole program, which runs up to its first finding, or to --at-launch or --kernel; after
+    /// a .cu, the arguments for its `main`
     #[arg(value_name = "PROGRAM", last = true, conflicts_with_all = NOT_FOR_A_PROGRAM)]
     program: Vec<OsString>,
     /// Open this launch of the program, counted from 1; with --kernel, among that kernel's
-    #[arg(long, value_name = "N", requires = "program")]
+    #[arg(long, value_name = "N", requires = "program", conflicts_with = "inputs")]
     at_launch: Option<NonZeroU64>,
     /// Run this file's commands and print the answers, with no screen; - is standard input
     #[arg(long, value_name = "FILE")]
@@ -50,10 +51,8 @@ pub struct Debug {
     run: RunFlags,
 }
 
-/// A program is built already, and makes its own launches.
-const NOT_FOR_A_PROGRAM: [&str; 13] = [
-    "inputs",
-    "against",
+/// A program makes its own launches.
+const NOT_FOR_A_PROGRAM: [&str; 10] = [
     "launch",
     "grid",
     "block",
@@ -64,7 +63,6 @@ const NOT_FOR_A_PROGRAM: [&str; 13] = [
     "args",
     "buffers",
     "globals",
-    "CudaFlags",
 ];
 
 const EXAMPLES: &str = "\
@@ -85,7 +83,11 @@ impl Debug {
         if let Some(debug) = &self.against {
             return self.compare(debug);
         }
-        if self.program.is_empty() { self.interact(self.session()?) } else { self.enter_program() }
+        let is_built = self.inputs.is_empty() && !self.launch.cuda.are_given();
+        if is_built && !self.program.is_empty() {
+            return self.enter_program();
+        }
+        self.interact(self.session()?)
     }
 
     fn interact(&self, mut session: Session) -> Result<Verdict> {
@@ -138,14 +140,14 @@ impl Debug {
         self.interact(session)
     }
 
-    fn launch(&self) -> Result<LaunchFlags> {
-        post::settle(Post::build(&self.inputs, &self.launch, self.run.machine.arch)?, &self.launch)
+    fn launch(&self) -> Result<Launch> {
+        Subject::of(&self.inputs, &self.program, &self.launch, self.run.machine.arch)?.settle()
     }
 
     fn compare(&self, debug: &[PathBuf]) -> Result<Verdict> {
         let options = self.run.options()?;
-        let builds =
-            self.launch()?.load_builds(&[&self.inputs, debug].concat(), self.run.machine.arch)?;
+        let Launch { inputs, flags } = self.launch()?;
+        let builds = flags.load_builds(&[&inputs, debug].concat(), self.run.machine.arch)?;
         terminal::report(&text::preamble(&builds.job));
         let setups = builds.setups(self.run.machine.arch, Setup::for_debugging)?;
         let sources = Sides::from_fn(|_| self.run.sources.open());
@@ -155,7 +157,8 @@ impl Debug {
 
     fn session(&self) -> Result<Session> {
         let options = self.run.options()?;
-        let job = self.launch()?.load(&self.inputs, self.run.machine.arch)?;
+        let Launch { inputs, flags } = self.launch()?;
+        let job = flags.load(&inputs, self.run.machine.arch)?;
         terminal::report(&text::preamble(&job));
         let setup = Setup::for_debugging(&job.program, &job.plan, self.run.machine.arch)?;
         Session::new(setup, &options, self.run.sources.open())

@@ -1,15 +1,16 @@
 //! `ptxray diff`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::flags::{FormatFlags, LaunchFlags, RunFlags, input};
-use super::post::{self, Post};
+use super::subject::{Launch, Subject};
 use super::terminal;
 use crate::arch::Arch;
 use crate::diff::{self, Comparison};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::launch::Setup;
 use crate::report::diff::DiffReport;
 use crate::report::{self, text, wording};
@@ -20,8 +21,11 @@ use crate::runner::Verdict;
 #[command(after_help = EXAMPLES, mut_arg("device_debug", |flag| flag.hide(true)))]
 pub struct Diff {
     /// The optimised PTX and then the -G PTX, one .cu, a folder that holds both, or sample:NAME
-    #[arg(value_name = "INPUT", required_unless_present = "launch", value_parser = input())]
+    #[arg(value_name = "INPUT", required_unless_present_any = ["launch", "program"], value_parser = input())]
     inputs: Vec<PathBuf>,
+    /// Arguments for the `main` of a .cu
+    #[arg(value_name = "ARG", last = true)]
+    program: Vec<OsString>,
     #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
@@ -60,19 +64,21 @@ impl Diff {
 
     fn compare(&self) -> Result<(Comparison, Arch)> {
         self.run.machine.host.start_threads()?;
-        match Post::build(&self.inputs, &self.launch, self.run.machine.arch)? {
-            Some(post) => post::study(
-                post.examples(&self.launch)?,
+        match Subject::of(&self.inputs, &self.program, &self.launch, self.run.machine.arch)? {
+            Subject::Program(post) if !post.has_source() => {
+                Err(Error::new("a program holds one build, and there must be two to compare")
+                    .with_help("name its .cu, or two PTX files, the optimised one first"))
+            }
+            subject => subject.study(
                 |launch| self.compare_under(launch),
                 |(comparison, _)| comparison.outputs.differ(),
             ),
-            None => self.compare_under(&self.launch),
         }
     }
 
-    fn compare_under(&self, launch: &LaunchFlags) -> Result<(Comparison, Arch)> {
+    fn compare_under(&self, launch: &Launch) -> Result<(Comparison, Arch)> {
         let options = self.run.options()?;
-        let builds = launch.load_builds(&self.inputs, self.run.machine.arch)?;
+        let builds = launch.flags.load_builds(&launch.inputs, self.run.machine.arch)?;
         terminal::report(&text::preamble(&builds.job));
         let setups = builds.setups(self.run.machine.arch, Setup::new)?;
         Ok((diff::compare(setups.as_ref(), &options)?, setups.optimised.arch))

@@ -1,5 +1,6 @@
 //! `ptxray explain`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::parser::ValueSource;
@@ -7,11 +8,11 @@ use clap::{Args, Command, ValueEnum};
 
 use super::flags::{HostFlags, LaunchFlags, SourceFlags, input};
 use super::habits;
-use super::post::{self, Post};
+use super::post;
 use super::program::Finished;
+use super::subject::{Launch, Subject};
 use super::terminal;
 use crate::arch::Arch;
-use crate::check::finding::{Finding, Severity};
 use crate::cuda::gpu::DEFAULT_ARCH;
 use crate::error::Result;
 use crate::explain::observed::Observation;
@@ -26,8 +27,11 @@ use crate::runner::Verdict;
 #[command(after_help = EXAMPLES, mut_arg("device_debug", |flag| flag.hide(true)))]
 pub struct Explain {
     /// A .cu, the optimised and the -G PTX, a launch file, a folder, or sample:NAME
-    #[arg(value_name = "INPUT", required_unless_present = "launch", value_parser = input())]
+    #[arg(value_name = "INPUT", required_unless_present_any = ["launch", "program"], value_parser = input())]
     inputs: Vec<PathBuf>,
+    /// Arguments for the `main` of a .cu; or, with no INPUT, a whole program and its arguments
+    #[arg(value_name = "ARG", last = true)]
+    program: Vec<OsString>,
     /// The output that you saw: printf lines or a buffer's values as text, or a .npy file
     #[arg(long, value_name = "FILE")]
     observed: Option<PathBuf>,
@@ -98,20 +102,14 @@ impl Explain {
 
     fn answer(&self, sources: &Sources) -> Result<Answer> {
         self.host.start_threads()?;
-        let explain = |launch: &LaunchFlags| self.explain(launch, sources);
-        let Some(post) = Post::build(&self.inputs, &self.launch, self.arch)? else {
-            return Ok(Answer::Kernel(Box::new(explain(&self.launch)?)));
+        let explain = |launch: &Launch| self.explain(launch, sources);
+        let post = match Subject::of(&self.inputs, &self.program, &self.launch, self.arch)? {
+            Subject::Program(post) => post,
+            Subject::Launch(launch) => return Ok(Answer::Kernel(Box::new(explain(&launch)?))),
         };
-        let (finished, examples) = post.examples(&self.launch)?;
-        // The host's own mistakes come first, and no launch by itself shows them.
-        let is_in_host = |finding: &Finding| {
-            finding.severity > Severity::Note && finding.culprits().next().is_some()
-        };
+        let (finished, examples) = post.examples()?;
         let has_no_launch = examples.is_empty() && finished.record.errors.is_empty();
-        if has_no_launch
-            || finished.has_crashed()
-            || finished.record.findings.iter().any(is_in_host)
-        {
+        if has_no_launch || finished.has_crashed() || finished.has_host_fault() {
             return Ok(Answer::Program(Box::new(finished)));
         }
         let is_telling = |answer: &Explanation| answer.verdict() != explain::Verdict::Clean;
@@ -132,10 +130,11 @@ impl Explain {
         Ok(Verdict::Clean)
     }
 
-    fn explain(&self, launch: &LaunchFlags, sources: &Sources) -> Result<Explanation> {
+    fn explain(&self, launch: &Launch, sources: &Sources) -> Result<Explanation> {
+        let Launch { inputs, flags: launch } = launch;
         let observation = self.observed.as_deref().map(Observation::read).transpose()?;
         let Targets { job, all, left_out } = Targets::load(&Request {
-            inputs: self.inputs.clone(),
+            inputs: inputs.clone(),
             launch: launch.launch.clone(),
             overrides: launch.overrides(),
             cuda: launch.cuda.settings(self.arch),

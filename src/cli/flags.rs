@@ -27,6 +27,7 @@ const ARG_HELP: &str = "\
 The kernel's next argument. Give one for each parameter, or none to guess them all.
 
   A number: 32, 0.5, i8:3
+  A number for the parameter of that name, wherever it stands: cols=70
   An uninitialised buffer: 'f32[32]', or named, 'x=f32[32]'
   A filled one: 'x=f32[32]=0.5', 'x=u32[]=3,1,2'
   Other fills: iota, random, random(MIN,MAX[,SEED])
@@ -254,6 +255,12 @@ impl LaunchFlags {
 }
 
 impl CudaFlags {
+    pub fn are_given(&self) -> bool {
+        let Self { device_debug, include_dirs, defines, standard, compiler } = self;
+        let has_lists = !(include_dirs.is_empty() && defines.is_empty());
+        *device_debug || has_lists || standard.is_some() || compiler.is_some()
+    }
+
     pub fn settings(&self, arch: Option<Arch>) -> cuda::Settings {
         cuda::Settings {
             build: if self.device_debug { cuda::Build::Debug } else { cuda::Build::Optimised },

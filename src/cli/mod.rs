@@ -20,6 +20,7 @@ mod recorded;
 mod replay;
 mod run;
 mod samples;
+mod subject;
 mod terminal;
 
 use std::process::ExitCode;

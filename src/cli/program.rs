@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus};
 use super::flags::MachineFlags;
 use super::progress::was_interrupted;
 use crate::arch::Arch;
-use crate::check::finding::Kind;
+use crate::check::finding::{Finding, Kind, Severity};
 use crate::cuda::gpu::{self, Record, Session, Stop};
 use crate::error::Result;
 use crate::report::{self, Sources};
@@ -44,6 +44,14 @@ pub fn run(command: Command, options: gpu::Options) -> Result<Finished> {
 impl Finished {
     pub fn has_crashed(&self) -> bool {
         report::program::crash(&self.record, self.exit).is_some()
+    }
+
+    /// Whether the host's own calls are at fault, which no launch by itself shows.
+    pub fn has_host_fault(&self) -> bool {
+        let is_in_host = |finding: &Finding| {
+            finding.severity > Severity::Note && finding.culprits().next().is_some()
+        };
+        self.record.findings.iter().any(is_in_host)
     }
 
     /// A bug that was found counts for more than what could not be run after it.

@@ -14,7 +14,7 @@ const CHECK_FLAGS: &[&str] = &["no_check", "check", "skip_check", "strict"];
 /// Leaves bad usage and damaged bundles for the subcommand to meet.
 pub fn with_flags(command: &Command, mut words: Vec<OsString>) -> Vec<OsString> {
     let flags = recorded_flags(command, &words).unwrap_or_default();
-    // After `--` every word is an input.
+    // After `--` no word is a flag.
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words.splice(end..end, flags);
     words

@@ -1,5 +1,6 @@
 //! `ptxray run`.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -7,9 +8,10 @@ use clap::Args;
 
 use super::command_line::repeating;
 use super::flags::{FormatFlags, INPUT_HELP, LaunchFlags, RunFlags, SuppressionFlags, input};
-use super::post::{self, Post};
+use super::post::Post;
 use super::program::Finished;
 use super::progress::{Watcher, counting_bar};
+use super::subject::{Launch, Subject};
 use super::terminal;
 use crate::error::{Error, Result};
 use crate::files;
@@ -27,8 +29,11 @@ use crate::trace::explore::{Exploration, explore};
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("schedule", |flag| flag.default_value_if("profile", "true", "timed")))]
 pub struct Run {
-    #[arg(value_name = "INPUT", help = INPUT_HELP, required_unless_present = "launch", value_parser = input())]
+    #[arg(value_name = "INPUT", help = INPUT_HELP, required_unless_present_any = ["launch", "program"], value_parser = input())]
     inputs: Vec<PathBuf>,
+    /// Arguments for the `main` of a .cu; or, with no INPUT, a whole program and its arguments
+    #[arg(value_name = "ARG", last = true)]
+    program: Vec<OsString>,
     #[command(flatten)]
     launch: LaunchFlags,
     #[command(flatten)]
@@ -69,11 +74,12 @@ Examples:
 impl Run {
     pub fn execute(&self) -> Result<Verdict> {
         let refuse = |error| terminal::refuse(error, self.output.is_json());
-        let prepared = match Post::build(&self.inputs, &self.launch, self.run.machine.arch) {
-            Ok(Some(post)) if !self.is_about_one_launch() => {
+        let subject = Subject::of(&self.inputs, &self.program, &self.launch, self.run.machine.arch);
+        let prepared = match subject {
+            Ok(Subject::Program(post)) if !self.is_about_one_launch() => {
                 return self.run_whole(&post).or_else(refuse);
             }
-            built => built.and_then(|post| self.prepare(&post::settle(post, &self.launch)?)),
+            subject => subject.and_then(|subject| self.prepare(&subject.settle()?)),
         };
         match prepared {
             Ok((setup, options, shown)) => self.run_kernels(setup, options, shown),
@@ -139,14 +145,14 @@ impl Run {
         saved.and(concluded).and(written).and(watched).map(|()| outcome.verdict())
     }
 
-    fn prepare(&self, launch: &LaunchFlags) -> Result<(Setup, Options, Vec<Buffer>)> {
+    fn prepare(&self, launch: &Launch) -> Result<(Setup, Options, Vec<Buffer>)> {
         self.run.machine.host.start_threads()?;
         let options = Options { profile: self.profile, ..self.run.options()? };
         if self.profile && options.schedule != Schedule::Timed {
             let message = format!("the {} schedule has no cycles to profile", options.schedule);
             return Err(Error::new(message).with_help("leave out `--schedule`"));
         }
-        let job = launch.load(&self.inputs, self.run.machine.arch)?;
+        let job = launch.flags.load(&launch.inputs, self.run.machine.arch)?;
         terminal::report(&text::preamble(&job));
         let setup = Setup::new(&job.program, &job.plan, self.run.machine.arch)?;
         if let Some(path) = &self.bundle {

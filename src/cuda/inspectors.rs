@@ -50,7 +50,7 @@ impl Bundler {
         lock(&self.outcome).clone()
     }
 
-    fn write(&self, snapshot: &Snapshot) -> Result<()> {
+    pub fn write(&self, snapshot: &Snapshot) -> Result<PathBuf> {
         let settings = bundle::Settings::new(snapshot.launch.arch, &self.options);
         let sources = Sources::new(self.source_dirs.clone());
         let bytes = bundle::pack(&snapshot.program, &snapshot.plan()?, settings, &sources)?;
@@ -58,7 +58,7 @@ impl Bundler {
         let kernel: String =
             kernel.chars().take_while(|&c| c.is_alphanumeric() || c == '_').take(100).collect();
         let path = self.folder.join(format!("{:06}-{kernel}.ptxray", snapshot.index + 1));
-        files::write_atomically(&path, |file| file.write_all(&bytes))
+        files::write_atomically(&path, |file| file.write_all(&bytes)).map(|()| path)
     }
 }
 
@@ -67,7 +67,7 @@ impl Inspector for Bundler {
         let written = self.write(snapshot);
         let (count, failure) = &mut *lock(&self.outcome);
         match written {
-            Ok(()) => *count += 1,
+            Ok(_) => *count += 1,
             Err(error) => {
                 let number = snapshot.index + 1;
                 failure.get_or_insert(Error::new(format!(

@@ -227,3 +227,28 @@ fn a_crash_gets_a_hint_and_no_leaks() {
         assert_eq!(said, [!has_crashed, has_crashed], "{report}");
     }
 }
+
+#[test]
+fn a_built_program_is_explained_by_the_launch_or_the_call_at_fault() {
+    let folder = tempfile::tempdir().unwrap();
+    let on = |subcommand: &[&str], calls: &str| {
+        let script = folder.path().join("script");
+        let start = "include register.calls\nlet one 0x100000001\ncudaMalloc >p 4\n";
+        fs::write(&script, format!("{start}cudaMemset $p 0 4\n{calls}")).unwrap();
+        let words = [subcommand, &["--", &CLIENT, "13", script.to_str().unwrap()]].concat();
+        finish(command(&data(), &words).env("XDG_CACHE_HOME", folder.path()))
+    };
+    let two_threads = "cudaLaunchKernel $add $one 1 0x100000002 1 [ [ $p ] [ 1 ] ] 0 0\n";
+    let answer = on(&["explain", "--format", "json"], two_threads).json();
+    assert_eq!([&answer["verdict"], &answer["findings"][0]["kind"]], ["bug", "out-of-bounds"]);
+
+    // The next chunk is brought in while the kernel may still work on the last.
+    let refilled_early = "cudaStreamCreate >fill\ncudaStreamCreate >work\n\
+        cudaLaunchKernel $add $one 1 $one 1 [ [ $p ] [ 1 ] ] 0 $work\n\
+        cudaMemsetAsync $p 7 4 $fill\n";
+    assert!(on(&["explain"], refilled_early).stdout.contains("error[data-race]"));
+    assert!(on(&["run", "--explore", "1"], refilled_early).stderr.contains("no launch by itself"));
+    let waited =
+        refilled_early.replace("cudaMemsetAsync", "cudaStreamSynchronize $work\ncudaMemsetAsync");
+    assert_eq!(on(&["run"], &waited).code, Some(0));
+}

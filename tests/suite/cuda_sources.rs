@@ -20,7 +20,7 @@ refuse() { echo "$home/k.cu(2): error: $1" >&2; exit 1; }
 grep -q '“' input.cu && refuse 'unrecognized token'
 grep -q MISSING input.cu && ! grep -q '^#define MISSING' input.cu && refuse 'identifier "MISSING" is undefined'
 grep -q kernels.cuh input.cu && { echo "$home/k.cu:1:10: fatal error: kernels.cuh: No such file or directory"; exit 1; }
-[ "$1" = -cudart ] && { printf '#!/bin/sh\necho from main\n' > output; chmod +x output; exit; }
+[ "$1" = -cudart ] && { printf '#!/bin/sh\necho from main "$@"\n' > output; chmod +x output; exit; }
 echo "output : input.cu $home/own.h" > headers.d
 printf '.version 7.0\n.target sm_80\n.address_size 64\n' > output
 cat "$home/entry" >> output || echo '.entry _Z1kILj32EEvv() { ret; }' >> output
@@ -49,8 +49,8 @@ impl Desk {
     }
 
     fn run(&self, flags: &[&str]) -> Finished {
-        let mut run = command(self.0.path(), &[&["run", "k.cu"], flags].concat());
-        run.arg("--compiler").arg(self.0.path().join("nvcc"));
+        let mut run = command(self.0.path(), &["run", "k.cu", "--compiler"]);
+        run.arg(self.0.path().join("nvcc")).args(flags);
         finish(run.env("XDG_CACHE_HOME", self.0.path().join("cache")))
     }
 }
@@ -138,6 +138,7 @@ fn a_main_runs_unless_a_flag_describes_a_launch() {
     let desk = Desk::with("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n");
     let whole = desk.run(&[]);
     assert_eq!((whole.code, &*whole.stdout), (Some(0), "from main\n"), "{}", whole.stderr);
+    assert_eq!(desk.run(&["--", "--size", "70"]).stdout, "from main --size 70\n");
     assert!(whole.stderr.contains("running its `main` on this machine"));
     assert_eq!(desk.run(&["--format", "json"]).json()["program"]["stdout"], "from main\n");
     assert!(desk.run(&["--print", "x"]).stderr.contains("the program launched no kernel"));

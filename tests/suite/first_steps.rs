@@ -65,6 +65,13 @@ fn an_input_of_the_wrong_kind_is_told_the_right_way() {
     for (file, line, advice) in [
         (("k.txt", &*source), "run k.txt", "this is CUDA C++"),
         (("k.cu", &source), "run .", "such as `./k.cu`"),
+        (("k.ptx", &source), "run k.ptx -- 70", "go by `--arg`"),
+        (("k.ptx", &source), "run -- k.ptx", "this is CUDA C++"),
+        (("app", &source), "diff -- ./app", "a program holds one build"),
+        #[cfg(stand_ins)]
+        (("k.cu", &source), "exec k.cu", "`ptxray run k.cu` builds"),
+        #[cfg(stand_ins)]
+        (("built-here", &source), "exec built-here", "`./built-here`"),
         (("app", "tests/cuda/kernels.fatbin"), "run app --kernel add", "name it as `-- ./app`"),
     ] {
         let said = beside(&[file], line).stderr;

@@ -50,13 +50,24 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn cannot_run(program: &str, cause: &std::io::Error) -> Error {
+    let (error, path) =
+        (Error::new(format!("cannot run `{program}`: {cause}")), std::path::Path::new(program));
+    if crate::input::cuda::is_source(path) {
+        error.with_help(format!("`ptxray run {program}` builds a source and runs it"))
+    } else if !program.contains('/') && path.is_file() {
+        error.with_help(format!("a program in this folder is named `./{program}`"))
+    } else {
+        error
+    }
+}
+
 pub fn serve(mut command: Command, session: &Arc<Session>) -> Result<ExitStatus> {
     let libraries = Libraries::install()?;
     let listener = libraries.listen()?;
     libraries.preload(&mut command);
     let program = command.get_program().display().to_string();
-    let mut child =
-        command.spawn().map_err(|cause| Error::new(format!("cannot run `{program}`: {cause}")))?;
+    let mut child = command.spawn().map_err(|cause| cannot_run(&program, &cause))?;
     drop(command);
     let server = Server {
         session: session.clone(),
