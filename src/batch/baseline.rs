@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Results, fingerprint};
 use crate::error::{Error, Result};
-use crate::files;
+use crate::{files, versions};
 
 const FORMAT: u32 = 1;
 
@@ -49,10 +49,7 @@ impl Baseline {
                 .with_help("`--write-baseline` makes one")
         };
         let Header { ptxray_baseline: format } = serde_json::from_str(&text).map_err(bad)?;
-        if format != FORMAT {
-            return Err(Error::new(format!("`{name}` is a baseline of format {format}"))
-                .with_help(format!("this release reads format {FORMAT}")));
-        }
+        versions::check(&name.to_string(), "a baseline", format, FORMAT)?;
         let document: Document = serde_json::from_str(&text).map_err(bad)?;
         Ok(Self(document.known.into_iter().map(|entry| entry.fingerprint).collect()))
     }

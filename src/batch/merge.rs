@@ -8,9 +8,9 @@ use serde::Deserialize;
 use super::row::Row;
 use super::{Header, Results, Shard};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::report::json::FORMAT;
 use crate::report::wording::phrases;
+use crate::{files, versions};
 
 #[derive(Deserialize)]
 struct Version {
@@ -74,10 +74,7 @@ fn read(path: &Path) -> Result<(Header, Vec<Row>)> {
             .with_help("`ptxray replay --json FILE` writes one")
     };
     let Version { format } = serde_json::from_str(&text).map_err(bad)?;
-    if format != FORMAT {
-        return Err(Error::new(format!("`{name}` is a report of format {format}"))
-            .with_help(format!("this release reads format {FORMAT}")));
-    }
+    versions::check(&name.to_string(), "a report", format, FORMAT)?;
     let Runs { runs } = serde_json::from_str(&text).map_err(bad)?;
     Ok((serde_json::from_str(&text).map_err(bad)?, runs))
 }

@@ -10,8 +10,8 @@ use toml::Spanned;
 
 use super::finding::{Finding, Kind, Severity, Site};
 use crate::error::{Error, Excerpt, Result};
-use crate::files;
 use crate::program::names;
+use crate::{files, versions};
 
 const FORMAT: u32 = 1;
 
@@ -38,15 +38,10 @@ struct Entry {
 }
 
 #[derive(Deserialize)]
-struct Header {
-    format: Spanned<u32>,
-}
-
-#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     #[serde(rename = "format")]
-    _format: u32,
+    _format: Option<u32>,
     #[serde(default)]
     suppress: Vec<Spanned<Entry>>,
 }
@@ -96,14 +91,7 @@ impl Suppressions {
         let placed = |error: toml::de::Error| {
             Error::new(error.message()).at(at(error.span().unwrap_or_default()))
         };
-        // The version comes first, since a later one may have keys that this release does not know.
-        let Header { format } = toml::from_str(text).map_err(placed).map_err(|error| {
-            error.with_help(format!("a suppression file is TOML, and begins `format = {FORMAT}`"))
-        })?;
-        if *format.get_ref() != FORMAT {
-            let message = format!("this release reads suppression files of format {FORMAT}");
-            return Err(Error::new(message).at(at(format.span())));
-        }
+        versions::check_toml(name, "a suppression file", text, FORMAT)?;
         let document: Document = toml::from_str(text).map_err(placed)?;
         let checked = document.suppress.into_iter().map(|entry| {
             let written_at = at(entry.span());

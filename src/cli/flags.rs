@@ -18,7 +18,7 @@ use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
 use crate::report::wording::phrases;
 use crate::report::{Sources, escape, text};
 use crate::runner::{self, Job};
-use crate::schedule::{Schedule, timed};
+use crate::schedule::Schedule;
 
 pub const INPUT_HELP: &str =
     "PTX files to link, a .cu, a binary, a bundle, a launch file, a folder, or sample:NAME";
@@ -290,17 +290,10 @@ impl RunFlags {
 }
 
 impl MachineFlags {
-    /// `sm_80, fast schedule`, with the seed where one was given.
     pub fn describe(&self, arch: Arch) -> String {
-        let fault = if self.reconvergence_fault {
-            ", with the hypothetical reconvergence fault"
-        } else {
-            ""
-        };
-        let seed = if self.seed == 0 { String::new() } else { format!(", seed {}", self.seed) };
-        let is_estimate = self.schedule == Schedule::Timed && !timed::is_measured(arch);
-        let caveat = if is_estimate { " with unmeasured timing" } else { "" };
-        format!("{arch}{caveat}, {} schedule{seed}{fault}", self.schedule)
+        let Self { schedule, seed, reconvergence_fault, .. } = *self;
+        let options = runner::Options { schedule, seed, reconvergence_fault, ..Default::default() };
+        text::setting(arch, &options)
     }
 }
 

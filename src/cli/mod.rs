@@ -67,6 +67,7 @@ enum Command {
     Man(man::Man),
 }
 
+/// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let failure = Verdict::CouldNotRun as u8;
     let status = execute().unwrap_or_else(|error| {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::file;
 use crate::error::{Error, Result};
 use crate::ptx::Source;
+use crate::versions;
 
 pub const FORMAT: u32 = 1;
 pub const MOST_BYTES: u64 = 256 << 20;
@@ -75,10 +76,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     }
     let damaged = |cause| Error::new(format!("the bundle {name} is damaged: {cause}"));
     let Header { ptxray_bundle: format } = serde_json::from_slice(&bytes).map_err(damaged)?;
-    if format != FORMAT {
-        return Err(Error::new(format!("{name} is a bundle of format {format}"))
-            .with_help(format!("this release reads format {FORMAT}; a newer ptxray may read it")));
-    }
+    versions::check(&name, "a bundle", format, FORMAT)?;
     serde_json::from_slice(&bytes).map_err(damaged)
 }
 

@@ -33,11 +33,10 @@ impl Group {
         Self { options, ..Self::default() }
     }
 
-    pub fn in_memory(path: &Path, sources: Vec<Source>, options: Options) -> Self {
-        let mut group = Self::new(options);
-        let file = group.outline(path, &sources, false);
-        group.held.insert(file, sources);
-        group
+    /// Adds modules that have no file to be read from again.
+    pub fn hold(&mut self, path: &Path, sources: Vec<Source>) {
+        let file = self.outline(path, &sources, false);
+        self.held.insert(file, sources);
     }
 
     /// A module that is the whole input. With nothing to choose or link, it needs no outline.

@@ -70,6 +70,14 @@ pub fn read_with(paths: &[PathBuf], options: Options, cuda: &cuda::Settings) -> 
 ///
 /// Modules that have no kernel are kept, since a host program may use their variables.
 pub fn read_bytes(name: &str, bytes: &[u8], options: Options) -> Result<Vec<Unit>> {
-    let sources = file::modules(name, bytes, options)?.or_error(name)?;
-    Ok(Group::in_memory(Path::new(name), sources, options).into_all_units())
+    read_images(&[(name, bytes)], options)
+}
+
+/// As [`read_bytes`], for images that may call each other.
+pub fn read_images(images: &[(&str, &[u8])], options: Options) -> Result<Vec<Unit>> {
+    let mut group = Group::new(options);
+    for &(name, bytes) in images {
+        group.hold(Path::new(name), file::modules(name, bytes, options)?.or_error(name)?);
+    }
+    Ok(group.into_all_units())
 }

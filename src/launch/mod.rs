@@ -3,6 +3,7 @@
 
 mod arguments;
 mod capture;
+mod edit;
 mod expect;
 mod fill;
 mod guesses;

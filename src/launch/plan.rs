@@ -11,10 +11,15 @@ use super::{ElementType, ExpectPlan, Number, PointerPlan, TexturePlan};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
 use crate::machine::asynchronous::MapElement;
+use crate::versions;
+
+const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Plan {
+    #[serde(rename = "format", skip_serializing)]
+    pub(super) _format: Option<u32>,
     /// Relative to the launch file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<PathBuf>,
@@ -152,6 +157,7 @@ impl Plan {
 
     /// `name` is what messages call the file, and its paths start from `folder`.
     pub fn parse(name: &str, folder: &Path, text: String) -> Result<Self> {
+        versions::check_toml(name, "a launch file", &text, FORMAT)?;
         let origin = Origin::new(name, folder, text);
         Ok(Self { origin: origin.clone(), ..origin.deserialize()? })
     }

@@ -67,8 +67,7 @@ impl Overrides {
             add_buffer(plan, &buffer.name, &buffer.plan);
         }
         for NamedBuffer { name, plan: global } in &self.globals {
-            plan.globals.insert(name.clone(), global.clone());
-            plan.origin.mark_replaced(&["globals", name]);
+            plan.set_global(name, global.clone());
         }
         let args: Vec<Argument> = self
             .args
@@ -114,8 +113,7 @@ impl Overrides {
 }
 
 fn add_buffer(plan: &mut Plan, name: &str, buffer: &BufferPlan) -> Argument {
-    plan.buffers.insert(name.to_owned(), buffer.clone());
-    plan.origin.mark_replaced(&["buffers", name]);
+    plan.set_buffer(name, buffer.clone());
     Argument::Name { name: name.to_owned(), offset: 0 }
 }
 

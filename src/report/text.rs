@@ -5,6 +5,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Message, Renderer, Snippet
 use super::escape;
 use super::quote::{Quote, own_frames};
 use super::wording::{self, phrases};
+use crate::arch::Arch;
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::check::host::HostCall;
 use crate::error::Error;
@@ -13,6 +14,7 @@ use crate::launch::npy::Array;
 use crate::machine::Status;
 use crate::program::{Frame, names};
 use crate::runner::{self, Job, Outcome};
+use crate::schedule::{Schedule, timed};
 use crate::sources::Sources;
 
 /// Prose is wrapped so that it ends near column 100 behind its gutter.
@@ -119,6 +121,17 @@ pub fn summary(outcome: &Outcome, checked: bool, setting: &str) -> String {
     };
     let is_clean = outcome.verdict() == runner::Verdict::Clean;
     result(&format!("{found}; the run {end} ({setting})"), is_clean)
+}
+
+/// `sm_80, fast schedule`, with the seed where one was given.
+pub fn setting(arch: Arch, options: &runner::Options) -> String {
+    let runner::Options { schedule, seed, reconvergence_fault, .. } = *options;
+    let fault =
+        if reconvergence_fault { ", with the hypothetical reconvergence fault" } else { "" };
+    let seed = if seed == 0 { String::new() } else { format!(", seed {seed}") };
+    let is_estimate = schedule == Schedule::Timed && !timed::is_measured(arch);
+    let caveat = if is_estimate { " with unmeasured timing" } else { "" };
+    format!("{arch}{caveat}, {schedule} schedule{seed}{fault}")
 }
 
 pub(super) fn result(title: &str, is_clean: bool) -> String {

@@ -13,7 +13,7 @@ pub use builds::Builds;
 pub(crate) use builds::{builds_at, files_in, is_debug_build, is_variant};
 pub(crate) use inputs::sort_inputs;
 pub use inputs::{Job, load_programs};
-pub use units::Linked;
+pub use units::{Linked, Parsed, link_parsed, parse_units};
 
 use crate::check::finding::{Finding, Severity};
 use crate::check::{self, Checkers};

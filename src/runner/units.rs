@@ -21,7 +21,8 @@ pub struct Linked {
     pub path: PathBuf,
 }
 
-struct Parsed {
+#[derive(Clone)]
+pub struct Parsed {
     modules: Vec<Module>,
     superseded: Vec<String>,
     notes: Vec<String>,
@@ -43,7 +44,10 @@ pub fn link_each(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>
 pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Linked> {
     let mut cuda = cuda.clone();
     cuda.kernels.extend(plan.launches.iter().filter_map(|launch| launch.kernel.clone()));
-    let units = parse(paths, &cuda)?;
+    link_parsed(plan, parse(paths, &cuda)?)
+}
+
+pub fn link_parsed(plan: &Plan, units: Vec<Parsed>) -> Result<Linked> {
     let (owners, symbols): (Vec<usize>, Vec<&str>) = (units.iter().enumerate())
         .flat_map(|(owner, unit)| unit.kernels().map(move |symbol| (owner, symbol)))
         .unzip();
@@ -70,8 +74,14 @@ pub fn link_for(plan: &Plan, paths: &[PathBuf], cuda: &cuda::Settings) -> Result
 }
 
 fn parse(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Parsed>> {
-    let units =
-        input::read_with(paths, input::Options { arch: cuda.arch.map(|arch| arch.0) }, cuda)?;
+    parse_units(input::read_with(
+        paths,
+        input::Options { arch: cuda.arch.map(|arch| arch.0) },
+        cuda,
+    )?)
+}
+
+pub fn parse_units(units: Vec<Unit>) -> Result<Vec<Parsed>> {
     let parse_unit = |Unit { sources, superseded, notes, hints, path }| {
         Ok(Parsed {
             modules: sources.into_iter().map(ptx::parse).collect::<Result<_>>()?,

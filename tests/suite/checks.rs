@@ -115,8 +115,8 @@ fn unused_suppressions_are_noted() {
 #[test]
 fn bad_suppression_files_are_refused_with_their_line() {
     for (text, place, cause) in [
-        ("format = 2\nnovelty = 1", ":1:", "of format 1"),
-        ("[[suppress]]\nkind = 'deadlock'", ":1:", "missing field `format`"),
+        ("format = 2\nnovelty = 1", ":1:", "of format 2"),
+        ("format = 'one'", ":1:", "invalid type"),
         ("format = 1\n[[suppress]]\nreason = 'all'", ":2:", "suppress everything"),
         ("format = 1\n[[suppress]]\nkind = 'deadlock'\nline = 3", ":2:", "needs a `file`"),
         ("format = 1\n[[suppress]]\nkernal = 'f'", ":3:", "`kernal`"),

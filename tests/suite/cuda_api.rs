@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use crate::common::{Finished, command, finish, root};
 
-static CLIENT: LazyLock<String> = LazyLock::new(|| {
+pub static CLIENT: LazyLock<String> = LazyLock::new(|| {
     let client = format!("{}/cuda-client", env!("CARGO_TARGET_TMPDIR"));
     let mut rustc = Command::new(std::env::var("RUSTC").unwrap_or_else(|_| "rustc".into()));
     let built =

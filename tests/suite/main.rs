@@ -1,11 +1,13 @@
 //! The tests that use the binary or the public API, in one crate so that they link once.
 
+mod api;
 mod architecture;
 mod asynchronous;
 mod cases;
 mod checks;
 mod command_line;
 mod common;
+mod compatibility;
 mod cuda_api;
 mod cuda_sources;
 mod debugger;

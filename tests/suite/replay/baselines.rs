@@ -1,5 +1,4 @@
 use super::*;
-use crate::common::ptxray;
 
 const STORE: &str = "    st.global.u32 [%rd1], %r1;\n";
 
@@ -23,25 +22,4 @@ fn a_kernel_that_cannot_finish_can_be_accepted() {
     let replay = |flag| folder.replay(&format!("k.ptx --max-steps 10 {flag} known.json"));
     expect(replay("--write-baseline"), 2, &["k.ptx endless limit unchecked"]);
     expect(replay("--baseline"), 0, &["k.ptx endless limit known"]);
-}
-
-/// The file is never written again: it stands for those that users have stored.
-#[test]
-fn a_stored_baseline_of_format_1_still_holds() {
-    let replay = ptxray(&[
-        "replay",
-        "ptx-samples/max_reduce_hoisted",
-        "ptx-samples/forum_result_read_then_reset",
-        "--baseline=tests/replay/baseline-1.json",
-    ]);
-    assert_eq!(replay.code, Some(0), "{}", replay.stderr);
-    assert!(replay.stderr.contains("4 known to the baseline"), "{}", replay.stderr);
-}
-
-#[test]
-fn a_later_format_is_refused() {
-    let folder = Folder::with(&[("k.ptx", KERNELS), ("b.json", r#"{"ptxray_baseline": 2}"#)]);
-    let replay = folder.ptxray("replay k.ptx --baseline b.json");
-    assert_eq!(replay.code, Some(2));
-    assert!(replay.stderr.contains("`b.json` is a baseline of format 2"));
 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::common::{ptxray, root};
 
-const STORED: &str = include_str!("../../replay/bundle-1.ptxray");
+const STORED: &str = include_str!("../../compatibility/bundle-1.ptxray");
 
 fn edited(edit: impl FnOnce(&mut Value)) -> Folder {
     let mut bundle: Value = serde_json::from_str(STORED).unwrap();
@@ -41,18 +41,6 @@ fn failing_rows_get_bundles_that_keep_their_guesses() {
     assert_eq!(runs(&replay()).len(), 2, "its own bundles are not replayed");
 }
 
-/// The file is never written again: it stands for those that users have stored.
-#[test]
-fn a_stored_bundle_of_format_1_still_runs() {
-    let folder = Folder::with(&[("b", STORED)]);
-    let run = folder.ptxray("run b --print values");
-    assert_eq!(run.code, Some(1));
-    assert!(run.stderr.contains("error[data-race]") && run.stderr.contains("kernel.cu:"));
-    assert!(run.stderr.contains("(sm_80, random schedule, seed 7)"), "{}", run.stderr);
-    // Thread 0's maximum may be stale, but the last thread's is its own input.
-    assert!(run.stdout.ends_with(" 131\n"), "{}", run.stdout);
-}
-
 #[test]
 fn names_in_a_bundle_reach_no_file() {
     let folder = edited(|bundle| bundle["code"]["sources"] = serde_json::json!({}));
@@ -67,15 +55,11 @@ fn names_in_a_bundle_reach_no_file() {
 }
 
 #[test]
-fn damaged_later_and_huge_bundles_are_refused() {
-    let folder = edited(|bundle| bundle["ptxray_bundle"] = 2.into());
-    folder.write("cut", &STORED[..200]);
-    folder.write("huge", STORED);
+fn damaged_and_huge_bundles_are_refused() {
+    let folder = Folder::with(&[("cut", &STORED[..200]), ("huge", STORED)]);
     let huge = fs::File::options().write(true).open(folder.path("huge")).unwrap();
     huge.set_len(257 << 20).unwrap();
-    for (name, message) in
-        [("b", "of format 2"), ("cut", "is damaged"), ("huge", "at most 256 MiB")]
-    {
+    for (name, message) in [("cut", "is damaged"), ("huge", "at most 256 MiB")] {
         let run = folder.ptxray(&format!("run {name}"));
         assert!(run.code == Some(2) && run.stderr.contains(message), "{}", run.stderr);
     }
