@@ -69,7 +69,10 @@ fn keep(Finished { mut row, bundle }: Finished, results: &mut Results) -> Result
     if let Some((path, bytes)) = row.bundle.take().zip(bundle) {
         match files::write_atomically(Path::new(&path), |file| file.write_all(&bytes)) {
             Ok(()) => row.bundle = Some(path),
-            Err(error) => row.notes.push(error.to_string()),
+            Err(error) => {
+                row.notes.push(error.to_string());
+                results.lost_bundle.get_or_insert(error);
+            }
         }
     }
     results.add(&row)

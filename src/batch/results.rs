@@ -36,6 +36,8 @@ pub struct Summary {
 
 pub struct Results {
     pub header: Header,
+    /// The first of the bundles that could not be written.
+    pub lost_bundle: Option<Error>,
     summary: Summary,
     file: File,
     /// By index: where the row starts in the file, and its length.
@@ -45,7 +47,13 @@ pub struct Results {
 impl Results {
     pub(super) fn new(header: Header) -> Result<Self> {
         let file = tempfile::tempfile().map_err(Self::lost)?;
-        Ok(Self { header, summary: Summary::default(), file, places: BTreeMap::new() })
+        Ok(Self {
+            header,
+            lost_bundle: None,
+            summary: Summary::default(),
+            file,
+            places: BTreeMap::new(),
+        })
     }
 
     pub(super) fn add(&mut self, row: &Row) -> Result<()> {

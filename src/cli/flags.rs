@@ -13,10 +13,11 @@ use crate::check;
 use crate::check::finding::{Finding, Kind};
 use crate::check::suppress::{self, Suppressions};
 use crate::error::{Error, Excerpt, Result};
+use crate::escape;
 use crate::input::{cuda, samples};
 use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
 use crate::report::wording::phrases;
-use crate::report::{Sources, escape, text};
+use crate::report::{Sources, text};
 use crate::runner::{self, Job};
 use crate::schedule::Schedule;
 

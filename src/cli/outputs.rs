@@ -53,7 +53,7 @@ impl OutputFlags {
             (Format::Junit, &self.junit),
             (Format::Sarif, &self.sarif),
         ];
-        let mut attempts = Vec::new();
+        let mut attempts = Vec::from_iter(results.lost_bundle.clone().map(Err));
         for (format, path) in files {
             attempts.extend(path.iter().map(|path| {
                 files::write_atomically(path, |file| self.render(format, results, file))

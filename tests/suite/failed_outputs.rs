@@ -121,6 +121,13 @@ fn a_device_is_written_to_and_not_replaced() {
 }
 
 #[test]
+fn a_bundle_that_is_lost_fails_the_batch() {
+    let Finished { code, stderr, .. } =
+        finish(&mut Desk::new().command("replay racy --bundles commands.txt"));
+    assert!(code == Some(2) && stderr.contains("error: cannot write `commands.txt/"), "{stderr}");
+}
+
+#[test]
 fn a_full_disk_leaves_the_old_file_and_no_other() {
     const OLD: &str = "format = 1\n";
     let desk = Desk::new();
