@@ -81,7 +81,7 @@ const LIBRARY_PATHS: &[&str] = &[
     "/include/cuda/std/", "/include/cooperative_groups", "/include/cub/", "/include/thrust/",
     "/include/cutlass/", "/include/cute/", "-linux/include/", "/__clang_cuda_", "/include/sm_",
     "/include/device_atomic_", "/include/device_functions.", "/include/cuda_fp", "/include/cuda_bf16",
-    "<ptxray>",
+    SUPPLIED,
 ];
 
 impl Frame {
@@ -90,7 +90,15 @@ impl Frame {
         let path = self.file.to_ascii_lowercase().replace('\\', "/");
         LIBRARY_PATHS.iter().any(|part| path.contains(part))
     }
+
+    /// Whether ptxray wrote it, so that no file holds it.
+    pub fn is_supplied(&self) -> bool {
+        self.file.ends_with(SUPPLIED)
+    }
 }
+
+/// The file that a repaired source names for what was added to it.
+const SUPPLIED: &str = "<ptxray>";
 
 /// How far to look for a line for an instruction that the compiler gave none.
 const SEARCH_DISTANCE: u32 = 200;

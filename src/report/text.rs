@@ -291,8 +291,11 @@ fn short_place(site: &Site) -> String {
 
 /// How to get source lines, where PTX had to be quoted.
 fn source_hint(sites: &[Site], quotes: &[Quote]) -> Option<String> {
-    let in_ptx =
-        || sites.iter().zip(quotes).filter(|(_, quote)| matches!(quote, Quote::Ptx { .. }));
+    let lacks_source = |(site, quote): &(&Site, &Quote)| {
+        let is_supplied = own_frames(&site.place).first().is_some_and(|frame| frame.is_supplied());
+        matches!(quote, Quote::Ptx { .. }) && !is_supplied
+    };
+    let in_ptx = || sites.iter().zip(quotes).filter(lacks_source);
     let missing: indexmap::IndexSet<String> = in_ptx()
         .filter_map(|(site, _)| own_frames(&site.place).first().copied())
         .map(|frame| format!("{}:{}", frame.file, frame.line))

@@ -78,3 +78,14 @@ fn an_input_of_the_wrong_kind_is_told_the_right_way() {
         assert!(said.contains(advice), "{line}: {said}");
     }
 }
+
+#[test]
+fn no_source_is_asked_for_where_ptxray_wrote_the_code() {
+    let ptx = fs::read_to_string(root().join("tests/cases/accumulator_never_set/nvcc13-O3.ptx"));
+    let (ptx, folder) = (ptx.unwrap(), tempfile::tempdir().unwrap());
+    for (file, is_asked_for) in [("moved.cu", true), ("build/<ptxray>", false)] {
+        fs::write(folder.path().join("k.ptx"), ptx.replace("kernel.cu", file)).unwrap();
+        let run = ptxray_in(folder.path(), &["run", "k.ptx"]);
+        assert_eq!((run.code, run.stderr.contains("--source-dir")), (Some(1), is_asked_for));
+    }
+}
