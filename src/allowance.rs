@@ -5,6 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
@@ -16,6 +17,8 @@ thread_local! {
     /// Bytes that this thread has allocated, less those that it has freed.
     static BALANCE: Cell<isize> = const { Cell::new(0) };
     static CURRENT: Cell<Option<Account>> = const { Cell::new(None) };
+    /// Whether the code that is running copes with being refused memory.
+    static IS_FALLIBLE: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -96,23 +99,52 @@ fn count(change: isize) {
     BALANCE.set(BALANCE.get().wrapping_add(change));
 }
 
+/// For `try_reserve` and what rests on it, whose failure would otherwise end the process.
+pub fn fallibly<T>(attempt: impl FnOnce() -> T) -> T {
+    let before = IS_FALLIBLE.replace(true);
+    let result = attempt();
+    IS_FALLIBLE.set(before);
+    result
+}
+
+#[inline]
+fn unless_refused(block: *mut u8) -> *mut u8 {
+    if block.is_null() {
+        end_for_want_of_memory();
+    }
+    block
+}
+
+/// Rust's own answer is to abort, which looks like a crash.
+#[cold]
+fn end_for_want_of_memory() {
+    const MESSAGE: &str = "error: out of memory: the system refused ptxray any more\n  \
+        = help: try smaller buffers, a smaller grid, `--jobs 1` or `--no-check`\n";
+    if !IS_FALLIBLE.replace(true) {
+        // The lock is never released, so that other threads do not say it again.
+        let mut stderr = std::io::stderr().lock();
+        let _ = stderr.write_all(MESSAGE.as_bytes());
+        std::process::exit(2);
+    }
+}
+
 // SAFETY: every call is passed on unchanged. The count has a constant initialiser and no destructor,
 // so reaching it neither allocates nor panics.
 #[allow(unsafe_code)]
 unsafe impl GlobalAlloc for Metered {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size() as isize);
-        unsafe { MiMalloc.alloc(layout) }
+        unless_refused(unsafe { MiMalloc.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         count(layout.size() as isize);
-        unsafe { MiMalloc.alloc_zeroed(layout) }
+        unless_refused(unsafe { MiMalloc.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         count(size as isize - layout.size() as isize);
-        unsafe { MiMalloc.realloc(block, layout, size) }
+        unless_refused(unsafe { MiMalloc.realloc(block, layout, size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::Error;
+use crate::geometry::Dim3;
 
 /// The `NN` of `sm_NN`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -17,6 +18,14 @@ impl Arch {
 
     pub fn max_threads_per_block(self) -> u32 {
         if self.0 < 20 { 512 } else { 1024 }
+    }
+
+    pub fn max_grid(self) -> Dim3 {
+        Dim3(match self.0 {
+            ..20 => [65535, 65535, 1],
+            20..30 => [65535; 3],
+            30.. => [(1 << 31) - 1, 65535, 65535],
+        })
     }
 
     /// With the opt-in that large dynamic shared memory needs.

@@ -1,17 +1,94 @@
 //! Reading and writing whole files, with errors that name them.
 
+use std::borrow::Cow;
+use std::env;
 use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
+use indicatif::HumanBytes;
+
+use crate::allowance;
 use crate::error::{Error, Result};
 
-/// UTF-8, or what a byte-order mark says.
-pub fn read_text(path: &Path) -> Result<String> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
-        Err(error) => Err(Error::new(format!("cannot read `{}`: {error}", path.display()))),
+/// For what tools write: PTX, binaries, arrays and reports.
+pub const MOST_BYTES: u64 = 8 << 30;
+/// For what people write or paste.
+pub const MOST_TEXT_BYTES: u64 = 256 << 20;
+/// A pipe or a device has no size to refuse it by, and may have no end.
+const MOST_PIPED_BYTES: u64 = 1 << 30;
+
+/// The whole file, if it has no more than `most` bytes.
+pub fn read(path: &Path, most: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let about = file.metadata()?;
+    if about.is_dir() {
+        return Err(io::Error::other("it is a folder"));
+    } else if !about.is_file() {
+        return read_stream(file, most);
+    } else if about.len() > most {
+        let (size, most) = (HumanBytes(about.len()), HumanBytes(most));
+        return Err(io::Error::other(format!("it has {size}, and the limit is {most}")));
     }
+    read_up_to(file, about.len(), most)
+}
+
+pub fn read_stream(stream: impl Read, most: u64) -> io::Result<Vec<u8>> {
+    read_up_to(stream, 0, most.min(MOST_PIPED_BYTES))
+}
+
+fn read_up_to(mut reader: impl Read, expected: u64, most: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    allowance::fallibly(|| {
+        bytes.try_reserve_exact(expected as usize)?;
+        reader.by_ref().take(most).read_to_end(&mut bytes)
+    })?;
+    if bytes.len() as u64 == most && reader.read(&mut [0])? > 0 {
+        let most = HumanBytes(most);
+        return Err(io::Error::other(format!("it goes on past the limit of {most}")));
+    }
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    read_text_up_to(path, MOST_TEXT_BYTES)
+}
+
+pub fn read_text_up_to(path: &Path, most: u64) -> Result<String> {
+    let bytes = read(path, most).map_err(|cause| cannot_read(path, cause))?;
+    Ok(text(&bytes).into_owned())
+}
+
+pub fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot read `{}`: {cause}", path.display()))
+}
+
+/// As [`decode`], with plain spaces for the non-breaking ones that come with a copy from a web page.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    let text = decode(bytes);
+    match memchr::memmem::find(text.as_bytes(), "\u{a0}".as_bytes()) {
+        Some(_) => text.replace('\u{a0}', " ").into(),
+        None => text,
+    }
+}
+
+/// UTF-8, or what a byte-order mark says, less the NUL that ends a C string. Where no line ends in
+/// LF, CR ends them.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let text: Cow<str> = match encoding_rs::UTF_8.decode(bytes).0 {
+        Cow::Borrowed(text) => text.trim_end_matches('\0').into(),
+        Cow::Owned(text) => text.trim_end_matches('\0').to_owned().into(),
+    };
+    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
+}
+
+/// Adds to a text file, or starts one. Its own bytes stay, unless UTF-8 cannot follow them.
+pub fn append(path: &Path, addition: &str) -> Result<()> {
+    let old = if path.exists() { read(path, MOST_TEXT_BYTES) } else { Ok(Vec::new()) };
+    let old = old.map_err(|cause| cannot_read(path, cause))?;
+    let (whole, joined) = (decode(&old) + addition, [&old, addition.as_bytes()].concat());
+    let new = if decode(&joined) == whole { &joined } else { whole.as_bytes() };
+    write_atomically(path, |file| file.write_all(new))
 }
 
 /// A reader finds the old contents or the new, never a part. Missing folders are made.

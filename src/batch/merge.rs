@@ -68,7 +68,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<(Results, Vec<String>)> {
 }
 
 fn read(path: &Path) -> Result<(Header, Vec<Row>)> {
-    let (name, text) = (path.display(), files::read_text(path)?);
+    let (name, text) = (path.display(), files::read_text_up_to(path, files::MOST_BYTES)?);
     let bad = |cause| {
         Error::new(format!("`{name}` is not a report of `replay`: {cause}"))
             .with_help("`ptxray replay --json FILE` writes one")

@@ -261,7 +261,7 @@ impl RowError {
 impl Location {
     fn of(site: &Site, label: Option<&str>, sources: &Sources) -> Self {
         let (recorded, line) = site.line();
-        let found = sources.find(site.place.folder.as_deref(), recorded);
+        let found = sources.at(&site.place, recorded);
         let file =
             found.map_or_else(|| recorded.to_owned(), |file| file.path.display().to_string());
         Self { file, line, label: label.map(str::to_owned) }

@@ -60,7 +60,8 @@ impl Checkers {
     /// What has been found so far: causes, each with its consequences inside.
     pub fn findings(&self) -> Vec<Finding> {
         let suppressions = &self.options.suppressions;
-        causes::group(self.wanted().filter(|finding| !suppressions.cover(finding)).collect())
+        let findings = self.wanted().filter(|finding| !suppressions.cover(finding)).collect();
+        causes::group(super::excess::fold(findings))
     }
 
     /// What [`Self::findings`] leaves out because a suppression matches it.

@@ -70,6 +70,8 @@ pub struct Finding {
     pub consequences: Vec<Finding>,
     /// Whether it rests on a launch that was guessed, in whole or in part.
     pub inferred: bool,
+    /// Whether it also counts what happened at other places, for which the report has no room.
+    pub stands_for_more: bool,
 }
 
 /// What a finding's checker knows beyond the places. `report::wording` puts it into words.
@@ -202,6 +204,7 @@ impl Finding {
             detail,
             consequences: Vec::new(),
             inferred: false,
+            stands_for_more: false,
         }
     }
 

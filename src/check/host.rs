@@ -108,6 +108,7 @@ impl Finding {
             detail: Detail::Misuse(misuse),
             consequences: Vec::new(),
             inferred: false,
+            stands_for_more: false,
         }
     }
 

@@ -71,8 +71,11 @@ impl<T: Copy + Eq + Hash> Ledger<T> {
             (0..self.entries.len()).filter(|&at| is_alike(&self.entries[at])).collect();
         let lines = finding.lines();
         let same = alike.iter().find(|&&at| self.entries[at].first.lines() == lines);
-        if let Some(&at) = same.or(alike.get(MOST_PLACES - 1)) {
+        if let Some(&at) = same {
             return at;
+        } else if let Some(&last) = alike.get(MOST_PLACES - 1) {
+            Arc::make_mut(&mut self.entries[last].first).stands_for_more = true;
+            return last;
         }
         self.entries.push(Entry { topic, first: Arc::new(finding), count: 0 });
         self.entries.len() - 1

@@ -3,6 +3,7 @@
 mod causes;
 mod checkers;
 mod element;
+mod excess;
 pub mod faults;
 pub mod finding;
 pub mod host;

@@ -1,7 +1,6 @@
 //! Suppression files: findings that the user has seen and does not want to hear of again.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::path::Path;
 
 use glob::Pattern;
@@ -119,7 +118,8 @@ pub fn append<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> R
     let name = path.display().to_string();
     let mut text =
         if path.exists() { files::read_text(path)? } else { format!("format = {FORMAT}\n") };
-    let known = Suppressions::parse(&name, &text)?;
+    let (known, held) =
+        (Suppressions::parse(&name, &text)?, if path.exists() { text.len() } else { 0 });
     let new = findings.filter(|finding| finding.severity > Severity::Note && !known.cover(finding));
     let entries: std::collections::BTreeSet<Entry> = new.map(Entry::of).collect();
     let cannot =
@@ -130,15 +130,17 @@ pub fn append<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> R
     }
     // Tables cannot follow an inline `suppress = [...]`.
     Suppressions::parse(&name, &text).map_err(|error| cannot(&error.message()))?;
-    files::write_atomically(path, |file| file.write_all(text.as_bytes()))?;
+    files::append(path, &text[held..])?;
     Ok(entries.len())
 }
 
 impl Entry {
     fn of(finding: &Finding) -> Self {
-        let (file, line) = finding.lines().into_iter().chain(call_lines(finding)).next().unzip();
+        let first = finding.lines().into_iter().chain(call_lines(finding)).next();
+        let (file, line) = first.filter(|_| !finding.stands_for_more).unzip();
         // A name with spaces describes the memory, as for a `malloc`, and differs from run to run.
         let variable = finding.element.as_ref().filter(|element| !element.variable.contains(' '));
+        let variable = variable.filter(|_| !finding.stands_for_more);
         Self {
             kind: Some(finding.kind),
             kernel: Glob::literal(&names::qualified_name(&finding.kernel))
@@ -169,7 +171,11 @@ impl Entry {
             finding.sites.iter().any(|site| self.covers(glob, site))
                 || call_lines(finding).any(|line| self.is_at(glob, line))
         };
-        self.kind.is_none_or(|kind| kind == finding.kind)
+        // It would hide places that nobody has seen.
+        let is_too_narrow =
+            finding.stands_for_more && (self.variable.is_some() || self.line.is_some());
+        !is_too_narrow
+            && self.kind.is_none_or(|kind| kind == finding.kind)
             && self.variable.as_ref().is_none_or(is_variable)
             && self.kernel.as_ref().is_none_or(is_kernel)
             && self.file.as_ref().is_none_or(is_place)

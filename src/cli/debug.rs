@@ -1,7 +1,7 @@
 //! `ptxray debug`.
 
 use std::ffi::OsString;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -190,12 +190,12 @@ fn run_script(path: &Path, session: &mut Session) -> Result<Verdict> {
 }
 
 /// Those of standard input come one at a time, so that a program can act on each answer.
-fn script_lines(path: &Path) -> Result<io::Lines<Box<dyn BufRead>>> {
+fn script_lines(path: &Path) -> Result<impl Iterator<Item = io::Result<String>>> {
     let script: Box<dyn BufRead> = match path == "-" {
-        true => Box::new(io::stdin().lock()),
+        true => Box::new(io::stdin().lock().take(files::MOST_TEXT_BYTES)),
         false => Box::new(io::Cursor::new(files::read_text(path)?)),
     };
-    Ok(script.lines())
+    Ok(script.split(b'\n').map(|line| Ok(files::text(&line?).trim_end().to_owned())))
 }
 
 /// By what has been found in as much of the run as the session has seen.

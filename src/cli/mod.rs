@@ -28,6 +28,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
+use crate::escape;
 use crate::report::text;
 use crate::runner::Verdict;
 
@@ -80,11 +81,15 @@ pub fn main() -> ExitCode {
 /// Gives the exit status.
 fn execute() -> Result<u8> {
     let words = recorded::with_flags(&CommandLine::command(), habits::arguments());
-    let command = match CommandLine::try_parse_from(words) {
+    let command = match CommandLine::try_parse_from(&words) {
         Ok(line) => line.command,
         // Help is an output like any other, whose loss clap would pass over.
         Err(help) if !help.use_stderr() => return terminal::reader_after(help.print()).map(|_| 0),
-        Err(mistake) => habits::with_tip(mistake).exit(),
+        Err(mistake) => {
+            // clap echoes a bad word as it is, and a glob may have made one of a stranger's file name.
+            let shown = words.iter().map(|word| escape::one_line(&word.to_string_lossy()));
+            habits::with_tip(CommandLine::try_parse_from(shown).err().unwrap_or(mistake)).exit()
+        }
     };
     let verdict = match command {
         Command::Explain(command) => command.execute(),

@@ -157,7 +157,9 @@ impl Run {
         let setup = Setup::new(&job.program, &job.plan, self.run.machine.arch)?;
         if let Some(path) = &self.bundle {
             let settings = bundle::Settings::new(setup.arch, &options);
-            let bytes = bundle::pack(&job.program, &job.plan, settings, &self.run.sources.open())?;
+            let sources = self.run.sources.open();
+            let bytes = bundle::pack(&job.program, &job.plan, settings, &sources)?;
+            terminal::report(&text::withheld(&sources));
             files::write_atomically(path, |file| file.write_all(&bytes))?;
             terminal::report(&text::note(&format!("wrote the bundle `{}`", path.display())));
         }
@@ -178,6 +180,7 @@ impl Run {
         let order = self.printf_order.then(|| print_order::table(&outcome.printed));
         let tables = order.unwrap_or_default() + &profile::tables(&outcome.profiles, &sources);
         let tables = terminal::print(&tables);
+        terminal::report(&text::withheld(&sources));
         if outcome.is_hypothetical {
             terminal::report(&(text::note(wording::RECONVERGENCE_FAULT) + "\n"));
         }

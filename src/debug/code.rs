@@ -1,6 +1,5 @@
 //! A kernel's instructions against the lines that the user wrote.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -9,7 +8,7 @@ use smallvec::SmallVec;
 use super::value::Symbols;
 use crate::machine::CallStack;
 use crate::program::{Action, Frame, Kernel, Pc, names};
-use crate::ptx::Source;
+use crate::ptx::{Home, Source};
 
 /// One of [`Code::files`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,8 +23,10 @@ pub struct Line {
 
 pub struct Code {
     pub kernel: Arc<Kernel>,
-    /// Each as the PTX records it, with the folder of its module.
-    files: IndexSet<(String, Option<PathBuf>)>,
+    /// Each as the PTX records it, with the home of its module.
+    files: IndexSet<(String, Home)>,
+    /// One for each function in each file.
+    pub(super) outline: Vec<Frame>,
     functions: IndexSet<String>,
     /// By instruction.
     lines: Vec<SmallVec<[Line; 2]>>,
@@ -53,20 +54,21 @@ impl Code {
         let places: Vec<_> = pcs.map(|pc| (pc, symbols.frames(&kernel, pc))).collect();
         let has_own_lines =
             places.iter().flat_map(|(_, frames)| frames).any(|frame| !frame.is_library());
+        let outline = Frame::outline(places.iter().flat_map(|(_, frames)| frames));
         let (mut files, mut functions) = (IndexSet::new(), IndexSet::new());
         let (mut lines, mut owners) = (Vec::new(), Vec::new());
         for (pc, frames) in places {
-            let folder = &kernel.module_of(pc).source.folder;
+            let home = &kernel.module_of(pc).source.home;
             let frames = frames.iter().rev().filter(|f| !has_own_lines || !f.is_library());
             let line = |frame: &Frame| {
-                let (file, _) = files.insert_full((frame.file.clone(), folder.clone()));
+                let (file, _) = files.insert_full((frame.file.clone(), home.clone()));
                 Line { file: FileId(file), number: frame.line }
             };
             lines.push(frames.clone().map(line).collect());
             let names = frames.map(|frame| frame.function.clone().unwrap_or_default());
             owners.push(names.map(|name| functions.insert_full(name).0).collect());
         }
-        Self { starts_run: run_starts(&kernel), kernel, files, functions, lines, owners }
+        Self { starts_run: run_starts(&kernel), kernel, files, outline, functions, lines, owners }
     }
 
     pub fn pcs(&self) -> impl DoubleEndedIterator<Item = Pc> + use<> {
@@ -78,7 +80,7 @@ impl Code {
         self.files.iter().enumerate().map(|(index, (name, _))| (FileId(index), name.as_str()))
     }
 
-    pub(super) fn file(&self, file: FileId) -> &(String, Option<PathBuf>) {
+    pub(super) fn file(&self, file: FileId) -> &(String, Home) {
         &self.files[file.0]
     }
 

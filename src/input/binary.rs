@@ -7,6 +7,7 @@ use super::Options;
 use super::fatbin::{self, Extractor};
 use super::file::{self, Contents};
 use crate::error::{Error, Result};
+use crate::files;
 use crate::ptx::Source;
 
 /// Linked code, then separately compiled code, as ELF, PE (cut to 8 bytes) and Mach-O name them.
@@ -72,7 +73,7 @@ fn object_modules(name: &str, bytes: &[u8], extractor: &mut Extractor) -> Result
     let alone = texts.len() == 1;
     let source = |(text, number): (Vec<u8>, u32)| {
         let name = if alone { name.to_owned() } else { format!("{name}#{number}") };
-        Source::new(name, file::decode(&text))
+        Source::new(name, files::text(&text))
     };
     Ok(texts.into_iter().zip(1..).map(source).collect())
 }

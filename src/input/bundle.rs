@@ -3,8 +3,6 @@
 //! A bundle may be a stranger's. It is never unpacked, no name in it is taken for a path on this
 //! machine, and nothing in it is compressed, so its size bounds what reading it costs.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -13,13 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::file;
 use crate::error::{Error, Result};
-use crate::ptx::Source;
-use crate::versions;
+use crate::ptx::{Home, Source};
+use crate::{files, versions};
 
 pub const FORMAT: u32 = 1;
 pub const MOST_BYTES: u64 = 256 << 20;
-const FIRST_KEY: &[u8] = b"\"ptxray_bundle\"";
-const HEAD_BYTES: u64 = 64;
+const FIRST_KEY: &str = "\"ptxray_bundle\"";
 
 #[derive(Deserialize)]
 struct Header {
@@ -55,33 +52,23 @@ pub struct SourceText {
 
 /// Goes by the first bytes. What cannot be read twice, such as a pipe, is never one.
 pub fn is_bundle(path: &Path) -> bool {
-    let mut head = Vec::new();
-    let mut read = || File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head);
     let is_file = path != file::STANDARD_INPUT && path.is_file() && !path.starts_with("/dev");
-    is_file
-        && read().is_ok()
-        && (head.trim_ascii_start().strip_prefix(b"{"))
-            .is_some_and(|rest| rest.trim_ascii_start().starts_with(FIRST_KEY))
+    let has_first_key = |head: Vec<u8>| {
+        (files::decode(&head).trim_start().strip_prefix('{'))
+            .is_some_and(|rest| rest.trim_start().starts_with(FIRST_KEY))
+    };
+    is_file && file::head_of(path).is_ok_and(has_first_key)
 }
 
 /// The keys of the bundle that `T` has.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let name = file::name_of(path);
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| file::cannot_read(&name, cause))?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(file::cannot_read(&name, too_large()));
-    }
+    let bytes = files::read(path, MOST_BYTES).map_err(|cause| file::cannot_read(&name, cause))?;
+    let text = files::decode(&bytes);
     let damaged = |cause| Error::new(format!("the bundle {name} is damaged: {cause}"));
-    let Header { ptxray_bundle: format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    let Header { ptxray_bundle: format } = serde_json::from_str(&text).map_err(damaged)?;
     versions::check(&name, "a bundle", format, FORMAT)?;
-    serde_json::from_slice(&bytes).map_err(damaged)
-}
-
-pub fn too_large() -> String {
-    format!("a bundle holds at most {} MiB", MOST_BYTES >> 20)
+    serde_json::from_str(&text).map_err(damaged)
 }
 
 impl Code {
@@ -90,11 +77,11 @@ impl Code {
     }
 }
 
-/// At least one. The bundle stands for their folder, so that their sources are looked for in it.
+/// At least one.
 pub(super) fn modules(path: &Path) -> Result<Vec<Source>> {
     let source = |Module { name, first_line, ptx }| {
         let mut source = Source::new(name, ptx).starting_at_line(first_line);
-        source.folder = Some(path.to_owned());
+        source.home = Home::Bundle(path.to_owned());
         source
     };
     match Code::read(path)?.modules {

@@ -1,5 +1,6 @@
 //! The text that `cuobjdump -ptx` prints: modules with banners between them.
 
+use crate::error::{Error, Excerpt, Result};
 use crate::ptx::Source;
 
 /// Whether the line heads a fatbin's entry, or a member of a static library.
@@ -21,8 +22,15 @@ pub fn is_dump(text: &str) -> bool {
 }
 
 /// Each module runs from its `.version` to the next banner, and keeps the dump's line numbers.
-pub fn modules(name: &str, text: &str) -> Vec<Source> {
+pub fn modules(name: &str, text: &str) -> Result<Vec<Source>> {
     let mut cuts: Vec<usize> = banners(text, "Fatbin ").chain(banners(text, "member ")).collect();
+    let last = cuts.iter().copied().max().unwrap_or(0);
+    if ends_before_its_code(&text[last..]) {
+        let end = text.trim_end().len();
+        return Err(Error::new("the file ends too soon: its last module has no code")
+            .at(Excerpt::new(name, text, end..end))
+            .with_help("it looks truncated; check that it was written or copied whole"));
+    }
     cuts.extend([0, text.len()]);
     cuts.sort_unstable();
     let (mut sources, mut counted, mut line) = (Vec::new(), 0, 1u32);
@@ -36,5 +44,13 @@ pub fn modules(name: &str, text: &str) -> Vec<Source> {
             sources.push(Source::new(name, &text[start..bounds[1]]).starting_at_line(line));
         }
     }
-    sources
+    Ok(sources)
+}
+
+/// The parser finds a cut in the code, but would take one before it for a module with no kernel.
+fn ends_before_its_code(entry: &str) -> bool {
+    let last_line = entry.rsplit('\n').next().unwrap_or_default();
+    let stops_in_header =
+        [".version", ".target", ".address_size"].iter().any(|word| last_line.starts_with(word));
+    entry.starts_with("Fatbin ptx") && (stops_in_header || !entry.contains(".version"))
 }

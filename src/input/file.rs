@@ -1,13 +1,14 @@
 //! The modules in one file, whatever its kind.
 
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use super::{Options, binary, dump};
 use crate::error::{Error, Result};
-use crate::ptx::Source;
+use crate::files;
+use crate::ptx::{self, Home, Source};
 
 pub const STANDARD_INPUT: &str = "-";
 
@@ -20,6 +21,8 @@ pub enum Contents {
     Cubin,
     /// Fatbins, none of which has PTX.
     MachineCodeOnly,
+    /// What `cuobjdump -sass` prints.
+    Disassembly,
     NoGpuCode,
 }
 
@@ -34,6 +37,10 @@ impl Contents {
                 "build with `nvcc -ptx` in place of `-cubin`",
             ),
             Self::MachineCodeOnly => ("holds GPU code, but no PTX", keep_ptx),
+            Self::Disassembly => (
+                "is SASS, a GPU's machine code, and not PTX",
+                "get the PTX with `cuobjdump -ptx`, or give ptxray the binary",
+            ),
             Self::NoGpuCode => (
                 "holds no PTX, nor any other GPU code",
                 "give the file that nvcc built, with `-gencode arch=compute_80,code=compute_80` \
@@ -53,18 +60,16 @@ pub fn cannot_read(name: &str, cause: impl Display) -> Error {
     Error::new(format!("cannot read {name}: {cause}"))
 }
 
-/// Follows a byte order mark. Bytes that are not UTF-8 can only stand in comments and paths.
-pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.trim_end_matches('\0').to_owned()
-}
-
 pub fn load(path: &Path, options: Options) -> Result<Contents> {
     let name = name_of(path);
-    let bytes = if path == STANDARD_INPUT { read_all(io::stdin()) } else { fs::read(path) };
+    let bytes = match path == STANDARD_INPUT {
+        true => files::read_stream(io::stdin(), files::MOST_BYTES),
+        false => files::read(path, files::MOST_BYTES),
+    };
     let mut contents = modules(&name, &bytes.map_err(|cause| cannot_read(&name, cause))?, options)?;
     if let Contents::Modules(sources) = &mut contents {
         for source in sources {
-            source.folder = path.parent().map(Path::to_owned);
+            source.home = Home::Folder(path.parent().unwrap_or(path).to_owned());
         }
     }
     Ok(contents)
@@ -74,12 +79,13 @@ pub fn modules(name: &str, bytes: &[u8], options: Options) -> Result<Contents> {
     if binary::is_binary(bytes) {
         return binary::modules(name, bytes, options);
     }
-    let decoded = encoding_rs::UTF_8.decode(bytes).0;
-    let text = decoded.trim_end_matches('\0');
-    if !dump::is_dump(text) {
+    let text = files::text(bytes);
+    if !dump::is_dump(&text) {
         return Ok(Contents::Modules(vec![Source::new(name, text)]));
+    } else if ptx::is_sass(&text) {
+        return Ok(Contents::Disassembly);
     }
-    let sources = dump::modules(name, text);
+    let sources = dump::modules(name, &text)?;
     Ok(if sources.is_empty() { Contents::MachineCodeOnly } else { Contents::Modules(sources) })
 }
 
@@ -95,11 +101,11 @@ pub fn kind_of(path: &Path) -> io::Result<Option<Kind>> {
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx")) {
         return Ok(Some(Kind::Text));
     }
-    let head = read_all(File::open(path)?.take(HEAD_BYTES))?;
+    let head = head_of(path)?;
     if binary::is_binary(&head) {
         return Ok(Some(Kind::Binary));
     }
-    let text = decode(&head);
+    let text = files::text(&head);
     let first =
         text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//"));
     Ok(first
@@ -107,8 +113,8 @@ pub fn kind_of(path: &Path) -> io::Result<Option<Kind>> {
         .map(|_| Kind::Text))
 }
 
-fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
+pub fn head_of(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes)?;
+    File::open(path)?.take(HEAD_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

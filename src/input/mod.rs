@@ -26,7 +26,7 @@ use self::group::Group;
 pub use self::triton::{ArgumentType, Hints};
 pub use self::walk::{Walk, is_program, launch_file_beside, walk};
 use crate::error::{Error, Result};
-use crate::ptx::Source;
+use crate::ptx::{Home, Source};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -66,14 +66,20 @@ pub fn read_with(paths: &[PathBuf], options: Options, cuda: &cuda::Settings) -> 
     }
 }
 
-/// Reads an image in memory: PTX text, a binary, or fatbins laid end to end, which are linked.
+/// Reads an image that a running program loads: PTX text, a binary, or fatbins laid end to end, which are linked.
 ///
 /// Modules that have no kernel are kept, since a host program may use their variables.
 pub fn read_bytes(name: &str, bytes: &[u8], options: Options) -> Result<Vec<Unit>> {
-    read_images(&[(name, bytes)], options)
+    let mut units = read_images(&[(name, bytes)], options)?;
+    // Text is what a program reads from a file, and may be anyone's.
+    if binary::is_binary(bytes) {
+        let sources = units.iter_mut().flat_map(|unit| &mut unit.sources);
+        sources.for_each(|source| source.home = Home::Program);
+    }
+    Ok(units)
 }
 
-/// As [`read_bytes`], for images that may call each other.
+/// As [`read_bytes`], for anyone's images, which may call each other.
 pub fn read_images(images: &[(&str, &[u8])], options: Options) -> Result<Vec<Unit>> {
     let mut group = Group::new(options);
     for &(name, bytes) in images {

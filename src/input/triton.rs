@@ -1,11 +1,11 @@
 //! What Triton's cache says about a launch: `NAME.json` and `NAME.ttir` lie beside `NAME.ptx`.
 
-use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
+use crate::files;
 use crate::ptx::Type;
 
 /// How a kernel was meant to be launched. The grid is never recorded.
@@ -58,7 +58,7 @@ pub enum ArgumentType {
 /// `None` unless Triton wrote the PTX file at `path`.
 pub fn hints_beside(path: &Path) -> Result<Option<Hints>> {
     let metadata = path.with_extension("json");
-    let read = |path: &Path| fs::read_to_string(path).ok();
+    let read = |path: &Path| path.is_file().then(|| files::read_text(path).ok())?;
     let Some(json) = read(&metadata).filter(|json| json.contains("\"num_warps\"")) else {
         return Ok(None);
     };

@@ -14,6 +14,7 @@ mod origin;
 mod packed;
 mod plan;
 mod pointers;
+mod room;
 mod setup;
 mod shorthand;
 mod symbols;

@@ -1,14 +1,18 @@
 //! NumPy's `.npy` files, in and out.
 
-use std::fs;
 use std::io::Write;
 use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
 use super::ElementType;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files;
+
+/// As in NumPy's own reader.
+const MOST_HEADER_BYTES: usize = 10_000;
+/// A header has two, and more only for records. Reading nested ones takes exponential time.
+const MOST_BRACKETS: usize = 8;
 
 /// Little-endian elements in C order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,10 +24,10 @@ pub struct Array {
 
 impl Array {
     pub fn read(path: &Path) -> Result<Self> {
-        fs::read(path)
+        files::read(path, files::MOST_BYTES)
             .map_err(|error| error.to_string())
             .and_then(|file| Self::decode(&file))
-            .map_err(|cause| Error::new(format!("cannot read `{}`: {cause}", path.display())))
+            .map_err(|cause| files::cannot_read(path, cause))
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
@@ -43,8 +47,13 @@ impl Array {
     }
 
     pub(super) fn decode(mut file: &[u8]) -> Result<Self, String> {
-        let header = NpyHeader::from_reader(&mut file)
-            .map_err(|error| format!("it is not a .npy file ({error})"))?;
+        refuse_wild_header(file)?;
+        let header = NpyHeader::from_reader(&mut file).map_err(|error| {
+            format!(
+                "its header is damaged ({})",
+                error.to_string().lines().next().unwrap_or_default()
+            )
+        })?;
         let unsupported =
             || format!("elements of type {} are not supported", header.dtype().descr());
         let DType::Plain(stored) = header.dtype() else { return Err(unsupported()) };
@@ -63,6 +72,25 @@ impl Array {
         }
         Ok(Self { ty, shape, bytes })
     }
+}
+
+/// `npyz` believes the length that a header claims, and reads any Python literal.
+fn refuse_wild_header(file: &[u8]) -> Result<(), String> {
+    let (length, rest) = match *file.strip_prefix(b"\x93NUMPY").ok_or("it is not a .npy file")? {
+        [1, _, a, b, ..] => (u32::from_le_bytes([a, b, 0, 0]) as usize, &file[10..]),
+        [_, _, a, b, c, d, ..] => (u32::from_le_bytes([a, b, c, d]) as usize, &file[12..]),
+        _ => (1, &[][..]),
+    };
+    if length > MOST_HEADER_BYTES {
+        return Err(format!(
+            "its header claims {length} bytes, and the limit is {MOST_HEADER_BYTES}"
+        ));
+    }
+    let header = rest.get(..length).ok_or("it is cut short in its header")?;
+    if header.iter().filter(|byte| b"{[(".contains(byte)).count() > MOST_BRACKETS {
+        return Err("its header does not describe an array of plain numbers".to_owned());
+    }
+    Ok(())
 }
 
 /// NumPy has no `bf16`, so its bits are stored as `u16`.

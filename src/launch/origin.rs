@@ -91,7 +91,7 @@ fn advice(line: &str) -> Option<&'static str> {
     } else if code.starts_with("```") {
         Some("remove the Markdown fence around the file")
     } else if code.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
-        Some("this line has a non-breaking or other unusual space; retype its spaces")
+        Some("this line has an unusual space; retype its spaces")
     } else if code.contains(['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}']) {
         Some("this line has typographic quotes; TOML needs straight ones")
     } else {

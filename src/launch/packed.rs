@@ -1,6 +1,5 @@
 //! A plan with all the files that it names, in a form that can be stored.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +11,7 @@ use super::Guesses;
 use super::Plan;
 use super::npy::Array;
 use crate::error::{Error, Result};
+use crate::files;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct PackedPlan {
@@ -32,9 +32,10 @@ impl Plan {
             let name = format!("array{}.npy", arrays.len());
             let bytes = match self.origin.attached.get(&*file) {
                 Some(bytes) => BASE64_STANDARD.encode(bytes),
-                None => BASE64_STANDARD.encode(fs::read(self.locate(file)).map_err(|cause| {
-                    Error::new(format!("cannot read `{}`: {cause}", file.display()))
-                })?),
+                None => BASE64_STANDARD.encode(
+                    files::read(&self.locate(file), files::MOST_BYTES)
+                        .map_err(|cause| files::cannot_read(file, cause))?,
+                ),
             };
             *file = PathBuf::from(&name);
             arrays.insert(name, bytes);
@@ -53,8 +54,7 @@ impl Plan {
     /// A `.npy` file that the plan names.
     pub(super) fn read_array(&self, file: &Path) -> Result<Array> {
         match self.origin.attached.get(file) {
-            Some(bytes) => Array::decode(bytes)
-                .map_err(|cause| Error::new(format!("cannot read `{}`: {cause}", file.display()))),
+            Some(bytes) => Array::decode(bytes).map_err(|cause| files::cannot_read(file, cause)),
             None => Array::read(&self.locate(file)),
         }
     }

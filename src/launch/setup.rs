@@ -77,6 +77,7 @@ impl Setup {
     }
 
     fn on(loaded: &Loaded, plan: &Plan, decoding: DecodeOptions) -> Result<Self> {
+        super::room::for_buffers(plan)?;
         let Loaded { program, device, image, kernels } = loaded.clone();
         let (arch, guesses) = (device.arch, Arc::new(plan.guesses.clone()));
         let fusion = if plan.fmad { Fusion::Fused } else { decoding.fusion };
@@ -143,6 +144,7 @@ impl Setup {
 
 impl<'a> Loaded<'a> {
     pub fn new(program: &'a Program, arch: Option<Arch>) -> Result<Self> {
+        super::room::for_variables(program)?;
         let mut device = Device::new(arch.unwrap_or(program.arch()), program.address_bits());
         let image = device.load(program)?;
         Ok(Self { program, device, image, kernels: Vec::new() })

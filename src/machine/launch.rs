@@ -121,11 +121,12 @@ impl Launch {
         require(block.volume() <= most.into() && block.0[2] <= 64, &|| {
             format!("the block is {block}, and a block has at most {most} threads and 64 in z")
         })?;
-        require(grid.0[0] < 1 << 31 && grid.0[1].max(grid.0[2]) < 1 << 16, &|| {
-            format!("the grid is {grid}, and the largest is (2147483647,65535,65535)")
+        let largest = arch.max_grid();
+        require((0..3).all(|axis| grid.0[axis] <= largest.0[axis]), &|| {
+            format!("the grid is {grid}, and the largest is {largest}")
         })?;
         require(grid.volume() <= u32::MAX.into(), &|| {
-            format!("the grid {grid} has over 2^32 blocks")
+            format!("the grid {grid} has 2^32 blocks or more, which is past ptxray's limit")
         })?;
         if let Some(required) = signature.required_block {
             require(block == required, &|| {
@@ -147,6 +148,14 @@ impl Launch {
         require(signature.required_cluster.is_none_or(|required| required == cluster), &|| {
             format!("the cluster {cluster} is not the one that the kernel demands")
         })?;
+        require(self.explicit_cluster || !signature.needs_cluster, &|| {
+            "`.explicitcluster` demands a cluster size, and none was given".to_owned()
+        })?;
+        if let Some(bound) = signature.max_cluster_blocks {
+            require(cluster.volume() <= bound, &|| {
+                format!("the cluster is {cluster}, and `.maxclusterrank` allows {bound} blocks")
+            })?;
+        }
         require(cluster == Dim3::ONE || arch.0 >= 90, &|| "clusters need sm_90".to_owned())?;
         let divides = (0..3).all(|axis| grid.0[axis].is_multiple_of(cluster.0[axis]));
         require(divides && cluster.volume() <= MAX_CLUSTER_BLOCKS, &|| {

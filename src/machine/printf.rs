@@ -2,8 +2,10 @@
 
 use fish_printf::{Arg, ToArg, printf_c_locale};
 
-/// Keeps a wild width or precision from taking all memory.
-const MAX_FIELD: u64 = 1 << 16;
+/// For one call. A GPU's whole buffer holds as much by default.
+pub const MAX_CALL_BYTES: u64 = 1 << 20;
+/// Enough of a field or a string to pass that limit, so that a wild one cannot take all memory.
+const MAX_FIELD: u64 = MAX_CALL_BYTES + 1;
 
 pub trait Memory {
     fn pointer_bytes(&self) -> u32;
@@ -12,9 +14,12 @@ pub trait Memory {
     fn string(&mut self, address: u64, most: u64) -> Vec<u8>;
 }
 
-/// Returns the text and the number of arguments. Bytes that are not UTF-8 become U+FFFD.
-pub fn format(memory: &mut impl Memory, format: u64, arguments: u64) -> (String, u32) {
-    let format = memory.string(format, u64::MAX);
+/// Returns the text and the number of arguments, or `None` past [`MAX_CALL_BYTES`]. Bytes that are
+/// not UTF-8 become U+FFFD.
+pub fn format(memory: &mut impl Memory, format: u64, arguments: u64) -> Option<(String, u32)> {
+    let fits = |text: &[u8]| (text.len() as u64 <= MAX_CALL_BYTES).then_some(());
+    let format = memory.string(format, MAX_FIELD);
+    fits(&format)?;
     let mut printer =
         Printer { memory, rest: &format, arguments, offset: 0, count: 0, output: Vec::new() };
     while let Some(at) = memchr::memchr(b'%', printer.rest) {
@@ -25,9 +30,11 @@ pub fn format(memory: &mut impl Memory, format: u64, arguments: u64) -> (String,
         if printer.directive().is_none() {
             printer.output.extend(&directive[..directive.len() - printer.rest.len()]);
         }
+        fits(&printer.output)?;
     }
     printer.output.extend(printer.rest);
-    (String::from_utf8_lossy(&printer.output).into_owned(), printer.count)
+    fits(&printer.output)?;
+    Some((String::from_utf8_lossy(&printer.output).into_owned(), printer.count))
 }
 
 struct Printer<'a, M> {
@@ -119,7 +126,7 @@ impl<'a, M: Memory> Printer<'a, M> {
             's' => {
                 let text = match self.argument(pointer_bytes) {
                     0 => b"(null)".to_vec(),
-                    address => self.memory.string(address, layout.precision.unwrap_or(u64::MAX)),
+                    address => self.memory.string(address, layout.precision.unwrap_or(MAX_FIELD)),
                 };
                 self.padded(&layout, &text);
             }

@@ -1,13 +1,11 @@
 //! From an instruction to its PTX line and to the source lines that led to it.
 
-use std::path::PathBuf;
-
 use rustc_hash::FxHashMap;
 
 use super::{Function, Kernel, Pc, names};
 use crate::error::Error;
-use crate::ptx::Span;
 use crate::ptx::ast::{Location, Module, Position};
+use crate::ptx::{Home, Span};
 
 /// One `.loc`.
 #[derive(Clone, Copy, Debug)]
@@ -56,12 +54,20 @@ impl Locations {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub module: String,
-    /// Where to look for the source files.
-    pub folder: Option<PathBuf>,
+    pub home: Home,
     pub ptx_line: u32,
     pub ptx_text: String,
     /// From the innermost inlined or called function out to the kernel. Empty with no `.loc`.
     pub frames: Vec<Frame>,
+    /// Where the kernel begins, which `frames` lack if the compiler inlined and left no trace.
+    pub entry: Option<Frame>,
+}
+
+impl Place {
+    /// All that it says of which function is in which file.
+    pub fn claims(&self) -> Vec<Frame> {
+        self.frames.iter().chain(&self.entry).cloned().collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +91,12 @@ const LIBRARY_PATHS: &[&str] = &[
 ];
 
 impl Frame {
+    /// The first of these in each function of each file.
+    pub fn outline<'a>(frames: impl Iterator<Item = &'a Self>) -> Vec<Self> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        frames.filter(|&frame| seen.insert((&frame.file, &frame.function))).cloned().collect()
+    }
+
     /// Whether the line is in a header that the user did not write, going by its path.
     pub fn is_library(&self) -> bool {
         let path = self.file.to_ascii_lowercase().replace('\\', "/");
@@ -123,11 +135,19 @@ impl Kernel {
         let ptx_line = self.ptx_line(pc);
         Place {
             module: source.name.clone(),
-            folder: source.folder.clone(),
+            home: source.home.clone(),
             ptx_line,
             ptx_text: source.line(ptx_line).unwrap_or_default().to_owned(),
             frames: std::iter::once(pc).chain(calls).flat_map(|pc| self.frames(pc)).collect(),
+            entry: self.entry_frame(),
         }
+    }
+
+    fn entry_frame(&self) -> Option<Frame> {
+        let own = &self.functions[0];
+        let Position { file, line, column } = own.locations.first()?.position;
+        let file = self.linked.modules[own.module].files.get(&file)?.clone();
+        Some(Frame { function: Some(own.name.clone()), file, line, column })
     }
 
     /// The source positions of one instruction, innermost inlined function first.

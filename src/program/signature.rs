@@ -20,6 +20,10 @@ pub struct Signature {
     pub max_block: Option<Dim3>,
     /// `.reqnctapercluster`.
     pub required_cluster: Option<Dim3>,
+    /// `.maxclusterrank`.
+    pub max_cluster_blocks: Option<u64>,
+    /// `.explicitcluster`.
+    pub needs_cluster: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +74,8 @@ impl Signature {
             required_block: extent("reqntid"),
             max_block: extent("maxntid"),
             required_cluster: extent("reqnctapercluster"),
+            max_cluster_blocks: extent("maxclusterrank").map(Dim3::volume),
+            needs_cluster: extent("explicitcluster").is_some(),
         })
     }
 }

@@ -21,13 +21,27 @@ impl Span {
     }
 }
 
+/// Where a module came from, which decides what its `.file` lines may bring into a report.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Home {
+    /// Text in memory.
+    #[default]
+    Nowhere,
+    /// A file in this folder.
+    Folder(PathBuf),
+    Bundle(PathBuf),
+    /// We built it from this `.cu`.
+    Compiled(PathBuf),
+    /// A program that the user runs, and so trusts with their files.
+    Program,
+}
+
 /// The text of one PTX module. Clones share it.
 #[derive(Clone, Debug, Default)]
 pub struct Source {
     /// What messages call it.
     pub name: String,
-    /// Where to look for the files that `.file` names.
-    pub folder: Option<PathBuf>,
+    pub home: Home,
     text: Arc<String>,
     /// Of the text in its file, which may hold other modules before it.
     first_line: u32,
@@ -40,7 +54,7 @@ impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             name: name.into(),
-            folder: None,
+            home: Home::default(),
             text: Arc::new(text.into()),
             first_line: 1,
             line_starts: OnceLock::new(),

@@ -67,6 +67,8 @@ pub struct FindingEntry<'a> {
     offset: Option<i64>,
     count: u64,
     inferred: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stands_for_more: bool,
     consequence_of: Option<usize>,
     sites: Vec<SiteEntry<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -225,6 +227,7 @@ impl<'a> FindingEntry<'a> {
             offset: element.map(|element| element.offset),
             count: finding.count,
             inferred: finding.inferred,
+            stands_for_more: finding.stands_for_more,
             consequence_of,
             sites: finding.sites.iter().map(|site| SiteEntry::new(site, labels.next())).collect(),
             calls: calls.collect(),

@@ -13,4 +13,4 @@ pub mod text;
 pub mod wording;
 
 pub(crate) use crate::escape;
-pub use crate::sources::{SourceFile, Sources};
+pub use crate::sources::{Lookup, SourceFile, Sources, why_withheld};

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -10,7 +9,8 @@ use serde::Serialize;
 use super::escape;
 use super::quote::own_frames;
 use super::wording::phrases;
-use crate::program::{Kernel, Pc, names};
+use crate::program::{Frame, Pc, Place, names};
+use crate::ptx::Home;
 use crate::schedule::timed::{self, Counts, LaunchProfile, Stall};
 use crate::sources::Sources;
 
@@ -43,6 +43,9 @@ struct LineEntry {
     stalls: IndexMap<Stall, u64>,
     #[serde(flatten)]
     counts: Counts,
+    /// Those of its first instruction.
+    #[serde(skip)]
+    frames: Vec<Frame>,
 }
 
 /// The innermost line that the user wrote, or else the PTX line.
@@ -51,24 +54,23 @@ struct Position {
     file: String,
     line: u32,
     #[serde(skip)]
-    folder: Option<PathBuf>,
+    home: Home,
     #[serde(skip)]
     ptx: Option<String>,
 }
 
 impl Position {
-    fn of(kernel: &Kernel, pc: Pc) -> Self {
-        let place = kernel.place(pc, std::iter::empty());
+    fn of(place: Place) -> Self {
         let (file, line, ptx) = match own_frames(&place).first() {
             Some(frame) => (frame.file.clone(), frame.line, None),
             None => (place.module, place.ptx_line, Some(place.ptx_text)),
         };
-        Self { file, line, folder: place.folder, ptx }
+        Self { file, line, home: place.home, ptx }
     }
 
-    fn quoted(&self, sources: &Sources) -> String {
+    fn quoted(&self, frames: &[Frame], sources: &Sources) -> String {
         let from_source = || {
-            let file = sources.find(self.folder.as_deref(), &self.file)?;
+            let file = sources.find(&self.home, &self.file, frames)?;
             Some(file.text.lines().nth(self.line.checked_sub(1)? as usize)?.to_owned())
         };
         let text = self.ptx.clone().or_else(from_source).unwrap_or_default();
@@ -81,12 +83,15 @@ impl Position {
 impl ProfileEntry {
     pub fn new(profile: &LaunchProfile) -> Self {
         let (kernel, arch) = (&profile.launch.kernel, profile.launch.arch);
-        let mut sums: IndexMap<Position, Counts> = IndexMap::new();
+        let mut sums: IndexMap<Position, (Counts, Vec<Frame>)> = IndexMap::new();
         for (at, counts) in (0..).zip(&profile.counts).filter(|(_, c)| c.warp_instructions > 0) {
-            *sums.entry(Position::of(kernel, Pc(at))).or_default() += counts;
+            let place = kernel.place(Pc(at), std::iter::empty());
+            let empty = (Counts::default(), place.claims());
+            sums.entry(Position::of(place)).or_insert(empty).0 += counts;
         }
-        let entry = |(position, counts): (Position, Counts)| LineEntry {
+        let entry = |(position, (counts, frames)): (Position, (Counts, _))| LineEntry {
             position,
+            frames,
             warp_cycles: counts.cycles(),
             stalls: Stall::ALL.into_iter().zip(counts.stalls).collect(),
             counts,
@@ -149,7 +154,7 @@ impl LineEntry {
             count(counts.uncoalesced_accesses),
             count(counts.divergent_branches),
             format!("{lanes:.0}"),
-            self.position.quoted(sources),
+            self.position.quoted(&self.frames, sources),
         ]
     }
 }

@@ -1,13 +1,13 @@
 //! Chooses the line that stands for a place, and the part of it to mark.
 
 use std::ops::Range;
-use std::path::Path;
 use std::rc::Rc;
 
 use annotate_snippets::{Annotation, Snippet};
 
 use super::escape;
 use crate::program::{Frame, Place};
+use crate::ptx::Home;
 use crate::sources::{SourceFile, Sources};
 
 pub enum Quote {
@@ -18,7 +18,7 @@ pub enum Quote {
 impl Quote {
     /// The innermost line that the user wrote and that can be read, else the instruction.
     pub fn of(place: &Place, sources: &Sources) -> Self {
-        let quote = |frame| Self::of_frame(frame, place.folder.as_deref(), sources);
+        let quote = |frame: &Frame| Self::of_frame(frame, sources.at(place, &frame.file)?);
         own_frames(place).into_iter().find_map(quote).unwrap_or_else(|| Self::Ptx {
             module: escape::one_line(&place.module),
             line: place.ptx_line,
@@ -26,8 +26,12 @@ impl Quote {
         })
     }
 
-    pub fn of_frame(frame: &Frame, folder: Option<&Path>, sources: &Sources) -> Option<Self> {
-        let file = sources.find(folder, &frame.file)?;
+    /// For a line of the host's code.
+    pub fn of_call(frame: &Frame, sources: &Sources) -> Option<Self> {
+        Self::of_frame(frame, sources.find(&Home::Program, &frame.file, &[])?)
+    }
+
+    fn of_frame(frame: &Frame, file: Rc<SourceFile>) -> Option<Self> {
         let marked = statement_at(&file.text, frame.line, frame.column)?;
         Some(Self::Source { file, marked })
     }

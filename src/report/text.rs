@@ -15,12 +15,14 @@ use crate::machine::Status;
 use crate::program::{Frame, names};
 use crate::runner::{self, Job, Outcome};
 use crate::schedule::{Schedule, timed};
-use crate::sources::Sources;
+use crate::sources::{self, Lookup, Sources};
 
 /// Prose is wrapped so that it ends near column 100 behind its gutter.
 const PROSE_WIDTH: usize = 88;
 const MOST_FRAMES: usize = 8;
 const MOST_CONSEQUENCES: usize = 4;
+const EXCESS: &str = "this happens at more places than a report lists, and the rest are only \
+                      counted; mend these and run again to see them";
 
 pub fn error(error: &Error) -> String {
     let mut group =
@@ -86,7 +88,7 @@ pub fn finding(finding: &Finding, sources: &Sources) -> String {
 
     let mut notes = vec![prose(Level::NOTE, &words.why)];
     for (call, label) in finding.calls.iter().zip(wording::call_labels(finding)) {
-        match call.frame.as_ref().and_then(|frame| Quote::of_frame(frame, None, sources)) {
+        match call.frame.as_ref().and_then(|frame| Quote::of_call(frame, sources)) {
             Some(quote) => {
                 words.labels.resize(quotes.len(), String::new());
                 words.labels.push(label);
@@ -99,11 +101,12 @@ pub fn finding(finding: &Finding, sources: &Sources) -> String {
     notes.extend(call_stacks(finding).map(|stack| Level::NOTE.message(stack)));
     notes.extend(occurrence(finding).map(|text| prose(Level::NOTE, &text)));
     notes.extend(finding.inferred.then(|| prose(Level::NOTE, inference(finding))));
+    notes.extend(has_excess(finding).then(|| prose(Level::NOTE, EXCESS)));
     notes.extend(consequences(finding).map(|list| Level::NOTE.message(list)));
     let lacks_line = |call: &HostCall| call.frame.is_none() && call.function.is_some();
     let host_hint = (finding.severity > Severity::Note && finding.calls.iter().any(lacks_line))
         .then(|| "build with `-g` to see the lines of the host's calls".to_owned());
-    let hints = source_hint(&finding.sites, &quotes).into_iter().chain(host_hint);
+    let hints = source_hints(&finding.sites, &quotes, sources).into_iter().chain(host_hint);
     let help = words.help.iter().cloned().chain(hints);
     notes.extend(help.map(|help| prose(Level::HELP, &help)));
     render(title.elements(snippets(&quotes, &words.labels)).elements(notes))
@@ -264,6 +267,10 @@ fn inference(finding: &Finding) -> &'static str {
     }
 }
 
+fn has_excess(finding: &Finding) -> bool {
+    finding.stands_for_more || finding.consequences.iter().any(has_excess)
+}
+
 fn consequences(cause: &Finding) -> Option<String> {
     let effects = runner::flatten(&cause.consequences);
     let describe = |(effect, _): &(&Finding, _)| {
@@ -289,20 +296,32 @@ fn short_place(site: &Site) -> String {
     }
 }
 
-/// How to get source lines, where PTX had to be quoted.
-fn source_hint(sites: &[Site], quotes: &[Quote]) -> Option<String> {
-    let lacks_source = |(site, quote): &(&Site, &Quote)| {
-        let is_supplied = own_frames(&site.place).first().is_some_and(|frame| frame.is_supplied());
-        matches!(quote, Quote::Ptx { .. }) && !is_supplied
-    };
-    let in_ptx = || sites.iter().zip(quotes).filter(lacks_source);
-    let missing: indexmap::IndexSet<String> = in_ptx()
-        .filter_map(|(site, _)| own_frames(&site.place).first().copied())
-        .map(|frame| format!("{}:{}", frame.file, frame.line))
-        .collect();
-    if missing.is_empty() {
-        return in_ptx().next().map(|_| "build with `-lineinfo` to see source lines".to_owned());
+/// How to see the source lines that could not be quoted.
+fn source_hints(sites: &[Site], quotes: &[Quote], sources: &Sources) -> Vec<String> {
+    let (mut missing, mut hints) = (indexmap::IndexSet::new(), indexmap::IndexSet::new());
+    for (Site { place, .. }, quote) in sites.iter().zip(quotes) {
+        let frame = own_frames(place).first().copied();
+        let lookup = frame.map(|frame| sources.look_up(&place.home, &frame.file, &place.claims()));
+        match (frame, lookup, quote) {
+            (_, Some(Lookup::Withheld(path)), _) => hints.insert(sources::why_withheld(&path)),
+            (Some(frame), _, _) if frame.is_supplied() => false,
+            (Some(frame), _, Quote::Ptx { .. }) => {
+                missing.insert(format!("{}:{}", frame.file, frame.line))
+            }
+            (None, _, _) => hints.insert("build with `-lineinfo` to see source lines".to_owned()),
+            (_, _, Quote::Source { .. }) => false,
+        };
     }
-    let missing = phrases::list(&Vec::from_iter(missing));
-    Some(format!("this is {missing}; to see the source, name its folder with `--source-dir`"))
+    if !missing.is_empty() {
+        let missing = phrases::list(&Vec::from_iter(missing));
+        hints.insert(format!(
+            "this is {missing}; to see the source, name its folder with `--source-dir`"
+        ));
+    }
+    Vec::from_iter(hints)
+}
+
+/// A note for each source that was found and has been left out of all that `sources` served.
+pub fn withheld(sources: &Sources) -> String {
+    sources.withheld().iter().map(|path| note(&sources::why_withheld(path))).collect()
 }

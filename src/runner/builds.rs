@@ -125,7 +125,7 @@ pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 pub(crate) fn is_debug_build(path: &Path) -> Result<bool> {
-    let text = crate::files::read_text(path)?;
+    let text = crate::files::read_text_up_to(path, crate::files::MOST_BYTES)?;
     let target = text.lines().find_map(|line| line.trim_start().strip_prefix(".target"));
     Ok(target.is_some_and(|words| words.split(',').any(|word| word.trim() == "debug")))
 }

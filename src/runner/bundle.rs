@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
@@ -12,7 +12,7 @@ use crate::check::{self, finding::Kind};
 use crate::error::{Error, Result};
 use crate::input::bundle::{self, Code, Module, SourceText};
 use crate::launch::{PackedPlan, Plan};
-use crate::program::{Frame, Program};
+use crate::program::{Frame, Pc, Program};
 use crate::schedule::Schedule;
 use crate::sources::Sources;
 
@@ -61,15 +61,14 @@ pub fn pack(
         written_by: concat!("ptxray ", env!("CARGO_PKG_VERSION")),
         settings,
         launch: with_symbols(program, plan)?.pack()?,
-        code: Code { modules, sources: own_sources(program, sources) },
+        code: Code { modules, sources: own_sources(program, plan, sources)? },
     };
     let cannot = |cause: String| Error::new(format!("cannot make the bundle: {cause}"));
     let mut bytes = serde_json::to_vec_pretty(&document).map_err(|e| cannot(e.to_string()))?;
     bytes.push(b'\n');
     if bytes.len() as u64 > bundle::MOST_BYTES {
-        return Err(
-            cannot(bundle::too_large()).with_help("a `fill` takes no room, as a `file` does")
-        );
+        return Err(cannot(format!("a bundle holds at most {} MiB", bundle::MOST_BYTES >> 20))
+            .with_help("a `fill` takes no room, as a `file` does"));
     }
     Ok(bytes)
 }
@@ -84,16 +83,27 @@ fn with_symbols(program: &Program, plan: &Plan) -> Result<Plan> {
     Ok(exact)
 }
 
-/// The files that a report could quote, less the headers of toolkits and libraries.
-fn own_sources(program: &Program, sources: &Sources) -> IndexMap<String, SourceText> {
+/// The files that a report on these launches could quote, less the headers of toolkits and libraries.
+fn own_sources(
+    program: &Program,
+    plan: &Plan,
+    sources: &Sources,
+) -> Result<IndexMap<String, SourceText>> {
+    let symbols: Vec<&str> = program.entries().iter().map(|entry| &*entry.name).collect();
+    let launched = (0..plan.launches.len()).map(|index| plan.find_kernel(index, &symbols));
+    let mut by_home = IndexMap::<_, IndexSet<Frame>>::new();
+    for entry in launched.collect::<Result<IndexSet<usize>>>()? {
+        let kernel = program.kernel(entry)?;
+        for pc in (0..kernel.code.len() as u32).map(Pc) {
+            let place = kernel.place(pc, std::iter::empty());
+            by_home.entry(place.home.clone()).or_default().extend(place.claims());
+        }
+    }
     let mut found: IndexMap<String, Option<SourceText>> = IndexMap::new();
-    for module in program.modules() {
-        for recorded in module.files.values() {
-            let frame = Frame { function: None, file: recorded.clone(), line: 0, column: 0 };
-            if frame.is_library() {
-                continue;
-            }
-            let file = sources.find(module.source.folder.as_deref(), recorded);
+    for (home, frames) in &by_home {
+        let outline = Frame::outline(frames.iter().filter(|frame| !frame.is_library()));
+        for recorded in IndexSet::<_>::from_iter(outline.iter().map(|frame| &frame.file)) {
+            let file = sources.find(home, recorded, &outline);
             let text =
                 file.map(|file| SourceText { name: file.path.clone(), text: file.text.clone() });
             // Two modules may mean different files by one path, and no quote beats a wrong one.
@@ -101,7 +111,7 @@ fn own_sources(program: &Program, sources: &Sources) -> IndexMap<String, SourceT
             found.insert(recorded.clone(), text.filter(|_| !is_clash));
         }
     }
-    found.into_iter().filter_map(|(recorded, text)| Some((recorded, text?))).collect()
+    Ok(found.into_iter().filter_map(|(recorded, text)| Some((recorded, text?))).collect())
 }
 
 pub fn read_plan(path: &Path) -> Result<Plan> {

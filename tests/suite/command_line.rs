@@ -93,7 +93,7 @@ fn mistakes_in_a_launch_file_are_quoted_with_advice() {
         ("[\"x\", 2, 4]", "[4, 2, \"x\"]"),
         ("2, 4]", "2, 4.5]"),
         ("2, 4]", "\"f64:2\", 4]"),
-        ("kernel = ", "kernel =\u{a0}"),
+        ("kernel = ", "kernel =\u{2009}"),
         ("\"scale\"", "\u{201c}scale\u{201d}"),
         (SCALE, "module = 'kernels.ptx'"),
         ("bias =", "bais ="),

@@ -30,6 +30,7 @@ mod repository;
 mod samples;
 mod schedules;
 mod snippet;
+mod strangers;
 mod textures;
 mod timing;
 #[cfg(unix)]

@@ -12,6 +12,7 @@ use crate::batch::Results;
 use crate::batch::row::{Location, Row, RowFinding, Standing};
 use crate::check::finding::{Kind, Severity};
 use crate::program::names;
+use crate::report::escape;
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 const ESCAPED_IN_PATHS: &AsciiSet =
@@ -114,7 +115,7 @@ fn place(file: &str, line: Option<u32>) -> Value {
 
 /// In a message, `{0}` would be a placeholder and `[a](b)` a link.
 fn message(text: &str) -> Value {
-    json!({ "text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (") })
+    json!({ "text": escape::visible(text).replace('{', "{{").replace('}', "}}").replace("](", "] (") })
 }
 
 /// From the working folder where the file is under it, since viewers start from a repository's root.

@@ -15,6 +15,9 @@ use crate::machine::event::{Access, Actor, Region};
 use crate::program::names;
 use crate::ptx::{Space, Type};
 
+/// Pairs of instructions grow as the square of the code. Later ones share a tally for each excuse.
+const MOST_TALLIES: usize = 1 << 16;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Pair {
     pub sites: [SiteId; 2],
@@ -113,13 +116,15 @@ impl Ledger {
         let known = self.known(pair.sites, pair.space);
         let graver = known.tally(None, pair.distance);
         graver.or(known.tally(pair.excuse, pair.distance)).unwrap_or_else(|| {
-            let at = self.tallies.len() as u32;
-            self.tallies.push(Tally {
+            let mut spare = MOST_TALLIES..self.tallies.len();
+            let shared = spare.find(|&at| self.tallies[at].pair.excuse == pair.excuse);
+            let at = shared.unwrap_or(self.tallies.len()) as u32;
+            self.tallies.extend(shared.is_none().then(|| Tally {
                 pair,
                 witness: witness(),
                 count: 0,
                 counted: (0, LaneMask::NONE),
-            });
+            }));
             let known = self.known.entry((pair.sites, pair.space)).or_default();
             known.0[Known::place(pair.excuse)] = Some((at, pair.distance));
             self.recent[pair.sites[0].0 as usize] = None;
@@ -156,7 +161,7 @@ impl Ledger {
             });
             !is_strong || earlier.is_volatile_data_with(later)
         };
-        let finding = |tally: &Tally| {
+        let finding = |(at, tally): (usize, &Tally)| {
             let Tally { pair, witness, .. } = tally;
             let accesses = pair.sites.map(|id| &sites[id]);
             let habit = pair.sites.iter().find_map(|site| match habits.get(site)? {
@@ -189,6 +194,7 @@ impl Ledger {
                 space: Some(pair.space),
                 element: witness.element.clone(),
                 count: tally.count,
+                stands_for_more: at >= MOST_TALLIES,
                 ..Finding::error(
                     Kind::DataRace,
                     launch,
@@ -198,7 +204,7 @@ impl Ledger {
                 )
             }
         };
-        self.tallies.iter().filter(is_race).map(finding).collect()
+        self.tallies.iter().enumerate().filter(|(_, tally)| is_race(tally)).map(finding).collect()
     }
 
     /// How threads use each store that races with itself. That explains its other races too.
@@ -305,6 +311,8 @@ pub fn merged(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
             merged.insert(key, finding);
             continue;
         };
+        let stands_for_more = kept.stands_for_more || finding.stands_for_more;
+        kept.stands_for_more = stands_for_more;
         let count = match finding.severity.cmp(&kept.severity) {
             std::cmp::Ordering::Less => continue,
             std::cmp::Ordering::Equal => kept.count + finding.count,
@@ -313,7 +321,7 @@ pub fn merged(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
         if rank(&finding) > rank(kept) {
             *kept = finding;
         }
-        kept.count = count;
+        (kept.count, kept.stands_for_more) = (count, stands_for_more);
     }
     merged.into_values().collect()
 }

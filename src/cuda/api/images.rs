@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::abi::{FatbinWrapper, JitInput};
 use super::{Call, Handle, Ptr, Result, Status, Table, require};
+use crate::files;
 use crate::input::{FATBIN_HEADER_BYTES, fatbin_length, fatbin_of};
 
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
@@ -74,8 +75,8 @@ impl Call<'_> {
     pub fn file(&self, path: u64) -> Result<(String, Vec<u8>)> {
         let path = self.c_string(path)?;
         let path = OsStr::from_bytes(&path);
-        let bytes =
-            std::fs::read(self.proc_file("cwd").join(path)).or(Err(Status::FileNotFound))?;
+        let bytes = files::read(&self.proc_file("cwd").join(path), files::MOST_BYTES)
+            .or(Err(Status::FileNotFound))?;
         Ok((path.display().to_string(), bytes))
     }
 

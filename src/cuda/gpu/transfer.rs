@@ -280,7 +280,7 @@ impl Gpu {
     fn gather(&mut self, from: End) -> io::Result<Cargo> {
         let mut cargo = Cargo::default();
         let volume = from.extent.volume() as usize;
-        cargo.bytes.try_reserve_exact(volume)?;
+        crate::allowance::fallibly(|| cargo.bytes.try_reserve_exact(volume))?;
         cargo.bytes.resize(volume, 0);
         for (address, row) in from.rows() {
             let Some((id, base)) = self.on_device(from) else {

@@ -131,8 +131,7 @@ pub fn list(call: &mut Call) -> Result<()> {
             .with_help("build with `-lineinfo`, or use `disassemble`")
     })?;
     if session.source(here.file).is_none() {
-        return Err(Error::new(format!("cannot find `{}`", code.file_name(here.file)))
-            .with_help("name its folder with `--source-dir`"));
+        return Err(Error::new(session.why_no_source(here.file)));
     }
     let middle = Line { number: call.number()?.unwrap_or(here.number), ..here };
     call.list(source_lines(session, middle, CONTEXT), "the file is not that long")

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::debug::{FileId, Line, Session};
 use crate::error::{Error, Result};
 use crate::program::{Pc, names};
-use crate::report::SourceFile;
+use crate::report::{Lookup, SourceFile, why_withheld};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StackFrame {
@@ -76,7 +76,19 @@ impl Session {
 
     /// `None` if the file cannot be found, or is not one that a module may name.
     pub fn source(&self, file: FileId) -> Option<Rc<SourceFile>> {
-        let (recorded, folder) = self.code().file(file);
-        self.sources.find(folder.as_deref(), recorded)
+        let (recorded, home) = self.code().file(file);
+        self.sources.find(home, recorded, &self.code().outline)
+    }
+
+    /// Why [`Self::source`] gives none, and what to do about it.
+    pub fn why_no_source(&self, file: FileId) -> String {
+        let (code, (recorded, home)) = (self.code(), self.code().file(file));
+        match self.sources.look_up(home, recorded, &code.outline) {
+            Lookup::Withheld(path) => why_withheld(&path),
+            _ => format!(
+                "cannot find `{}`; name its folder with `--source-dir`",
+                code.file_name(file)
+            ),
+        }
     }
 }

@@ -183,7 +183,7 @@ impl<'a> Bench<'a> {
             }
             text += &old.text()[copied..];
             let mut source = Source::new(&old.name, text).starting_at_line(old.first_line());
-            source.folder.clone_from(&old.folder);
+            source.home.clone_from(&old.home);
             modules[module] = ptx::parse(source)?;
         }
         let arch = Some(self.target.setup.arch);

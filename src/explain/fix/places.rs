@@ -1,6 +1,6 @@
 //! Where a statement could go in the source, and where its copies would then be in the PTX.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -58,8 +58,8 @@ pub struct Places<'a> {
     build: Side,
     races: &'a [&'a Finding],
     sources: &'a Sources,
-    /// The instructions of each line, inlined callees included, and the folder of their module.
-    lines: IndexMap<Line, (IndexSet<Pc>, Option<PathBuf>)>,
+    /// The instructions of each line, inlined callees included, and the place of the first.
+    lines: IndexMap<Line, (IndexSet<Pc>, crate::program::Place)>,
     /// Those of the racing accesses, and of the calls that led to them.
     racing: Vec<Line>,
 }
@@ -100,7 +100,7 @@ impl<'a> Places<'a> {
                 false => places.is_anchored(pc).then(|| ptx_line(&place)).into_iter().collect(),
             };
             for line in lines {
-                let new = || (IndexSet::new(), place.folder.clone());
+                let new = || (IndexSet::new(), place.clone());
                 places.lines.entry(line).or_insert_with(new).0.insert(pc);
             }
         }
@@ -204,8 +204,8 @@ impl<'a> Places<'a> {
     }
 
     fn statement(&self, line: &Line) -> Option<Statement> {
-        let folder = self.lines.get(line).filter(|_| !line.is_ptx)?.1.as_deref();
-        Statement::at(&self.sources.find(folder, &line.file)?.text, line.number)
+        let (_, place) = self.lines.get(line).filter(|_| !line.is_ptx)?;
+        Statement::at(&self.sources.at(place, &line.file)?.text, line.number)
     }
 
     fn before(&self, line: &Line) -> Option<Place> {

@@ -3,6 +3,8 @@
 use encoding_rs::{Encoding, WINDOWS_1252};
 use indexmap::IndexMap;
 
+use crate::files;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Damage {
     Encoding,
@@ -65,7 +67,7 @@ impl Damage {
 pub fn repair(bytes: &[u8]) -> Repaired {
     let mut repaired = Repaired { text: String::new(), damage: IndexMap::new() };
     let (garblings, mut context) = (garblings(), Context::Code);
-    let bytes = without_byte_order_mark(bytes);
+    let bytes = decode_unicode(bytes);
     for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
         let mut found = |damage| {
             let lines = repaired.damage.entry(damage).or_default();
@@ -79,12 +81,10 @@ pub fn repair(bytes: &[u8]) -> Repaired {
     repaired
 }
 
-/// A file with a mark, such as one in UTF-16, comes out as UTF-8.
-pub fn without_byte_order_mark(bytes: &[u8]) -> Vec<u8> {
-    match Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes(),
-        None => bytes.to_vec(),
-    }
+/// Bytes that are not Unicode stay, since they may be a lookalike in Windows-1252.
+fn decode_unicode(bytes: &[u8]) -> Vec<u8> {
+    let is_unicode = Encoding::for_bom(bytes).is_some() || str::from_utf8(bytes).is_ok();
+    if is_unicode { files::decode(bytes).into_owned().into_bytes() } else { bytes.to_vec() }
 }
 
 /// Each lookalike as it appears once its UTF-8 has been read as Windows-1252, twice or once.

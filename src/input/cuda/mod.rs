@@ -27,7 +27,8 @@ use self::repair::Draft;
 pub use self::settings::{Build, Define, Settings, Standard};
 use super::file;
 use crate::error::{Error, Result};
-use crate::ptx::Source;
+use crate::files;
+use crate::ptx::{Home, Source};
 
 #[derive(Clone, Debug)]
 pub struct Compiled {
@@ -62,7 +63,7 @@ pub fn compile(path: &Path, settings: &Settings) -> Result<Compiled> {
         None => slot.write(build_ptx(&original, &compiler, settings)?),
     };
     let mut source = Source::new(format!("{} ({} PTX)", original.name, settings.build), ptx);
-    source.folder = path.parent().map(Path::to_owned);
+    source.home = Home::Compiled(path.to_owned());
     Ok(Compiled { source, notes })
 }
 
@@ -110,7 +111,7 @@ pub fn launch_folder(source: &Path) -> Result<PathBuf> {
 /// What the source calls the `count` parameters of the kernel with this plain name, or of the one
 /// that is made to call a `__device__` function, if it can be told.
 pub fn parameter_names(path: &Path, kernel: &str, count: usize) -> Option<Vec<String>> {
-    let text = characters::repair(&fs::read(path).ok()?).text;
+    let text = characters::repair(&files::read(path, files::MOST_TEXT_BYTES).ok()?).text;
     let (outline, name) = (Outline::of(&text), kernel.split('<').next()?);
     let namesakes: Vec<_> = outline.functions().filter(|function| function.name == name).collect();
     // The host function that launches a kernel often has its name.
@@ -131,7 +132,7 @@ fn build_ptx(original: &Original, compiler: &Compiler, settings: &Settings) -> R
     let ptx = loop {
         match workshop.build(&draft.text(), Product::Ptx)? {
             Ok(built) => {
-                let ptx = crate::files::read_text(&built)?;
+                let ptx = files::read_text_up_to(&built, files::MOST_BYTES)?;
                 if ptx.contains(".entry") {
                     break ptx;
                 } else if !draft.add_kernel() {
@@ -158,10 +159,11 @@ fn build_ptx(original: &Original, compiler: &Compiler, settings: &Settings) -> R
 impl Original {
     fn read(path: &Path) -> Result<Self> {
         let name = file::name_of(path);
-        let bytes = fs::read(path).map_err(|cause| file::cannot_read(&name, cause))?;
+        let bytes = files::read(path, files::MOST_TEXT_BYTES)
+            .map_err(|cause| file::cannot_read(&name, cause))?;
         let path = std::path::absolute(path).map_err(|cause| file::cannot_read(&name, cause))?;
         let stub = stub::path_for(&path);
-        let stub = stub.is_file().then(|| crate::files::read_text(&stub)).transpose()?;
+        let stub = stub.is_file().then(|| files::read_text(&stub)).transpose()?;
         Ok(Self { name, path, bytes, stub })
     }
 }

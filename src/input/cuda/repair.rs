@@ -8,6 +8,7 @@ use super::outline::{self, Outline};
 use super::supplies::Supply;
 use super::{Original, Settings, characters, stub, wrap};
 use crate::error::{Error, Result};
+use crate::files;
 
 /// What `#line` calls our own additions, which reports then pass over as a library's.
 const SUPPLIED: &str = "<ptxray>";
@@ -39,11 +40,10 @@ impl<'a> Draft<'a> {
                 "`{name}` is not a kernel's name such as `reduce<32>`"
             )));
         }
-        let bytes = characters::without_byte_order_mark(&original.bytes);
         Ok(Self {
             original,
             settings,
-            code: String::from_utf8_lossy(&bytes).into_owned(),
+            code: files::decode(&original.bytes).into_owned(),
             characters_repaired: false,
             supplies: Vec::new(),
             kernel: None,

@@ -28,15 +28,14 @@ pub fn offer(original: &Original, text: &str, failure: &Failure) -> Vec<String> 
     let lines: Vec<String> = (names.iter().filter(|name| !outline::mentions(old, name)))
         .map(|name| format!("\n// {}\n", suggestion(name, &code)))
         .collect();
-    let new = old.to_owned() + &lines.concat();
     let listed = names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let beside = path_for(Path::new(&original.name));
     let beside = beside.display();
     let advice = match original.stub {
         Some(_) if lines.is_empty() => Ok(format!("fill in the line for each in `{beside}`")),
-        Some(_) => write(&path_for(&original.path), &new)
+        Some(_) => crate::files::append(&path_for(&original.path), &lines.concat())
             .map(|()| format!("fill in the line that was added for each to `{beside}`")),
-        None => draft(original, &new).map(|draft| {
+        None => draft(original, &(HEADING.to_owned() + &lines.concat())).map(|draft| {
             format!("or copy `{}` to `{beside}`, and fill in its line for each", draft.display())
         }),
     };
@@ -48,11 +47,7 @@ fn draft(original: &Original, text: &str) -> Result<PathBuf> {
     let folder = cache::stub_folder(&original.path)
         .ok_or_else(|| Error::new("there is no cache folder to list them in"))?;
     let path = path_for(&folder.join(original.path.file_name().unwrap_or_default()));
-    write(&path, text).map(|()| path)
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    crate::files::write_atomically(path, |file| file.write_all(text.as_bytes()))
+    crate::files::write_atomically(&path, |file| file.write_all(text.as_bytes())).map(|()| path)
 }
 
 fn suggestion(name: &str, code: &str) -> String {

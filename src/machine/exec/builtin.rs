@@ -13,7 +13,6 @@ use crate::program::{AccessKind, Builtin, BuiltinCall, Origin, Semantics};
 
 /// What one call of `printf` counts for besides its text.
 const BYTES_PER_CALL: usize = size_of::<Printed>();
-const MAX_STRING_BYTES: u64 = 1 << 20;
 /// What `malloc` rounds sizes up to when it counts the heap.
 const HEAP_GRAIN: u64 = 16;
 
@@ -44,8 +43,7 @@ impl printf::Memory for LaneReader<'_, '_> {
     }
 
     fn string(&mut self, address: u64, most: u64) -> Vec<u8> {
-        let bytes =
-            (0..most.min(MAX_STRING_BYTES)).map(|at| self.read(address.wrapping_add(at), 1) as u8);
+        let bytes = (0..most).map(|at| self.read(address.wrapping_add(at), 1) as u8);
         bytes.take_while(|&byte| byte != 0).collect()
     }
 }
@@ -58,7 +56,7 @@ impl Executor<'_> {
             let argument = |position: usize| arguments[position][lane];
             let result = match call.function {
                 Builtin::Printf => self.printf(lane, argument(0), argument(1))?,
-                Builtin::Malloc => self.malloc(argument(0)),
+                Builtin::Malloc => self.malloc(argument(0))?,
                 Builtin::Free => {
                     self.free(lane, argument(0));
                     0
@@ -66,8 +64,11 @@ impl Executor<'_> {
                 Builtin::AssertFail => {
                     let mut reader = LaneReader { executor: self, lane };
                     let [expression, file, function] = [0, 1, 3].map(|position| {
-                        let bytes =
-                            printf::Memory::string(&mut reader, argument(position), u64::MAX);
+                        let bytes = printf::Memory::string(
+                            &mut reader,
+                            argument(position),
+                            printf::MAX_CALL_BYTES,
+                        );
                         String::from_utf8_lossy(&bytes).into_owned()
                     });
                     let line = argument(2) as u32;
@@ -89,8 +90,10 @@ impl Executor<'_> {
         if format == 0 {
             return Ok(u64::MAX);
         }
-        let (text, count) =
-            printf::format(&mut LaneReader { executor: self, lane }, format, arguments);
+        let printed = printf::format(&mut LaneReader { executor: self, lane }, format, arguments);
+        let (text, count) = printed.ok_or_else(|| {
+            self.error(format!("this one call prints over {} MiB", printf::MAX_CALL_BYTES >> 20))
+        })?;
         self.log.printed_bytes += text.len() + BYTES_PER_CALL;
         if self.log.printed_bytes > Log::MAX_PRINTED_BYTES {
             return Err(self
@@ -114,16 +117,17 @@ impl Executor<'_> {
     }
 
     /// Gives null when the heap is full, as CUDA does.
-    fn malloc(&mut self, size: u64) -> u64 {
+    fn malloc(&mut self, size: u64) -> Result<u64> {
         let taken = size.max(1).checked_next_multiple_of(HEAP_GRAIN);
         let Some(room) = taken.and_then(|taken| self.device.heap_room.checked_sub(taken)) else {
-            return 0;
+            return Ok(0);
         };
         let name = format!("malloc({size})");
         let description = Description { name, purpose: Purpose::Heap, element: None };
-        let Ok(id) = self.device.memory.allocate(description, size) else { return 0 };
+        let id = self.device.memory.allocate(description, size);
+        let id = id.map_err(|limit| self.error(limit.message()))?;
         self.device.heap_room = room;
-        self.device.memory[id].base
+        Ok(self.device.memory[id].base)
     }
 
     fn free(&mut self, lane: usize, address: u64) {

@@ -64,6 +64,12 @@ pub fn explain(failure: nom::Err<Failure>, source: &Source) -> Error {
     if text.trim().is_empty() {
         return Error::new(format!("{} is empty", source.name));
     }
+    if ["Fatbin ptx code:", "Fatbin elf code:"].iter().any(|banner| banner.starts_with(text.trim()))
+    {
+        return at_found(
+            "the file ends too soon: it is a dump, truncated in its first line".into(),
+        );
+    }
     // Tools end their last line, so a fault in a last line that just stops is a cut.
     let last_line_stops = !text[start..].contains('\n') && !text.ends_with(['}', ';']);
     if start == text.len() || (last_line_stops && text[..start].contains(".version")) {
@@ -109,7 +115,7 @@ fn next_token(text: &str) -> &str {
 }
 
 /// Disassemblers put each instruction's address in a comment, and have no `.version`.
-fn is_sass(text: &str) -> bool {
+pub fn is_sass(text: &str) -> bool {
     !text.contains(".version")
         && ["/*0000*/", "/*0008*/", "/*0010*/"].iter().any(|a| text.contains(a))
 }

@@ -20,6 +20,7 @@ mod usual;
 use std::sync::PoisonError;
 
 use self::failure::invalid;
+pub use self::failure::is_sass;
 use super::ast::{Arena, Function, Module, Statement};
 use super::{Source, Span};
 use crate::error::{Error, Result};

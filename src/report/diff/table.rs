@@ -87,7 +87,7 @@ fn remark(
 fn heading(source: &Source, sources: &Sources) -> String {
     let place = &source.place;
     let code = match own_frames(place).first() {
-        Some(frame) => sources.find(place.folder.as_deref(), &frame.file).and_then(|file| {
+        Some(frame) => sources.at(place, &frame.file).and_then(|file| {
             file.text.lines().nth(frame.line.checked_sub(1)? as usize).map(str::to_owned)
         }),
         None => Some(place.ptx_text.clone()),

@@ -42,6 +42,7 @@ pub fn text(comparison: &Comparison, sources: &Sources, setting: &str) -> String
             &format!("Cause: {} ({setting})", cause.name()),
             &(prose(&story) + &prose(words::ONLY_PTX)),
         ),
+        crate::report::text::withheld(sources),
     ];
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }

@@ -48,8 +48,10 @@ pub fn fenced(code: &str) -> String {
 
 fn table(rows: &[Vec<String>]) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut lines: Vec<String> =
-        rows.iter().map(|row| line(row.iter().map(|cell| escaped(cell)).collect())).collect();
+    let mut lines: Vec<String> = rows
+        .iter()
+        .map(|row| line(row.iter().map(|cell| escaped(&escape::one_line(cell))).collect()))
+        .collect();
     if let Some(header) = rows.first() {
         lines.insert(1, line(vec!["---".to_owned(); header.len()]));
     }

@@ -10,10 +10,10 @@ use crate::explain::observed::Bearing;
 use crate::explain::{Explanation, Looping, Trial, Verdict, members, race_of};
 use crate::program::AccessKind;
 use crate::ptx::Space;
-use crate::report::Sources;
 use crate::report::diff::words;
 use crate::report::quote::Quote;
 use crate::report::wording::{self, phrases};
+use crate::report::{Sources, why_withheld};
 use crate::runner;
 
 const MOST_PROBLEMS: usize = 4;
@@ -47,6 +47,8 @@ pub fn tell(explanation: &Explanation, sources: &Sources) -> Vec<Block> {
     blocks.extend(elsewhere(explanation));
     blocks.extend(explanation.observed.iter().flat_map(|seen| observed::tell(explanation, seen)));
     blocks.extend(runs::basis(explanation));
+    let withheld = sources.withheld().into_iter();
+    blocks.extend(withheld.map(|path| Block::Paragraph("", why_withheld(&path) + ".")));
     blocks
 }
 

@@ -32,10 +32,7 @@ impl Behaviour for Source {
         };
         let name = state.session.code().file_name(file);
         let Some(source) = state.session.source(file) else {
-            return Sheet::empty(
-                &format!("`{name}` was not found. `--source-dir` says where it is."),
-                size,
-            );
+            return Sheet::empty(&state.session.why_no_source(file), size);
         };
         let sheet = Sheet::new(source.text.lines().count(), move |rows| {
             let listing = Listing { text: &source.text, first_number: 1, language: Language::Cuda };

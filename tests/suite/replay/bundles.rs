@@ -59,7 +59,7 @@ fn damaged_and_huge_bundles_are_refused() {
     let folder = Folder::with(&[("cut", &STORED[..200]), ("huge", STORED)]);
     let huge = fs::File::options().write(true).open(folder.path("huge")).unwrap();
     huge.set_len(257 << 20).unwrap();
-    for (name, message) in [("cut", "is damaged"), ("huge", "at most 256 MiB")] {
+    for (name, message) in [("cut", "is damaged"), ("huge", "the limit is 256.00 MiB")] {
         let run = folder.ptxray(&format!("run {name}"));
         assert!(run.code == Some(2) && run.stderr.contains(message), "{}", run.stderr);
     }
