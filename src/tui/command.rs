@@ -34,7 +34,7 @@ pub enum Command {
     NextBuffer(Direction),
     NextType,
     Hexadecimal,
-    CommandLine,
+    OpenConsole,
     Search,
     NextMatch(Direction),
     Help,

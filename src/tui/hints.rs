@@ -13,7 +13,7 @@ const STEPPING: [Hint; 8] = [
     (Command::Step(Stride::Over, Direction::Forward), "next"),
     (Command::Step(Stride::Over, Direction::Backward), "back"),
     (Command::Continue(Direction::Forward), "continue"),
-    (Command::CommandLine, "command"),
+    (Command::OpenConsole, "command"),
     (Command::Step(Stride::Into, Direction::Forward), "into"),
     (Command::Step(Stride::Barrier, Direction::Forward), "to barrier"),
     (Command::NextPane(Direction::Forward), "pane"),

@@ -191,9 +191,9 @@ fn panes() -> Vec<Binding> {
 }
 
 fn rest() -> Vec<Binding> {
-    use Command::{CommandLine, Help, Interrupt, NextMatch, Quit, Search, Suspend};
+    use Command::{Help, Interrupt, NextMatch, OpenConsole, Quit, Search, Suspend};
     vec![
-        letters(&[(':', CommandLine)], "Type a gdb command; Tab completes, ↑ recalls"),
+        letters(&[(':', OpenConsole)], "Type a gdb command; Tab completes, ↑ recalls"),
         letters(&[('/', Search)], "Search this pane"),
         letters(&[('m', NextMatch(Forward)), ('M', NextMatch(Backward))], "Next or previous match"),
         letters(&[('?', Help)], "Help"),

@@ -56,7 +56,7 @@ fn apply(state: &mut State, command: Command, pace: &mut Pace) -> Result<()> {
         Command::NextBuffer(way) => memory::next_area(state, way),
         Command::NextType => memory::next_type(state),
         Command::Hexadecimal => memory::reshape(state, |state| state.is_hexadecimal ^= true),
-        Command::CommandLine => console::open(state, Purpose::Command, ""),
+        Command::OpenConsole => console::open(state, Purpose::Command, ""),
         Command::Search => console::open(state, Purpose::Search, ""),
         Command::NextMatch(way) => search::next(state, way, pace)?,
         Command::Help => state.help = Some(Scroll::default()),

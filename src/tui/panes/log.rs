@@ -15,7 +15,7 @@ pub struct Log;
 impl Behaviour for Log {
     fn sheet<'a>(&self, state: &'a State, size: Size) -> Sheet<'a> {
         if state.log.is_empty() {
-            let key = name_of(Command::CommandLine);
+            let key = name_of(Command::OpenConsole);
             return Sheet::empty(
                 &format!("Answers to commands appear here. Try `{key}help`."),
                 size,
