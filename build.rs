@@ -15,7 +15,9 @@ fn main() {
     println!("cargo::rerun-if-changed=ptx-samples");
     println!("cargo::rustc-check-cfg=cfg(stand_ins)");
     let is_supported = variable("CARGO_CFG_TARGET_OS") == "linux"
-        && matches!(&*variable("CARGO_CFG_TARGET_ARCH"), "x86_64" | "aarch64");
+        && matches!(&*variable("CARGO_CFG_TARGET_ARCH"), "x86_64" | "aarch64")
+        && variable("CARGO_CFG_TARGET_POINTER_WIDTH") == "64"
+        && variable("CARGO_CFG_TARGET_ENDIAN") == "little";
     if is_supported {
         println!("cargo::rustc-cfg=stand_ins");
         for (soname, is_versioned) in LIBRARIES {

@@ -54,6 +54,11 @@ impl Arch {
         }
     }
 
+    /// The shared memory that the system takes for each block.
+    pub fn reserved_shared_per_block(self) -> u32 {
+        if self.0 >= 80 { 1024 } else { 0 }
+    }
+
     /// How many blocks one multiprocessor holds. PTX does not say how many registers they take.
     pub fn blocks_per_multiprocessor(self, threads: u32, shared_bytes: u32) -> u32 {
         let (most_blocks, most_warps) = match self.0 {
@@ -64,7 +69,7 @@ impl Arch {
             86..90 | 120.. => (16, 48),
             _ => (32, 64),
         };
-        let reserved = if self.0 >= 80 { 1024 } else { 0 };
+        let reserved = self.reserved_shared_per_block();
         let by_shared = (self.max_shared_per_block() + reserved) / (shared_bytes + reserved).max(1);
         (most_warps / threads.div_ceil(32).max(1)).min(by_shared).clamp(1, most_blocks)
     }

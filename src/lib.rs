@@ -71,6 +71,7 @@ mod inspect;
 mod lanes;
 mod launch;
 mod machine;
+mod panics;
 mod program;
 mod ptx;
 mod report;

@@ -1,10 +1,9 @@
 //! Runs the tasks on several threads, one kernel to a thread.
 
 use std::io::Write;
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::execute::{Finished, execute};
@@ -12,6 +11,7 @@ use super::tasks::Tasks;
 use super::{Batch, Header, Results, Summary};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::panics::lock;
 
 /// As much as a main thread has, and more.
 const STACK_BYTES: usize = 16 << 20;
@@ -22,8 +22,7 @@ const TIME_PER_LOOK: Duration = Duration::from_millis(100);
 pub fn replay(batch: &Arc<Batch>, keep_going: &mut dyn FnMut(&Summary) -> bool) -> Result<Results> {
     let header = Header { shard: batch.shard, ..Header::default() };
     let mut results = Results::new(header)?;
-    let cores = || std::thread::available_parallelism().ok();
-    let threads = batch.options.jobs.or_else(cores).map_or(1, NonZeroUsize::get);
+    let threads = batch.options.workers();
     let tasks = Arc::new(Mutex::new(Tasks::new(batch.clone())));
     let (sender, receiver) = mpsc::sync_channel(threads);
     for _ in 0..threads {
@@ -58,10 +57,6 @@ fn start_worker(
         while next().is_some_and(|task| sender.send(execute(&batch, &task)).is_ok()) {}
     });
     Ok(())
-}
-
-fn lock(tasks: &Mutex<Tasks>) -> MutexGuard<'_, Tasks> {
-    tasks.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Files are written here and not by the workers, which an interruption does not wait for.

@@ -5,15 +5,16 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::row::{Ending, Row, RowError, Standing};
-use super::selection::spellings;
 use super::tasks::{Code, Task, Work};
-use super::{Batch, DEFAULT_MAX_STEPS, contain};
+use super::{Batch, DEFAULT_MAX_STEPS};
 use crate::allowance;
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::guess;
 use crate::input::cuda;
 use crate::launch::{LaunchPlan, Overrides, Plan, Setup};
+use crate::panics::contain;
+use crate::program::names::spellings;
 use crate::report::Sources;
 use crate::runner::bundle::{self, Settings};
 use crate::runner::{self, Job, Options};

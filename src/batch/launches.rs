@@ -1,16 +1,16 @@
 //! Finds the launch file for a kernel: beside its module, or by its name in a folder of them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::selection::spellings;
 use crate::error::{Error, Result};
 use crate::input;
 use crate::launch::{Overrides, Plan};
+use crate::program::names::spellings;
+use crate::runner::{files_in, has_extension};
 
 #[derive(Debug)]
 pub(super) struct LaunchFile {
@@ -71,15 +71,9 @@ impl LaunchFolders {
     pub fn read(folders: &[PathBuf]) -> Result<Self> {
         let mut all = Self::default();
         for folder in folders {
-            let mut paths: Vec<PathBuf> = fs::read_dir(folder)
-                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-                .map_err(|cause| {
-                    Error::new(format!("cannot read `{}`: {cause}", folder.display()))
-                })?;
-            paths
-                .retain(|path| path.extension().is_some_and(|end| end == "toml") && path.is_file());
-            paths.sort();
-            paths.iter().for_each(|path| all.add(LaunchFile::read(path)));
+            for path in files_in(folder)?.iter().filter(|path| has_extension(path, "toml")) {
+                all.add(LaunchFile::read(path));
+            }
         }
         Ok(all)
     }

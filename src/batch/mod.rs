@@ -16,8 +16,8 @@ pub mod row;
 mod selection;
 mod tasks;
 
-use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use baseline::Baseline;
 pub use crew::replay;
@@ -27,7 +27,6 @@ pub use results::{Header, Results, Summary};
 pub use selection::{Filter, Shard};
 
 use crate::allowance::Allowance;
-use crate::error::{Error, Result};
 use crate::input::cuda;
 use crate::runner;
 
@@ -57,29 +56,7 @@ pub struct Batch {
 
 impl Batch {
     /// How many rows there will be, at the cost of parsing everything.
-    pub fn count(self: &std::sync::Arc<Self>) -> u64 {
+    pub fn count(self: &Arc<Self>) -> u64 {
         tasks::Tasks::new(self.clone()).count() as u64
-    }
-}
-
-/// Turns a panic, which is a bug of ours, into an error, so that it costs one row and not the batch.
-fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let cause = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-        Err(Error::new(format!("ptxray itself failed: {cause}"))
-            .with_help("please report this, with the PTX"))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_becomes_an_error_with_its_cause() {
-        let lane = 32;
-        let error = contain::<()>(|| panic!("no lane {lane}")).unwrap_err();
-        assert_eq!(error.message(), "ptxray itself failed: no lane 32");
     }
 }

@@ -3,6 +3,7 @@
 use anstream::adapter::strip_str;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use strum::IntoStaticStr;
 
 use super::{Baseline, fingerprint};
 use crate::check::finding::{Kind, Severity, Site};
@@ -37,8 +38,9 @@ pub struct Row {
     pub bundle: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Ending {
     Completed,
     Deadlock,
@@ -48,8 +50,9 @@ pub enum Ending {
 }
 
 /// What a row means for the batch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Standing {
     Passed,
     /// All that is wrong with it is in the baseline.
@@ -219,25 +222,13 @@ impl Row {
 
 impl Ending {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Completed => "completed",
-            Self::Deadlock => "deadlock",
-            Self::Trapped => "trapped",
-            Self::Limit => "limit",
-            Self::Error => "error",
-        }
+        self.into()
     }
 }
 
 impl Standing {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Known => "known",
-            Self::Suspect => "suspect",
-            Self::Unchecked => "unchecked",
-            Self::Failed => "failed",
-        }
+        self.into()
     }
 }
 

@@ -7,7 +7,7 @@ use glob::Pattern;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::program::names;
+use crate::program::names::spellings;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -32,13 +32,6 @@ impl Filter {
         };
         (self.wanted.is_empty() || matches(&self.wanted)) && !matches(&self.skipped)
     }
-}
-
-/// What a user may call a kernel, from the most exact to the least.
-pub(super) fn spellings(symbol: &str) -> [String; 4] {
-    let plain = names::plain_name(symbol);
-    let bare = plain.split('<').next().unwrap_or_default().to_owned();
-    [symbol.to_owned(), names::qualified_name(symbol), plain, bare]
 }
 
 impl Shard {

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fnv::FnvHasher;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::launches::{Beside, LaunchFile, Unused};
-use super::{Batch, contain, fingerprint};
+use super::{Batch, fingerprint};
 use crate::error::{Error, Result};
 use crate::input::{self, Hints, Unit, Unreadable, Walk, bundle};
+use crate::panics::contain;
 use crate::program::Program;
 use crate::{ptx, runner};
 
@@ -126,7 +127,7 @@ impl Tasks {
         match contain(|| runner::bundle::read_plan(&path)) {
             Ok(plan) => {
                 let kernels = plan.launches.into_iter().filter_map(|launch| launch.kernel);
-                let kernels = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(kernels));
+                let kernels = Vec::from_iter(IndexSet::<_>::from_iter(kernels));
                 self.add(name_of(&path), kernels, None, Ok(Work::Bundle(path)));
             }
             Err(error) => self.fail(name_of(&path), None, error),

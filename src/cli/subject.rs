@@ -88,8 +88,5 @@ fn is_input(path: &Path) -> bool {
 
 fn runs_main(source: &Path, flags: &LaunchFlags) -> Result<bool> {
     let is_described = flags.describe_anything() || input::launch_file_beside(source).is_some();
-    Ok(cfg!(target_os = "linux")
-        && cuda::is_source(source)
-        && !is_described
-        && cuda::has_main(source)?)
+    Ok(cfg!(stand_ins) && cuda::is_source(source) && !is_described && cuda::has_main(source)?)
 }

@@ -3,11 +3,12 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use super::gpu::{Inspector, Snapshot};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::panics::lock;
 use crate::program::names;
 use crate::runner::{self, bundle};
 use crate::sources::Sources;
@@ -17,7 +18,7 @@ pub struct Bundler {
     folder: PathBuf,
     source_dirs: Vec<PathBuf>,
     options: runner::Options,
-    /// How many were written, and why the first that was not was not.
+    /// How many were written, and the first failure.
     outcome: Mutex<(u64, Option<Error>)>,
 }
 
@@ -32,12 +33,8 @@ pub enum Wanted {
     /// The first that is selected, which does not run.
     First,
     FirstFaulty,
-    /// That, or else the first launch of each of the first few kernels.
+    /// The first faulty launch, or else the first launch of each of the first few kernels.
     Examples,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Bundler {

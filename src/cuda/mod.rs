@@ -3,6 +3,7 @@
 
 #[cfg(stand_ins)]
 pub mod api;
+#[cfg_attr(not(stand_ins), allow(dead_code, unused_imports, reason = "only `api` drives it"))]
 pub mod gpu;
 pub mod inspectors;
 #[cfg(stand_ins)]
@@ -11,20 +12,14 @@ mod protocol;
 #[cfg(stand_ins)]
 mod server;
 
-use std::process::{Command, ExitStatus};
-use std::sync::Arc;
-
-use self::gpu::Session;
-use crate::error::Result;
-
-/// Runs the program to its end, or until the session stops. What it does is left in the session.
 #[cfg(stand_ins)]
-pub fn serve(command: Command, session: &Arc<Session>) -> Result<ExitStatus> {
-    server::serve(command, session)
-}
+pub use server::serve;
 
 #[cfg(not(stand_ins))]
-pub fn serve(_: Command, _: &Arc<Session>) -> Result<ExitStatus> {
+pub fn serve(
+    _: std::process::Command,
+    _: &std::sync::Arc<gpu::Session>,
+) -> crate::error::Result<std::process::ExitStatus> {
     Err(crate::error::Error::new("whole programs run only on Linux, on x86-64 or AArch64")
         .with_help("`ptxray run` checks a program's kernels on any system"))
 }

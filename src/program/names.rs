@@ -34,6 +34,16 @@ pub fn plain_name(name: &str) -> String {
     qualified[start..].to_owned()
 }
 
+/// The plain name without its template arguments: `reduce`.
+pub fn bare_name(name: &str) -> String {
+    plain_name(name).split('<').next().unwrap_or_default().to_owned()
+}
+
+/// What a filter may call a kernel, from the most exact to the least.
+pub fn spellings(name: &str) -> [String; 4] {
+    [name.to_owned(), qualified_name(name), plain_name(name), bare_name(name)]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

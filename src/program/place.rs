@@ -99,7 +99,11 @@ impl Frame {
 
     /// Whether the line is in a header that the user did not write, going by its path.
     pub fn is_library(&self) -> bool {
-        let path = self.file.to_ascii_lowercase().replace('\\', "/");
+        Self::is_library_path(&self.file)
+    }
+
+    pub fn is_library_path(path: &str) -> bool {
+        let path = path.to_ascii_lowercase().replace('\\', "/");
         LIBRARY_PATHS.iter().any(|part| path.contains(part))
     }
 

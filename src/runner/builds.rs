@@ -1,10 +1,9 @@
 //! Finds an optimised and a debug build of one program, and one plan for both.
 
 use std::borrow::Cow;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::inputs::{has_extension, sort_inputs};
+use super::inputs::{files_in, has_extension, sort_inputs};
 use super::{Job, units};
 use crate::error::{Error, Result};
 use crate::input::cuda::{self, Build};
@@ -112,16 +111,6 @@ pub(crate) fn is_variant(file: &Path, others: &[PathBuf]) -> bool {
 
 fn name(file: &Path) -> Cow<'_, str> {
     file.file_name().unwrap_or_default().to_string_lossy()
-}
-
-pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let entries = fs::read_dir(listed)
-        .map_err(|error| Error::new(format!("cannot read `{}`: {error}", listed.display())))?;
-    let mut files: Vec<_> = entries.flatten().map(|entry| folder.join(entry.file_name())).collect();
-    files.retain(|file| file.is_file());
-    files.sort();
-    Ok(files)
 }
 
 pub(crate) fn is_debug_build(path: &Path) -> Result<bool> {

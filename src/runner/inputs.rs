@@ -121,25 +121,38 @@ fn module_of(plan: &Plan, inputs: &[PathBuf]) -> Result<PathBuf> {
     }
     let named_folder = inputs.iter().find(|input| input.is_dir());
     let folder = named_folder.cloned().unwrap_or_else(|| plan.locate(Path::new("")));
-    let listed = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder };
-    let entries = fs::read_dir(listed)
-        .map_err(|error| Error::new(format!("cannot read `{}`: {error}", listed.display())))?;
-    let mut names: Vec<PathBuf> = entries.flatten().map(|entry| entry.file_name().into()).collect();
-    let has_ptx = names.iter().any(|name| has_extension(name, "ptx"));
-    names.retain(|name| has_extension(name, if has_ptx { "ptx" } else { "cu" }));
-    names.sort();
-    match &names[..] {
+    let (listed, mut files) = (or_here(&folder), files_in(&folder)?);
+    let has_ptx = files.iter().any(|file| has_extension(file, "ptx"));
+    files.retain(|file| has_extension(file, if has_ptx { "ptx" } else { "cu" }));
+    match &files[..] {
         [] => return Ok(listed.to_owned()),
-        [only] => return Ok(folder.join(only)),
+        [only] => return Ok(only.clone()),
         // They may be builds of one kernel that differ in just what the user wants to see.
         _ => {}
     }
-    let help = suggest::instead_of("", "PTX files there", names.iter().filter_map(|n| n.to_str()));
+    let names = files.iter().filter_map(|file| file.file_name()?.to_str());
+    let help = suggest::instead_of("", "PTX files there", names);
     Err(Error::new(format!("cannot tell which module in `{}` is meant", listed.display()))
         .with_help(help)
         .with_help("name one on the command line, or as `module` in the launch file"))
 }
 
-pub(super) fn has_extension(path: &Path, wanted: &str) -> bool {
+/// In the order of their names.
+pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = or_here(folder);
+    let entries = fs::read_dir(listed)
+        .map_err(|error| Error::new(format!("cannot read `{}`: {error}", listed.display())))?;
+    let mut files: Vec<_> = entries.flatten().map(|entry| folder.join(entry.file_name())).collect();
+    files.retain(|file| file.is_file());
+    files.sort();
+    Ok(files)
+}
+
+/// The parent of a bare name is empty, which the system does not take.
+fn or_here(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+pub(crate) fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }

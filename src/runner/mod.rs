@@ -10,9 +10,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub use builds::Builds;
-pub(crate) use builds::{builds_at, files_in, is_debug_build, is_variant};
-pub(crate) use inputs::sort_inputs;
+pub(crate) use builds::{builds_at, is_debug_build, is_variant};
 pub use inputs::{Job, load_programs};
+pub(crate) use inputs::{files_in, has_extension, sort_inputs};
 pub use units::{Linked, Parsed, link_parsed, parse_units};
 
 use crate::check::finding::{Finding, Severity};
@@ -85,6 +85,10 @@ impl Default for Options {
 }
 
 impl Options {
+    pub fn workers(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
     /// A run at its first step, for those who drive it themselves.
     pub fn start(&self, setup: &Setup) -> Run {
         let max_steps = self.max_steps.or(setup.guesses.step_limit);
@@ -117,11 +121,7 @@ pub fn run_watched(
             None => Box::new(Unobserved),
         }
     };
-    let cores = || std::thread::available_parallelism().ok();
-    let crew = Crew {
-        workers: options.jobs.or_else(cores).map_or(1, NonZeroUsize::get),
-        witness: &witness,
-    };
+    let crew = Crew { workers: options.workers(), witness: &witness };
     let status = match &mut checkers {
         Some(checkers) => drive(&mut run, checkers, &crew, watch),
         None => drive(&mut run, &mut Unobserved, &crew, watch),

@@ -104,6 +104,37 @@ fn stale_handles_and_wild_pointers_are_errors() {
 }
 
 #[test]
+fn a_wild_count_costs_no_memory() {
+    let script = tempfile::NamedTempFile::new().unwrap();
+    let call = "cudaLaunchKernelExC [ { 1*6 } 0 0 [ 0 ] 8000000 ] 0 0 -> 1\n";
+    fs::write(&script, call).unwrap();
+    let line = r#""$0" 13 "$1" && grep VmHWM /proc/$PPID/status"#;
+    let said = exec(&["sh", "-c", line, &CLIENT, script.path().to_str().unwrap()]).stdout;
+    let peak = said.strip_prefix(call).and_then(|status| status.split_whitespace().nth(1));
+    assert!(peak.is_some_and(|kib| kib.parse::<u64>().unwrap() < 256 << 10), "{said}");
+}
+
+#[test]
+fn an_array_outlives_a_free_that_is_refused() {
+    play_text(
+        "cudaMallocArray >a [ { 32 0 0 0 2 } ] 4 4 0 -> 0
+         cudaStreamCreate >s -> 0
+         cudaStreamBeginCapture $s 0 -> 0
+         cudaFreeArray $a -> 900
+         cudaStreamEndCapture $s _ -> 901
+         cudaFreeArray $a -> 0",
+    );
+}
+
+#[test]
+fn the_socket_and_the_libraries_are_private_and_go_with_the_program() {
+    let line = r#"cd "$(dirname "$PTXRAY_SOCKET")" && test -f libcuda.so.1 && stat -c %a . && pwd"#;
+    let said = exec(&["sh", "-c", line]).stdout;
+    let folder = said.strip_prefix("700\n").map(|folder| Path::new(folder.trim_end()));
+    assert!(folder.is_some_and(|folder| !folder.exists()), "{said}");
+}
+
+#[test]
 fn a_linker_joins_pieces_of_ptx() {
     let folder = tempfile::tempdir().unwrap();
     let head = ".version 7.0\n.target sm_80\n.address_size 64\n";

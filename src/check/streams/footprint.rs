@@ -17,13 +17,13 @@ pub enum Touch {
     Write,
     /// A read that is atomic for the whole device, or volatile and polled.
     Poll,
-    /// Such a write.
+    /// A write that is atomic for the whole device, or volatile.
     Signal,
     /// An atomic whose result is dropped.
     Tally,
-    /// One whose result is used and not waited for, such as the count of finished blocks.
+    /// An atomic whose result is used and not waited for, such as the count of finished blocks.
     Ticket,
-    /// One that swaps, or is polled, and so may take a lock or a flag.
+    /// An atomic that swaps, or is polled, and so may take a lock or a flag.
     Exchange,
     Allocate,
     Free,

@@ -1,7 +1,7 @@
 //! Takes down a kernel's [`Footprint`] as it runs.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,6 +12,7 @@ use crate::machine::asynchronous::{Event, Spot};
 use crate::machine::event::{Access, Actor, Interests, Pattern, Region, Unfinished};
 use crate::machine::memory::{add_runs, bit_masks};
 use crate::machine::{AllocationId, CallStack, Memory, Observer, Status};
+use crate::panics::lock;
 use crate::program::{
     AccessKind, Action, AtomicOperation, Constant, Fence, Kernel, Order, Pc, Scope, Semantics,
 };
@@ -50,13 +51,9 @@ struct Table {
 
 impl Recordings {
     pub fn take(&self) -> Footprint {
-        let mut footprint = std::mem::take(&mut *self.lock());
+        let mut footprint = std::mem::take(&mut *lock(&self.0));
         footprint.areas.values_mut().for_each(Area::tidy);
         footprint
-    }
-
-    fn lock(&self) -> std::sync::MutexGuard<'_, Footprint> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -78,7 +75,7 @@ impl Table {
         new != 0
     }
 
-    /// From `lane` on, each lane touches `step` of the bytes.
+    /// From `lane` on, each lane touches `step` of the bytes. They are fewer than a page holds.
     #[inline]
     fn touch(&mut self, by: &Actor, lane: usize, bytes: Range<u32>, step: u32, is_early: bool) {
         let border = (bytes.start | (PAGE_BYTES - 1)).saturating_add(1);
@@ -116,11 +113,9 @@ impl Table {
     }
 
     fn add_to(self, area: &mut Area) {
-        let pages = (0..).step_by(PAGE_BYTES as usize).zip(&self.pages);
-        for (start, page) in pages.filter_map(|(start, page)| Some((start, page.as_ref()?))) {
-            for (base, &word) in (0..).step_by(64).zip(page.iter()).filter(|(_, word)| **word != 0)
-            {
-                add_runs(&mut area.stretches, start + base, word);
+        for (number, page) in (0..).zip(&self.pages) {
+            for (at, &word) in (0..).zip(page.as_deref().into_iter().flatten()) {
+                add_runs(&mut area.stretches, number * PAGE_BYTES + at * 64, word);
             }
         }
         area.trails.extend(self.trails);
@@ -129,7 +124,10 @@ impl Table {
 
 impl Recorder {
     pub fn new(kernel: &Kernel, recordings: Recordings) -> Self {
-        let is_constant = |constant: &Constant| matches!(*constant, Constant::Global(id, _) if kernel.global(id).space == Space::Const);
+        let is_constant = |constant: &Constant| match *constant {
+            Constant::Global(id, _) => kernel.global(id).space == Space::Const,
+            _ => false,
+        };
         Self {
             recordings,
             reads_constants: kernel.constants.iter().any(is_constant),
@@ -246,7 +244,7 @@ impl Observer for Recorder {
     }
 
     fn launch_ended(&mut self, _: Status, _: &[Unfinished], _: &Memory) {
-        let mut footprint = self.recordings.lock();
+        let mut footprint = lock(&self.recordings.0);
         footprint.release = footprint.release.max(self.release);
         for table in self.tables.drain(..) {
             let area = footprint.areas.entry(table.key).or_default();

@@ -12,20 +12,26 @@ const HOST: i32 = -1;
 
 /// The later of two that overlap is the one that holds.
 #[derive(Default)]
-pub struct Hints(Vec<(Range<u64>, RangeAttribute, i32)>);
+pub struct Hints(Vec<Hint>);
+
+struct Hint {
+    range: Range<u64>,
+    attribute: RangeAttribute,
+    value: i32,
+}
 
 impl Hints {
     fn set(&mut self, range: Range<u64>, attribute: RangeAttribute, value: i32) {
         let is_inside = |old: &Range<u64>| range.start <= old.start && old.end <= range.end;
-        self.0.retain(|(old, kind, _)| *kind != attribute || !is_inside(old));
-        self.0.push((range, attribute, value));
+        self.0.retain(|old| old.attribute != attribute || !is_inside(&old.range));
+        self.0.push(Hint { range, attribute, value });
     }
 
     /// The value that all of the range has, if any.
     fn get(&self, range: &Range<u64>, attribute: RangeAttribute) -> Option<i32> {
-        let hints = || self.0.iter().filter(|hint| hint.1 == attribute);
-        let at = |address: u64| hints().rfind(|hint| hint.0.contains(&address)).map(|hint| hint.2);
-        let mut edges = hints().flat_map(|hint| [hint.0.start, hint.0.end]);
+        let hints = || self.0.iter().filter(|hint| hint.attribute == attribute);
+        let at = |address: u64| Some(hints().rfind(|hint| hint.range.contains(&address))?.value);
+        let mut edges = hints().flat_map(|hint| [hint.range.start, hint.range.end]);
         at(range.start)
             .filter(|&value| edges.all(|edge| !range.contains(&edge) || at(edge) == Some(value)))
     }

@@ -159,9 +159,10 @@ fn destroy(call: &mut Call, handle: Handle) -> Result {
     if handle == 0 && !call.is_driver() {
         return Ok(());
     }
-    let array = call.objects.arrays.remove(handle)?;
-    call.objects.arrays.0.retain(|level, _| !array.levels.contains(level));
-    call.release(array.layout.address, Release::Array)
+    let Array { layout, levels, .. } = call.objects.arrays.get(handle)?.clone();
+    call.release(layout.address, Release::Array)?;
+    call.objects.arrays.0.retain(|other, _| *other != handle && !levels.contains(other));
+    Ok(())
 }
 
 fn level(call: &mut Call, out: Ptr<Handle>, mipmap: Handle, index: u32) -> Result {

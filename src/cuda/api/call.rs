@@ -1,5 +1,6 @@
 //! One call in progress: its process's state, its thread, and the ways back into the program.
 
+use std::io::{self, Write};
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::MutexGuard;
@@ -11,11 +12,13 @@ use super::state::Initialisation;
 use super::{Library, Needs, Ptr, Result, State, Status, Symbol, Thread, require};
 use crate::cuda::gpu::{Session, Wait};
 use crate::cuda::protocol::{Request, request};
-use crate::cuda::server::{Answer, Link, Process, Server, TICK, lock};
+use crate::cuda::server::{Answer, Link, Process, Server, TICK};
 use crate::machine::memory::SHORT_GAP;
+use crate::panics::lock;
 
 /// A larger image or list is a wild argument, which must not exhaust our own memory.
 const MOST_BYTES_READ: u64 = 4 << 30;
+const BYTES_PER_READ: usize = 1 << 20;
 
 pub struct Call<'a> {
     server: &'a Server,
@@ -90,11 +93,13 @@ impl<'a> Call<'a> {
         status
     }
 
-    /// `what` is a call, or a use of one.
+    /// `what` is a call, or a use of one. The user is told once in a run.
     pub fn unsupported(&self, what: &str) -> Status {
         let code =
             if self.is_driver() { "CUDA_ERROR_NOT_SUPPORTED" } else { "cudaErrorNotSupported" };
-        self.server.refuse(what, &format!("{what} is not implemented, and returns {code}"));
+        if self.session().note_unsupported(what) {
+            let _ = writeln!(io::stderr(), "ptxray: {what} is not implemented, and returns {code}");
+        }
         Status::NotSupported
     }
 
@@ -111,14 +116,19 @@ impl Call<'_> {
         Ok(value)
     }
 
+    /// It grows as it is read, so a wild count fails where the program's memory ends.
     pub fn list<T: Pod>(&self, from: Ptr<T>, count: u64) -> Result<Vec<T>> {
         require(count <= MOST_BYTES_READ / size_of::<T>() as u64)?;
-        let mut values = vec![T::zeroed(); count as usize];
-        self.process.memory.read(from.0, bytemuck::cast_slice_mut(&mut values))?;
+        let (mut values, step) = (Vec::new(), BYTES_PER_READ / size_of::<T>());
+        for start in (0..count as usize).step_by(step) {
+            values.resize((start + step).min(count as usize), T::zeroed());
+            let address = from.0 + (start * size_of::<T>()) as u64;
+            self.process.memory.read(address, bytemuck::cast_slice_mut(&mut values[start..]))?;
+        }
         Ok(values)
     }
 
-    /// One of the kernel's files about the process.
+    /// One of Linux's files about the process.
     pub fn proc_file(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.process.memory.id).into()
     }

@@ -115,14 +115,29 @@ fn get(call: &mut Call, out: Ptr<i32>, number: u32, handle: Handle, device: Opti
 }
 
 fn all_attributes(call: &mut Call, out: u64, handle: Handle) -> Result {
+    use FunctionAttribute::*;
+    let sizes = [SharedSizeBytes, ConstSizeBytes, LocalSizeBytes];
+    let values = [
+        MaxThreadsPerBlock,
+        NumRegs,
+        PtxVersion,
+        BinaryVersion,
+        CacheModeCa,
+        MaxDynamicSharedSizeBytes,
+        PreferredSharedMemoryCarveout,
+        ClusterSizeMustBeSet,
+        RequiredClusterWidth,
+        RequiredClusterHeight,
+        RequiredClusterDepth,
+        ClusterSchedulingPolicyPreference,
+        NonPortableClusterSizeAllowed,
+    ];
     let mut all = FunctionAttributes::default();
-    for (size, number) in all.sizes.iter_mut().zip(1..) {
-        *size = attribute(call, handle, number)? as u64;
+    for (field, wanted) in all.sizes.iter_mut().zip(sizes) {
+        *field = attribute(call, handle, wanted as u32)? as u64;
     }
-    // The struct has the last two the other way round.
-    for (value, number) in all.values.iter_mut().zip([0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14])
-    {
-        *value = attribute(call, handle, number)?;
+    for (field, wanted) in all.values.iter_mut().zip(values) {
+        *field = attribute(call, handle, wanted as u32)?;
     }
     call.put(Ptr::at(out), all)
 }

@@ -6,8 +6,8 @@ use super::{Call, Ptr, Result, Status, Table, require};
 pub const LAST_CACHE_PREFERENCE: u32 = 3;
 const FOUR_BYTE_BANKS: u32 = 1;
 const MOST_STACK_BYTES: u64 = 512 << 10;
-/// The least urgent first.
-pub const PRIORITIES: [i32; 2] = [0, -5];
+pub const LEAST_PRIORITY: i32 = 0;
+pub const GREATEST_PRIORITY: i32 = -5;
 
 pub struct Limits {
     /// In the order of [`Limit`].
@@ -80,8 +80,8 @@ pub fn set_banks(_: &mut Call, width: u32) -> Result {
 }
 
 fn priorities(call: &mut Call, least: Ptr<i32>, greatest: Ptr<i32>) -> Result {
-    call.offer(least, PRIORITIES[0])?;
-    call.offer(greatest, PRIORITIES[1])
+    call.offer(least, LEAST_PRIORITY)?;
+    call.offer(greatest, GREATEST_PRIORITY)
 }
 
 /// There is no cache to reset, and no profiler to tell.

@@ -122,13 +122,8 @@ fn allocate_volume(call: &mut Call, out: Ptr<PitchedPtr>, extent: Extent) -> Res
     call.put(out, PitchedPtr { address, pitch, width, height })
 }
 
-fn shared_memory(
-    call: &mut Call,
-    out: Ptr<u64>,
-    kind: MemoryKind,
-    bytes: u64,
-    flags: u32,
-) -> Result {
+/// Pinned or managed memory, which lies in the program.
+fn host_memory(call: &mut Call, out: Ptr<u64>, kind: MemoryKind, bytes: u64, flags: u32) -> Result {
     if bytes == 0 {
         return Ok(());
     }
@@ -144,14 +139,14 @@ fn allocate_managed(call: &mut Call, out: Ptr<u64>, bytes: u64, flags: u32) -> R
     begin(call, out)?;
     require(matches!(flags, flag::ATTACH_GLOBAL | flag::ATTACH_HOST))?;
     require(bytes > 0 || !call.is_driver())?;
-    shared_memory(call, out, MemoryKind::Managed, bytes, 0)
+    host_memory(call, out, MemoryKind::Managed, bytes, 0)
 }
 
 fn allocate_pinned(call: &mut Call, out: Ptr<u64>, bytes: u64, flags: Option<u32>) -> Result {
     begin(call, out)?;
     let flags = flags.unwrap_or(0);
     require(flags <= ALL_HOST_FLAGS)?;
-    shared_memory(call, out, MemoryKind::Pinned, bytes, flags)
+    host_memory(call, out, MemoryKind::Pinned, bytes, flags)
 }
 
 fn kind_at(call: &Call, address: u64) -> Option<MemoryKind> {

@@ -1,4 +1,5 @@
-//! Questions about an address. The host and the device know shared memory by the same one.
+//! Questions about an address. The host and the device know pinned and managed memory by
+//! the same one.
 
 use super::abi::{MemoryType, PointerAttribute, PointerAttributes, RuntimeMemoryType, flag};
 use super::memory::Block;

@@ -15,17 +15,18 @@ pub const TOTAL_MEMORY_OFFSET: usize = 288;
 struct Row {
     attribute: u32,
     value: i32,
-    /// Its name, its bytes, and the runtime that alone has it.
-    field: Option<(&'static str, usize, Option<&'static str>)>,
+    /// The name and the bytes of its field in `cudaDeviceProp`.
+    field: Option<(&'static str, usize)>,
+    /// The runtime that alone has that field.
+    only_in: Option<Library>,
 }
 
 static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     let row = |line: &'static str| {
         let mut words = line.split(' ');
         let (attribute, value) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
-        let field =
-            words.next().and_then(|name| Some((name, words.next()?.parse().ok()?, words.next())));
-        Some(Row { attribute, value, field })
+        let field = words.next().and_then(|name| Some((name, words.next()?.parse().ok()?)));
+        Some(Row { attribute, value, field, only_in: words.next().map(Library::runtime) })
     };
     include_str!("properties.txt").lines().filter_map(row).collect()
 });
@@ -42,8 +43,8 @@ pub struct Field {
 pub fn fields(runtime: Library) -> Vec<Field> {
     let mut end = TOTAL_MEMORY_OFFSET + 8;
     let place = |row: &Row| {
-        let (name, bytes, only_in) = row.field?;
-        only_in.is_none_or(|version| runtime.soname().ends_with(version)).then(|| {
+        let (name, bytes) = row.field?;
+        row.only_in.is_none_or(|only| only == runtime).then(|| {
             end = end.next_multiple_of(bytes) + bytes;
             Field { name, offset: end - bytes, bytes, attribute: row.attribute }
         })
@@ -59,12 +60,8 @@ pub(super) fn name(arch: Arch) -> String {
     format!("ptxray {arch}")
 }
 
-pub(super) fn reserved_shared(arch: Arch) -> u32 {
-    if arch.0 >= 80 { 1024 } else { 0 }
-}
-
 pub(super) fn shared_per_multiprocessor(arch: Arch) -> u32 {
-    arch.max_shared_per_block() + reserved_shared(arch)
+    arch.max_shared_per_block() + arch.reserved_shared_per_block()
 }
 
 pub(super) fn attribute(arch: Arch, number: u32) -> Option<i32> {
@@ -82,7 +79,7 @@ pub(super) fn attribute(arch: Arch, number: u32) -> Option<i32> {
         MaxSharedMemoryPerMultiprocessor => shared_per_multiprocessor(arch),
         MaxSharedMemoryPerBlockOptin => arch.max_shared_per_block(),
         MaxBlocksPerMultiprocessor => arch.blocks_per_multiprocessor(1, 0),
-        ReservedSharedMemoryPerBlock => reserved_shared(arch),
+        ReservedSharedMemoryPerBlock => arch.reserved_shared_per_block(),
         ClusterLaunch | TensorMapAccessSupported => (arch.0 >= 90).into(),
     };
     Some(value as i32)

@@ -75,7 +75,7 @@ impl Call<'_> {
     }
 
     /// The device address and size of the host's variable.
-    pub fn symbol(&mut self, variable: u64) -> Result<(u64, u64)> {
+    pub fn registered_variable(&mut self, variable: u64) -> Result<(u64, u64)> {
         let &member = self.registry.variables.get(&variable).ok_or(Status::InvalidSymbol)?;
         let (module, name) = self.locate(member)?;
         let id = self.modules.get(module)?.id;
@@ -131,11 +131,11 @@ fn kernel_handle(call: &mut Call, out: Ptr<Handle>, function: u64) -> Result {
 }
 
 fn symbol_address(call: &mut Call, out: Ptr<u64>, variable: u64) -> Result {
-    let (address, _) = call.symbol(variable)?;
+    let (address, _) = call.registered_variable(variable)?;
     call.put(out, address)
 }
 
 fn symbol_size(call: &mut Call, out: Ptr<u64>, variable: u64) -> Result {
-    let (_, size) = call.symbol(variable)?;
+    let (_, size) = call.registered_variable(variable)?;
     call.put(out, size)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::abi::{AttributeValue, HostNode, LaunchAttributeId, flag};
-use super::limits::PRIORITIES;
+use super::limits::{GREATEST_PRIORITY, LEAST_PRIORITY};
 use super::work::Work;
 use super::{Call, Handle, Needs, Ptr, Result, Status, Table, device, require};
 use crate::cuda::gpu::{StreamId, StreamKind};
@@ -93,7 +93,7 @@ fn create_with_priority(call: &mut Call, out: Ptr<Handle>, flags: u32, priority:
     require(!out.is_null() && flags <= flag::STREAM_NON_BLOCKING)?;
     let kind = if flags == 0 { StreamKind::Blocking } else { StreamKind::NonBlocking };
     let (context, id) = (call.context()?, call.gpu.create_stream(kind));
-    let priority = priority.clamp(PRIORITIES[1], PRIORITIES[0]) as u32;
+    let priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY) as u32;
     let attributes = [(LaunchAttributeId::Priority as u32, [priority.into(), 0, 0, 0, 0, 0, 0, 0])];
     let handle =
         call.objects.streams.add(Stream { id, flags, context, attributes: attributes.into() });

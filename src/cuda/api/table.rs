@@ -18,6 +18,15 @@ pub enum Library {
 impl Library {
     pub const ALL: [Self; 3] = [Self::Driver, Self::Runtime12, Self::Runtime13];
 
+    /// By its major version, as our own tables spell it.
+    pub(super) fn runtime(major: &str) -> Self {
+        match major {
+            "12" => Self::Runtime12,
+            "13" => Self::Runtime13,
+            _ => unreachable!("no stand-in is runtime {major}"),
+        }
+    }
+
     pub fn soname(self) -> &'static str {
         match self {
             Self::Driver => "libcuda.so.1",
@@ -175,8 +184,7 @@ impl Table {
     fn insert(&mut self, names: &'static str, entry: &Entry) {
         for name in names.split_whitespace() {
             let (name, only_in) = match name.split_once('@') {
-                Some((name, "12")) => (name, Some(Library::Runtime12)),
-                Some((name, _)) => (name, Some(Library::Runtime13)),
+                Some((name, major)) => (name, Some(Library::runtime(major))),
                 None => (name, None),
             };
             self.entries.entry(name).or_default().push(Entry { name, only_in, ..entry.clone() });

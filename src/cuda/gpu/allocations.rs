@@ -141,7 +141,7 @@ impl Gpu {
 
     /// Waits for all work first, as CUDA does, unless the memory is pooled.
     pub fn free(&mut self, address: u64, how: Release) -> Result<Wait> {
-        let id = self.give_back(address, how)?;
+        let id = self.surrender(address, how)?;
         let slot = match self.allocations.lifetimes[&id].kind {
             MemoryKind::Pooled => self.order.issue_at_once(),
             _ => self.order.issue_after_all(),
@@ -153,13 +153,13 @@ impl Gpu {
 
     pub fn free_in(&mut self, stream: StreamId, address: u64) -> Result<()> {
         let slot = self.order.issue(stream)?;
-        let id = self.give_back(address, Release::Device)?;
+        let id = self.surrender(address, Release::Device)?;
         self.submit(slot, Work::Free(id));
         Ok(())
     }
 
     /// From here on the host may not use the memory, though earlier work still may.
-    fn give_back(&mut self, address: u64, how: Release) -> Result<AllocationId> {
+    fn surrender(&mut self, address: u64, how: Release) -> Result<AllocationId> {
         let memory = &self.device.memory;
         let id = memory.find(address).filter(|&id| memory[id].base == address);
         let found = id.and_then(|id| Some((id, self.allocations.lifetime(id)?)));
@@ -174,21 +174,15 @@ impl Gpu {
             }
             _ if how == Release::Registered => Err(Failure::NotRegistered),
             Some((id, _)) => Err(self.report_misuse(id, 0, Misuse::Freed(Act::Free))),
-            None => {
-                let cause = match self.pointer(address) {
-                    Some(pointer) if pointer.base != address => {
-                        format!(
-                            "the address is {} bytes into an allocation",
-                            address - pointer.base
-                        )
-                    }
-                    Some(_) => {
-                        "this kind of memory is freed by another call, or by none".to_owned()
-                    }
-                    None => "the address is not one that CUDA allocated".to_owned(),
-                };
-                Err(self.refuse(Failure::InvalidValue, cause))
-            }
+            None => Err(self.refuse(Failure::InvalidValue, self.why_not_freeable(address))),
+        }
+    }
+
+    fn why_not_freeable(&self, address: u64) -> String {
+        match self.pointer(address).map(|pointer| address - pointer.base) {
+            Some(0) => "this kind of memory is freed by another call, or by none".to_owned(),
+            Some(offset) => format!("the address is {offset} bytes into an allocation"),
+            None => "the address is not one that CUDA allocated".to_owned(),
         }
     }
 

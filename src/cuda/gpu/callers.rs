@@ -86,7 +86,8 @@ impl Callers {
                 stub.get_or_insert_with(|| function.to_owned());
                 return false;
             }
-            !step.is_toolkit() && !stub.take().is_some_and(|stub| is_stub_of(&stub, function))
+            !step.is_toolkit()
+                && !stub.take().is_some_and(|stub| stub.contains(&names::bare_name(function)))
         });
         let function =
             own.as_ref().and_then(|step| step.function.as_deref()).map(names::plain_name);
@@ -101,20 +102,13 @@ impl Step {
     fn is_toolkit(&self) -> bool {
         const PREFIXES: [&str; 5] = ["cuda", "__cuda", "thrust::", "cub::", "std::"];
         match (&self.line, &self.function) {
-            (Some((file, _)), _) => {
-                Frame { function: None, file: file.clone(), line: 0, column: 0 }.is_library()
-            }
+            (Some((file, _)), _) => Frame::is_library_path(file),
             (None, function) => function
                 .as_deref()
                 .map(names::qualified_name)
                 .is_some_and(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix))),
         }
     }
-}
-
-fn is_stub_of(stub: &str, function: &str) -> bool {
-    let plain = names::plain_name(function);
-    stub.contains(plain.split('<').next().unwrap_or_default())
 }
 
 fn is_cuda(library: &Path) -> bool {

@@ -1,4 +1,4 @@
-//! A launch: whether it may start, and its turns on the machine under the checkers.
+//! A launch's turns on the machine, under the checkers.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use crate::machine::{
     AllocationId, Both, CYCLES_PER_NANOSECOND, Configuration, Device, Grid, Launch, Observer,
     Status,
 };
-use crate::program::{Kernel, Program};
+use crate::program::Program;
 use crate::schedule::{Crew, Run, Witness};
 
 const STEPS_PER_LOOK: u64 = 1 << 16;
@@ -78,43 +78,12 @@ impl Gpu {
         parameters: Vec<u8>,
     ) -> Result<()> {
         self.stream_kind(stream)?;
-        let (decoded, traits) = self.decoded(kernel)?;
-        let (image, allowed) =
-            (self.image_of(kernel)?, self.attributes(kernel)?.max_dynamic_shared);
+        let launch = self.configure(kernel, configuration, parameters)?;
+        let (_, traits) = self.decoded(kernel)?;
         let program = self.modules.entry(kernel)?.program.clone();
-        self.device.arch = self.session.arch_for(&program);
-        let launch = Launch::new(
-            &mut self.device,
-            decoded.clone(),
-            image.clone(),
-            configuration,
-            parameters,
-        );
-        let launch = launch.map_err(|error| {
-            let fits = |configuration| {
-                Launch::new(
-                    &mut self.device.clone(),
-                    decoded.clone(),
-                    image.clone(),
-                    configuration,
-                    Vec::new(),
-                )
-                .is_ok()
-            };
-            let failure = blame(configuration, &decoded, &fits);
-            self.refuse(failure, error.message())
-        })?;
-        if configuration.dynamic_shared > allowed {
-            let cause = format!(
-                "the launch asks for {} bytes of dynamic shared memory, and the kernel may have \
-                 {allowed} until `cudaFuncSetAttribute` raises that",
-                configuration.dynamic_shared
-            );
-            return Err(self.refuse(Failure::InvalidShape, cause));
-        }
         let slot = self.order.issue(stream)?;
         if !self.queue.has_failed()
-            && let Some(admission) = self.session.admit(&decoded.signature.name)
+            && let Some(admission) = self.session.admit(&launch.kernel.signature.name)
         {
             let launching =
                 Launching { launch: Arc::new(launch), program, traits, admission, running: None };
@@ -132,7 +101,7 @@ impl Gpu {
         } else {
             self.take_turn(launching, &mut running, &mut borrowed)
         };
-        self.give_back_borrowed(borrowed);
+        self.give_back(borrowed);
         match end {
             Some(status) => self.conclude(launching, running, status),
             None => {
@@ -250,12 +219,8 @@ impl Gpu {
                 None => Box::new(Assertions::default()),
             }
         };
-        let workers = self
-            .session
-            .options
-            .run
-            .jobs
-            .map_or_else(rayon::current_num_threads, NonZeroUsize::get);
+        let jobs = self.session.options.run.jobs;
+        let workers = jobs.map_or_else(rayon::current_num_threads, NonZeroUsize::get);
         if !run.try_in_parallel(&Crew { workers, witness: &witness }, watch)? {
             is_entangled.store(was_tried.into_inner(), Ordering::Relaxed);
             recordings.take();
@@ -336,18 +301,4 @@ impl Gpu {
 
 fn checkers(checks: &check::Options, launch: &Launch, recordings: &Recordings) -> Checkers {
     Checkers::new(checks.clone()).recording(Recorder::new(&launch.kernel, recordings.clone()))
-}
-
-/// Which part of a configuration keeps it from launching.
-fn blame(refused: Configuration, kernel: &Kernel, fits: &dyn Fn(Configuration) -> bool) -> Failure {
-    let alone = Configuration { cooperative: false, ..refused };
-    let grid = kernel.signature.required_cluster.unwrap_or(refused.grid);
-    let has_cluster = refused.cluster.or(kernel.signature.required_cluster).is_some();
-    if refused.cooperative && fits(alone) {
-        Failure::CooperativeTooLarge
-    } else if has_cluster && fits(Configuration { grid, cluster: None, ..alone }) {
-        Failure::InvalidCluster
-    } else {
-        Failure::InvalidShape
-    }
 }

@@ -15,8 +15,7 @@ use crate::error::Error;
 use crate::machine::event::{Access, Actor, Interests, Region};
 use crate::machine::memory::{PAGE_BYTES, Paged};
 use crate::machine::{Allocation, AllocationId, Launch, Observer};
-use crate::program::{Action, Address, Builtin, Kernel, Origin, names};
-use crate::ptx::Space;
+use crate::program::names;
 
 /// A host thread may never stop writing.
 const MOST_REREADS: u32 = 8;
@@ -75,30 +74,6 @@ impl Observer for Borrowed {
 /// The aligned words of some bytes, any of which may be an address.
 pub(super) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
-}
-
-/// Whether the kernel may use an address that is neither a parameter nor that of a variable.
-pub(super) fn follows_pointers(kernel: &Kernel) -> bool {
-    kernel.is_asynchronous() || kernel.code.iter().any(|instruction| follows(&instruction.action))
-}
-
-fn follows(action: &Action) -> bool {
-    let is_direct = |address: &Address| {
-        matches!(address.space, Some(Space::Shared | Space::Local | Space::Param | Space::Const))
-            || matches!(
-                address.origin,
-                Origin::Parameter(_) | Origin::Global(_) | Origin::Variable(_)
-            )
-    };
-    match action {
-        Action::Load(transfer) | Action::Store(transfer) => !is_direct(&transfer.address),
-        Action::Atomic(atomic) => !is_direct(&atomic.address),
-        Action::Builtin(call) => call.function == Builtin::Printf,
-        Action::LoadMatrix(matrix) | Action::StoreMatrix(matrix) => !is_direct(&matrix.address),
-        Action::Aligned(inner) => follows(inner),
-        Action::Texture(_) => true,
-        _ => false,
-    }
 }
 
 impl Mirror {
@@ -252,7 +227,7 @@ impl Gpu {
     }
 
     /// Flags go last, since a host thread that sees one will read what it stands for.
-    pub(super) fn give_back_borrowed(&mut self, borrowed: Borrowed) {
+    pub(super) fn give_back(&mut self, borrowed: Borrowed) {
         let mut unflagged: BTreeMap<AllocationId, Paged> = borrowed
             .allocations
             .keys()

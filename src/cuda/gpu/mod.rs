@@ -9,6 +9,7 @@
 mod allocations;
 mod assertions;
 mod callers;
+mod configure;
 mod events;
 mod history;
 mod launch;

@@ -206,10 +206,13 @@ impl Gpu {
     /// Runs what is left, now that the host will release nothing more.
     pub(super) fn drain(&mut self) {
         let started = Instant::now();
-        while self.is_busy() && started.elapsed() < self.session.options.patience {
+        while self.is_busy() {
             self.progress();
             if self.is_busy() && self.queue.is_stuck() {
                 self.give_up();
+            }
+            if started.elapsed() >= self.session.options.patience {
+                break;
             }
         }
         self.abandon_work();

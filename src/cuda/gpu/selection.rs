@@ -74,13 +74,11 @@ impl Selection {
 impl KernelFilter {
     /// By the mangled name, as compute-sanitizer does it, or by the name in the source.
     fn matches(&self, mangled: &str) -> bool {
-        let plain = names::plain_name(mangled);
-        let template = plain.split('<').next().unwrap_or_default();
-        let spellings = [mangled, &names::qualified_name(mangled), &plain, template];
+        let spellings = names::spellings(mangled);
         self.0.iter().all(|condition| {
             spellings.iter().any(|spelling| match condition {
                 Condition::Name(name) => spelling == name,
-                Condition::Substring(part) => spelling.contains(part),
+                Condition::Substring(part) => spelling.contains(part.as_str()),
                 Condition::Pattern(pattern) => pattern.is_match(spelling),
             })
         })

@@ -1,13 +1,14 @@
 //! What all the processes of one program share: the user's options, and the record of the run.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::{KernelTally, Record, Selection, Snapshot, Stop, Unchecked};
 use crate::arch::Arch;
 use crate::check::finding::{Finding, Kind, Severity};
 use crate::error::Error;
+use crate::panics::lock;
 use crate::program::Program;
 use crate::runner;
 
@@ -87,7 +88,7 @@ impl Session {
 
     /// All that has happened so far.
     pub fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.record)
     }
 
     /// Whether the program is to be ended now.
@@ -104,8 +105,9 @@ impl Session {
         self.record().stop.get_or_insert(why);
     }
 
-    pub fn unsupported_call(&self, name: &str) {
-        self.record().unsupported_calls.insert(name.to_owned());
+    /// Returns whether the program asks for it for the first time.
+    pub fn note_unsupported(&self, what: &str) -> bool {
+        self.record().unsupported_calls.insert(what.to_owned())
     }
 
     /// Something that the program needs cannot be run.

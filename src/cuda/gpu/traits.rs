@@ -2,9 +2,8 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::mirror;
 use crate::guess::parameters;
-use crate::program::{Action, Kernel};
+use crate::program::{Action, Address, Builtin, Kernel, Origin};
 use crate::ptx::Space;
 
 /// What is worked out once for each kernel.
@@ -40,10 +39,34 @@ impl Traits {
         Self {
             has_fences: kernel.code.iter().any(|instruction| fences(&instruction.action)),
             parameter_names: parameters::written_names(kernel, None),
-            follows_pointers: mirror::follows_pointers(kernel),
+            follows_pointers: follows_pointers(kernel),
             may_wait: kernel.code.iter().any(|instruction| polls(&instruction.action)),
             was_short: AtomicBool::new(false),
             is_entangled: AtomicBool::new(false),
         }
+    }
+}
+
+/// Whether the kernel may use an address that is neither a parameter nor that of a variable.
+fn follows_pointers(kernel: &Kernel) -> bool {
+    kernel.is_asynchronous() || kernel.code.iter().any(|instruction| follows(&instruction.action))
+}
+
+fn follows(action: &Action) -> bool {
+    let is_direct = |address: &Address| {
+        matches!(address.space, Some(Space::Shared | Space::Local | Space::Param | Space::Const))
+            || matches!(
+                address.origin,
+                Origin::Parameter(_) | Origin::Global(_) | Origin::Variable(_)
+            )
+    };
+    match action {
+        Action::Load(transfer) | Action::Store(transfer) => !is_direct(&transfer.address),
+        Action::Atomic(atomic) => !is_direct(&atomic.address),
+        Action::Builtin(call) => call.function == Builtin::Printf,
+        Action::LoadMatrix(matrix) | Action::StoreMatrix(matrix) => !is_direct(&matrix.address),
+        Action::Aligned(inner) => follows(inner),
+        Action::Texture(_) => true,
+        _ => false,
     }
 }

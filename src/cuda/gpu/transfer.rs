@@ -129,8 +129,10 @@ impl Gpu {
         if extent.volume() == 0 {
             return Ok(Wait::default());
         }
-        let from = self.end(from, extent, from_device, Act::Read)?;
-        let to = self.end(to, extent, to_device, Act::Write)?;
+        let from = self.locate(from, extent, from_device, Act::Read)?;
+        let to = self.locate(to, extent, to_device, Act::Write)?;
+        self.probe(from, "source")?;
+        self.probe(to, "destination")?;
         let is_managed = |end: End| matches!(end.allocation, Some((_, MemoryKind::Managed)));
         let blocks = match mode {
             Mode::Blocking => [from, to].into_iter().any(|end| end.is_on_host() || is_managed(end)),
@@ -167,7 +169,7 @@ impl Gpu {
             let cause = format!("the address and the size must be multiples of {unit} bytes");
             return Err(self.refuse(Failure::InvalidValue, cause));
         }
-        let to = self.end(to, extent, true, Act::Write)?;
+        let to = self.locate(to, extent, true, Act::Write)?;
         let bytes = pattern.repeat((extent.volume() / unit) as usize);
         let from = Source::Ready(Cargo { bytes, undefined: Vec::new() });
         let blocks =
@@ -183,19 +185,17 @@ impl Gpu {
     ) -> Result<Wait> {
         let slot = self.order.issue(stream)?;
         let wait = if blocks { Wait::of(slot.end()) } else { Wait::default() };
-        let mut probe = [0];
-        if movement.to.allocation.is_none() {
-            let End { at, extent, .. } = movement.to;
-            let ends = [at.address, at.address.saturating_add(extent.span(at) - 1)];
-            if ends.into_iter().any(|address| self.process.read(address, &mut probe).is_err()) {
-                return Err(self.refuse(Failure::InvalidValue, "the destination is not in memory"));
-            }
-        }
         self.submit(slot, Work::Move(Box::new(movement)));
         Ok(wait)
     }
 
-    fn end(&mut self, at: Strided, extent: Extent, must_be_device: bool, act: Act) -> Result<End> {
+    fn locate(
+        &mut self,
+        at: Strided,
+        extent: Extent,
+        must_be_device: bool,
+        act: Act,
+    ) -> Result<End> {
         let side = if act == Act::Read { "source" } else { "destination" };
         if extent.overlaps_itself(at) {
             let cause = format!("the pitch of the {side} is less than what it must hold");
@@ -221,6 +221,16 @@ impl Gpu {
             }
             _ => Err(self.report_misuse(id, offset, Misuse::Overrun { act, bytes })),
         }
+    }
+
+    /// Tries pageable memory's first byte and its last, before a wild size has cost any of ours.
+    fn probe(&mut self, End { at, extent, allocation }: End, side: &str) -> Result<()> {
+        let edges = [at.address, at.address.saturating_add(extent.span(at) - 1)];
+        let is_readable = |address| self.process.read(address, &mut [0]).is_ok();
+        if allocation.is_some() || edges.into_iter().all(is_readable) {
+            return Ok(());
+        }
+        Err(self.refuse(Failure::InvalidValue, format!("the {side} is not in memory")))
     }
 
     /// An address near memory that the host shares may well be other memory of the host's.
@@ -254,10 +264,8 @@ impl Gpu {
         match cargo.and_then(|cargo| self.scatter(to, &cargo)) {
             Ok(()) => Turn::Done(deed),
             Err(cause) => {
-                self.refuse(
-                    Failure::InvalidValue,
-                    format!("a copy cannot reach the host: {cause}"),
-                );
+                let cause = format!("a copy cannot reach the host: {cause}");
+                self.refuse(Failure::InvalidValue, cause);
                 Turn::Done(Deed::default())
             }
         }

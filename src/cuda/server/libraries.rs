@@ -1,4 +1,5 @@
-//! The folder that holds the stand-in libraries and the socket while a program runs.
+//! The folder that holds the stand-in libraries and the socket while a program runs. Only the user
+//! can enter it, so nobody else can replace a library or connect.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -4,12 +4,12 @@ mod libraries;
 mod link;
 mod memory;
 
-use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ use super::api::{self, State, Thread};
 use super::gpu::{Gpu, Session};
 use super::protocol::Greeting;
 use crate::error::{Error, Result};
+use crate::input::cuda;
+use crate::panics::{contain, lock};
 
 /// How long a new thread may wait for its first answer, and a kernel that was set aside to go on.
 pub const TICK: Duration = Duration::from_millis(1);
@@ -28,7 +30,8 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// A process that has called CUDA. Each has a GPU to itself.
 pub struct Process {
-    greeting: Greeting,
+    /// It has the same as the process that it was forked from.
+    lineage: u64,
     pub memory: ProgramMemory,
     pub state: Mutex<State>,
 }
@@ -36,7 +39,6 @@ pub struct Process {
 pub struct Server {
     pub session: Arc<Session>,
     processes: Mutex<Vec<Arc<Process>>>,
-    complaints: Mutex<HashSet<String>>,
 }
 
 struct Connection<'scope> {
@@ -45,15 +47,10 @@ struct Connection<'scope> {
     thread: ScopedJoinHandle<'scope, ()>,
 }
 
-/// A thread that panics is reported when it is joined, so the others may finish.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn cannot_run(program: &str, cause: &std::io::Error) -> Error {
+fn cannot_run(program: &str, cause: &io::Error) -> Error {
     let (error, path) =
-        (Error::new(format!("cannot run `{program}`: {cause}")), std::path::Path::new(program));
-    if crate::input::cuda::is_source(path) {
+        (Error::new(format!("cannot run `{program}`: {cause}")), Path::new(program));
+    if cuda::is_source(path) {
         error.with_help(format!("`ptxray run {program}` builds a source and runs it"))
     } else if !program.contains('/') && path.is_file() {
         error.with_help(format!("a program in this folder is named `./{program}`"))
@@ -62,6 +59,7 @@ fn cannot_run(program: &str, cause: &std::io::Error) -> Error {
     }
 }
 
+/// Runs the program to its end, or until the session stops. What it does is left in the session.
 pub fn serve(mut command: Command, session: &Arc<Session>) -> Result<ExitStatus> {
     let libraries = Libraries::install()?;
     let listener = libraries.listen()?;
@@ -69,11 +67,7 @@ pub fn serve(mut command: Command, session: &Arc<Session>) -> Result<ExitStatus>
     let program = command.get_program().display().to_string();
     let mut child = command.spawn().map_err(|cause| cannot_run(&program, &cause))?;
     drop(command);
-    let server = Server {
-        session: session.clone(),
-        processes: Mutex::default(),
-        complaints: Mutex::default(),
-    };
+    let server = Server { session: session.clone(), processes: Mutex::default() };
     let status = thread::scope(|scope| {
         let mut connections = Vec::new();
         let supervised = server.supervise(&mut child, &listener, scope, &mut connections);
@@ -88,21 +82,14 @@ pub fn serve(mut command: Command, session: &Arc<Session>) -> Result<ExitStatus>
     status.map_err(|cause| Error::new(format!("cannot serve `{program}`: {cause}")))
 }
 
+/// A GPU that a panic left halfway through a call has nothing more to tell.
 fn finish(process: Arc<Process>) {
-    if let Some(process) = Arc::into_inner(process) {
-        process.state.into_inner().unwrap_or_else(PoisonError::into_inner).finish();
+    if let Some(Ok(state)) = Arc::into_inner(process).map(|process| process.state.into_inner()) {
+        state.finish();
     }
 }
 
 impl Server {
-    /// Says on standard error, once in a run, what the program asked for in vain.
-    pub fn refuse(&self, what: &str, explanation: &str) {
-        if lock(&self.complaints).insert(what.to_owned()) {
-            self.session.unsupported_call(what);
-            let _ = writeln!(io::stderr(), "ptxray: {explanation}");
-        }
-    }
-
     /// Returns when the program has ended, or must be ended.
     fn supervise<'scope>(
         &'scope self,
@@ -118,7 +105,11 @@ impl Server {
                     let socket = Arc::new(socket);
                     let link = Link::new(socket.clone());
                     let thread = thread::Builder::new().stack_size(STACK_BYTES);
-                    let thread = thread.spawn_scoped(scope, || self.serve_thread(link))?;
+                    let thread = thread.spawn_scoped(scope, || {
+                        if let Err(error) = contain(|| self.serve_thread(link)) {
+                            self.session.fail(error);
+                        }
+                    })?;
                     connections.push(Connection { socket, thread });
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => thread::sleep(TICK),
@@ -144,35 +135,33 @@ impl Server {
     }
 
     /// A broken connection only means that the thread has ended.
-    fn serve_thread(&self, mut link: Link) {
-        let Ok(greeting) = link.greeting() else { return };
-        let process = match self.process(greeting) {
-            Ok(process) => process,
-            Err(cause) => {
-                let message = format!("cannot open the memory of process {}: {cause}", greeting[0]);
-                return self.session.fail(Error::new(message));
-            }
-        };
+    fn serve_thread(&self, mut link: Link) -> Result<()> {
+        let Ok(greeting @ [id, _]) = link.greeting() else { return Ok(()) };
+        let process = self.process(greeting).map_err(|cause| {
+            Error::new(format!("cannot open the memory of process {id}: {cause}"))
+        })?;
         let mut thread = Thread::new();
         while let Ok(message) = link.receive() {
             let value = api::answer(self, &process, &mut thread, &mut link, &message);
             if self.session.has_stopped() || link.finish_call(value).is_err() {
-                return;
+                break;
             }
         }
+        Ok(())
     }
 
-    fn process(&self, greeting @ [id, lineage]: Greeting) -> io::Result<Arc<Process>> {
-        let mut processes = lock(&self.processes);
-        if let Some(known) = processes.iter().find(|process| process.greeting == greeting) {
+    fn process(&self, [id, lineage]: Greeting) -> io::Result<Arc<Process>> {
+        let (id, mut processes) = (id as u32, lock(&self.processes));
+        let mut relatives = processes.iter().filter(|process| process.lineage == lineage);
+        if let Some(known) = relatives.clone().find(|process| process.memory.id == id) {
             return Ok(known.clone());
         }
-        let memory = ProgramMemory::open(id as u32)?;
+        let memory = ProgramMemory::open(id)?;
         let mut state = State::new(Gpu::new(self.session.clone(), Box::new(memory.clone())));
-        if let Some(ancestor) = processes.iter().find(|process| process.greeting[1] == lineage) {
+        if let Some(ancestor) = relatives.next() {
             state.inherit(&lock(&ancestor.state));
         }
-        let process = Arc::new(Process { greeting, memory, state: Mutex::new(state) });
+        let process = Arc::new(Process { lineage, memory, state: Mutex::new(state) });
         processes.push(process.clone());
         Ok(process)
     }

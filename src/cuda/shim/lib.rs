@@ -52,9 +52,13 @@ fn message(mut words: impl Iterator<Item = u64>) -> Message {
     core::array::from_fn(|_| words.next().unwrap_or(0))
 }
 
+/// # Safety
+///
+/// The operands must be what [`request`] says of each kind.
 unsafe fn serve([kind, first, second, third, fourth]: Request) -> u64 {
     type Function = extern "C" fn(u64, u64, u64) -> u64;
     let (address, length) = (first as *mut c_void, second as usize);
+    // SAFETY: the caller vouches for the operands.
     unsafe {
         match kind {
             request::CALL => {

@@ -25,6 +25,14 @@ fn bad_calls_fail_and_are_explained() {
 }
 
 #[test]
+fn a_wild_size_between_buffers_of_the_host_is_refused_before_it_is_read() {
+    let mut rig = Rig::new();
+    let copied = rig.copy(DEFAULT, HOST + PAGE, HOST, 1 << 24, Mode::Blocking);
+    assert_eq!(copied, Err(Failure::InvalidValue));
+    assert!(rig.host.0.lock().unwrap().bytes_read < PAGE as usize);
+}
+
+#[test]
 fn a_strided_copy_moves_only_its_rows() {
     let mut rig = Rig::new();
     let image = rig.zeros(16);

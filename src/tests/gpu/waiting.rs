@@ -75,9 +75,11 @@ fn a_wait_that_nothing_ends_is_a_deadlock() {
 
 #[test]
 fn so_is_one_that_outlasts_the_program() {
-    let mut rig = Rig::new();
-    let (flag, data) = (rig.zeros(1), rig.zeros(1));
-    rig.launch(DEFAULT, "take", 1, &[flag, data]);
-    rig.gpu.finish();
-    assert_eq!(rig.session.record().findings[0].kind, Kind::Deadlock);
+    for patience in [Options::default().patience, Duration::ZERO] {
+        let mut rig = Rig::with(Options { patience, ..Options::default() });
+        let (flag, data) = (rig.zeros(1), rig.zeros(1));
+        rig.launch(DEFAULT, "take", 1, &[flag, data]);
+        rig.gpu.finish();
+        assert_eq!(rig.session.record().findings[0].kind, Kind::Deadlock);
+    }
 }

@@ -66,7 +66,7 @@ fn rows(call: &mut Call, to: Rows, from: Rows, width: u64, height: u64, kind: u3
 }
 
 fn in_symbol(call: &mut Call, symbol: u64, offset: u64, bytes: u64) -> Result<u64> {
-    if bytes == 0 { Ok(0) } else { Ok(call.symbol(symbol)?.0.wrapping_add(offset)) }
+    if bytes == 0 { Ok(0) } else { Ok(call.registered_variable(symbol)?.0.wrapping_add(offset)) }
 }
 
 pub fn to_symbol(

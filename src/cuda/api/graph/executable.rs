@@ -1,7 +1,7 @@
 //! Executable graphs. Each has a copy of its graph that the program never sees.
 
 use super::nodes::kind;
-use super::run::{Lanes, order};
+use super::run::{Branches, order};
 use super::{Graphs, Node};
 use crate::cuda::api::abi::{Instantiation, NodeType, UpdateInfo, UpdateResult, flag};
 use crate::cuda::api::work::Work;
@@ -16,7 +16,7 @@ const INVALID_STRUCTURE: u32 = 2;
 pub struct Executable {
     graph: Handle,
     flags: u64,
-    lanes: Lanes,
+    branches: Branches,
     /// A launch waits for the one before, in whatever stream.
     finished: EventId,
 }
@@ -91,7 +91,7 @@ fn instantiate(call: &mut Call, out: Ptr<Handle>, graph: Handle, flags: u64) -> 
     }
     order(call.objects.graphs.get(graph)?)?;
     let (graph, finished) = (call.objects.graphs.duplicate(graph)?, call.gpu.create_event());
-    let executable = Executable { graph, flags, lanes: Lanes::default(), finished };
+    let executable = Executable { graph, flags, branches: Branches::default(), finished };
     let handle = call.objects.graphs.executables.add(executable);
     call.put(out, handle)
 }
@@ -120,7 +120,7 @@ fn instantiate_with_log(
 fn destroy(call: &mut Call, handle: Handle) -> Result {
     let executable =
         call.objects.graphs.executables.remove(handle).or(Err(Status::InvalidValue))?;
-    executable.lanes.destroy(&mut call.gpu)?;
+    executable.branches.destroy(&mut call.gpu)?;
     call.gpu.destroy_event(executable.finished)?;
     call.objects.graphs.destroy(executable.graph)
 }
@@ -167,7 +167,7 @@ fn trim(_: &mut Call, device: i32) -> Result {
 }
 
 fn launch(call: &mut Call, handle: Handle, stream: Handle) -> Result {
-    let Executable { graph, flags, mut lanes, finished } =
+    let Executable { graph, flags, mut branches, finished } =
         call.objects.graphs.executable(handle)?.clone();
     let (stream, graphs) = (call.live_stream(stream)?, &mut call.objects.graphs);
     for node in graphs.all.get(graph)?.nodes.values() {
@@ -178,7 +178,7 @@ fn launch(call: &mut Call, handle: Handle, stream: Handle) -> Result {
         }
     }
     call.gpu.wait_for_event(stream, finished)?;
-    let ran = lanes.run(call, graph, stream);
-    call.objects.graphs.executable(handle)?.lanes = lanes;
+    let ran = branches.run(call, graph, stream);
+    call.objects.graphs.executable(handle)?.branches = branches;
     ran.and(call.gpu.record(finished, stream).map_err(Status::from))
 }

@@ -29,6 +29,44 @@ pub fn declare(table: &mut Table) {
          cuGraphExecKernelNodeSetParams_v2",
         ],
     );
+    declare_copies_and_sets(table);
+    declare_kind(
+        table,
+        host,
+        [
+            "cudaGraphAddHostNode cuGraphAddHostNode",
+            "cudaGraphHostNodeSetParams cuGraphHostNodeSetParams",
+            "cudaGraphExecHostNodeSetParams cuGraphExecHostNodeSetParams",
+        ],
+    );
+    declare_kind(
+        table,
+        child,
+        [
+            "cudaGraphAddChildGraphNode cuGraphAddChildGraphNode",
+            "",
+            "cudaGraphExecChildGraphNodeSetParams cuGraphExecChildGraphNodeSetParams",
+        ],
+    );
+    declare_events(table);
+    table.add_work("cudaGraphAddEmptyNode cuGraphAddEmptyNode", empty, add_plain);
+    table.add_work("cudaGraphAddMemAllocNode cuGraphAddMemAllocNode", allocation, add_plain);
+    table.add_work("cudaGraphAddMemFreeNode cuGraphAddMemFreeNode", free, add_plain);
+    table
+        .add_work("cudaGraphAddNode@13 cudaGraphAddNode_v2 cuGraphAddNode_v2", any, add)
+        .short("cudaGraphAddNode@12 cuGraphAddNode");
+    declare_kind(
+        table,
+        any,
+        [
+            "",
+            "cudaGraphNodeSetParams cuGraphNodeSetParams",
+            "cudaGraphExecNodeSetParams cuGraphExecNodeSetParams",
+        ],
+    );
+}
+
+fn declare_copies_and_sets(table: &mut Table) {
     declare_kind(
         table,
         runtime::volume,
@@ -85,24 +123,9 @@ pub fn declare(table: &mut Table) {
         set_in_context,
         ["cuGraphAddMemsetNode", "", "cuGraphExecMemsetNodeSetParams"],
     );
-    declare_kind(
-        table,
-        host,
-        [
-            "cudaGraphAddHostNode cuGraphAddHostNode",
-            "cudaGraphHostNodeSetParams cuGraphHostNodeSetParams",
-            "cudaGraphExecHostNodeSetParams cuGraphExecHostNodeSetParams",
-        ],
-    );
-    declare_kind(
-        table,
-        child,
-        [
-            "cudaGraphAddChildGraphNode cuGraphAddChildGraphNode",
-            "",
-            "cudaGraphExecChildGraphNodeSetParams cuGraphExecChildGraphNodeSetParams",
-        ],
-    );
+}
+
+fn declare_events(table: &mut Table) {
     declare_kind(
         table,
         record,
@@ -119,21 +142,6 @@ pub fn declare(table: &mut Table) {
             "cudaGraphAddEventWaitNode cuGraphAddEventWaitNode",
             "cudaGraphEventWaitNodeSetEvent cuGraphEventWaitNodeSetEvent",
             "cudaGraphExecEventWaitNodeSetEvent cuGraphExecEventWaitNodeSetEvent",
-        ],
-    );
-    table.add_work("cudaGraphAddEmptyNode cuGraphAddEmptyNode", empty, add_plain);
-    table.add_work("cudaGraphAddMemAllocNode cuGraphAddMemAllocNode", allocation, add_plain);
-    table.add_work("cudaGraphAddMemFreeNode cuGraphAddMemFreeNode", free, add_plain);
-    table
-        .add_work("cudaGraphAddNode@13 cudaGraphAddNode_v2 cuGraphAddNode_v2", any, add)
-        .short("cudaGraphAddNode@12 cuGraphAddNode");
-    declare_kind(
-        table,
-        any,
-        [
-            "",
-            "cudaGraphNodeSetParams cuGraphNodeSetParams",
-            "cudaGraphExecNodeSetParams cuGraphExecNodeSetParams",
         ],
     );
 }

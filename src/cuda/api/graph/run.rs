@@ -12,7 +12,7 @@ use crate::cuda::gpu::{EventId, Gpu, Mode, StreamId, StreamKind, Wait};
 
 /// The streams of an executable graph's branches.
 #[derive(Clone, Default)]
-pub struct Lanes {
+pub struct Branches {
     streams: Vec<StreamId>,
     in_use: usize,
     /// The work before the host nodes of the launch in progress.
@@ -39,7 +39,7 @@ fn mark(gpu: &mut Gpu, stream: StreamId) -> Result<EventId> {
     Ok(event)
 }
 
-impl Lanes {
+impl Branches {
     pub fn run(&mut self, call: &mut Call, graph: Handle, stream: StreamId) -> Result {
         self.in_use = 0;
         let launched = self.run_in(call, graph, stream);
@@ -59,23 +59,23 @@ impl Lanes {
         for (&handle, node) in order(&graph)?.into_iter().filter_map(|at| graph.nodes.get_index(at))
         {
             let mut before = node.dependencies.iter().copied().map(Some).chain([None]);
-            let lane = before.find_map(|tail| tails.remove(&tail));
-            let lane = lane.unwrap_or_else(|| self.fresh(&mut call.gpu));
+            let branch = before.find_map(|tail| tails.remove(&tail));
+            let branch = branch.unwrap_or_else(|| self.fresh(&mut call.gpu));
             for event in node.dependencies.iter().map(|node| finished[node]).chain([start]) {
-                call.gpu.wait_for_event(lane, event)?;
+                call.gpu.wait_for_event(branch, event)?;
             }
             match &node.work {
-                &Work::Child(child) => self.run_in(call, child, lane)?,
+                &Work::Child(child) => self.run_in(call, child, branch)?,
                 &Work::Host(host) if node.is_enabled => {
-                    let earlier = call.gpu.stream_work(lane)?.unseen();
+                    let earlier = call.gpu.stream_work(branch)?.unseen();
                     call.run_host_function(&earlier, host)?;
                     self.before_host_nodes.push(earlier);
                 }
-                work if node.is_enabled => call.perform(lane, work.clone(), Mode::Async)?,
+                work if node.is_enabled => call.perform(branch, work.clone(), Mode::Async)?,
                 _ => {}
             }
-            finished.insert(handle, mark(&mut call.gpu, lane)?);
-            tails.insert(Some(handle), lane);
+            finished.insert(handle, mark(&mut call.gpu, branch)?);
+            tails.insert(Some(handle), branch);
         }
         for tail in tails.into_keys().flatten() {
             call.gpu.wait_for_event(stream, finished[&tail])?;
