@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 
 use crate::arch::Arch;
-use crate::error::Error;
-use crate::program::{Program, Signature};
-use crate::runner::Linked;
+use crate::error::{Error, Result};
+use crate::input::Unit;
+use crate::program::{Program, Signature, Sizes, Survey};
+use crate::ptx::{self, Source, ast::Module};
 
-pub struct KernelSummary<'a> {
-    pub signature: &'a Signature,
+pub struct KernelSummary {
+    pub signature: Signature,
     pub arch: Arch,
     /// `None` where the kernel could not be decoded at all.
     pub sizes: Option<Sizes>,
@@ -16,34 +17,39 @@ pub struct KernelSummary<'a> {
     pub unsupported: Vec<Error>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Sizes {
-    pub instructions: usize,
-    pub shared_bytes: u32,
-    pub local_bytes: u32,
-}
-
-/// Each kernel is dropped once summed up, so a whole library needs little memory.
-pub fn kernels(programs: &[Linked]) -> Vec<KernelSummary<'_>> {
-    let each = programs.par_iter();
-    each.flat_map(|Linked { program, entries, .. }| {
-        entries.par_iter().map(|&e| summarise(program, e))
-    })
-    .collect()
-}
-
-fn summarise(program: &Program, entry: usize) -> KernelSummary<'_> {
-    let (sizes, unsupported) = match program.kernel(entry) {
-        Ok(kernel) => {
-            let sizes = Sizes {
-                // Decoding ends each function with a return of its own.
-                instructions: kernel.code.len() - kernel.functions.len(),
-                shared_bytes: kernel.shared_bytes(),
-                local_bytes: kernel.local_bytes(),
-            };
-            (Some(sizes), kernel.unsupported().cloned().collect())
+pub fn kernels(units: &[Unit]) -> Result<Vec<KernelSummary>> {
+    // Nearly every body is about to be read, and so needs no check beforehand.
+    if let Ok(programs) = link_each(units, ptx::skim) {
+        let kernels = summarise_all(units, &programs);
+        if programs.iter().flat_map(Program::modules).all(Module::is_sound) {
+            return Ok(kernels);
         }
+    }
+    Ok(summarise_all(units, &link_each(units, ptx::parse)?))
+}
+
+fn link_each(units: &[Unit], parse: fn(Source) -> Result<Module>) -> Result<Vec<Program>> {
+    let parse_unit = |unit: &Unit| unit.sources.iter().cloned().map(parse).collect();
+    // Collected whole first, so that the error is always that of the first bad module.
+    let parsed: Vec<Result<Vec<Module>>> = units.par_iter().map(parse_unit).collect();
+    parsed.into_iter().collect::<Result<Vec<_>>>()?.into_iter().map(Program::link).collect()
+}
+
+/// Less the kernels of which another unit has a better build.
+fn summarise_all(units: &[Unit], programs: &[Program]) -> Vec<KernelSummary> {
+    let mut wanted = Vec::new();
+    for (unit, program) in units.iter().zip(programs) {
+        let is_best = |&entry: &usize| !unit.superseded.contains(&program.entries()[entry].name);
+        wanted.extend((0..program.entries().len()).filter(is_best).map(|entry| (program, entry)));
+    }
+    wanted.into_par_iter().map(|(program, entry)| summarise(program, entry)).collect()
+}
+
+fn summarise(program: &Program, entry: usize) -> KernelSummary {
+    let (sizes, unsupported) = match program.survey(entry) {
+        Ok(Survey { sizes, unsupported }) => (Some(sizes), unsupported),
         Err(error) => (None, vec![error]),
     };
-    KernelSummary { signature: &program.entries()[entry], arch: program.arch(), sizes, unsupported }
+    let signature = program.entries()[entry].clone();
+    KernelSummary { signature, arch: program.arch(), sizes, unsupported }
 }

@@ -38,12 +38,13 @@ Exit status:
 impl Inspect {
     pub fn execute(&self) -> Result<Verdict> {
         self.host.start_threads()?;
-        let programs = runner::load_programs(&self.inputs, &self.cuda.settings(self.arch))
-            .or_else(|error| terminal::refuse(error, self.output.is_json()))?;
-        for note in programs.iter().flat_map(|linked| &linked.notes) {
+        let refuse = |error| terminal::refuse(error, self.output.is_json());
+        let (kernels, units) = runner::read_units(&self.inputs, &self.cuda.settings(self.arch))
+            .and_then(|units| Ok((inspect::kernels(&units)?, units)))
+            .or_else(refuse)?;
+        for note in units.iter().flat_map(|unit| &unit.notes) {
             terminal::report(&report::text::note(note));
         }
-        let kernels = inspect::kernels(&programs);
         if self.output.is_json() {
             terminal::print_json(&report::inspect::json(&kernels))?;
         } else {

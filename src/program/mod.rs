@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 pub use address::{AddressWidth, LAST_RANK, RANK_SHIFT, SHARED_START, Window, in_block, rank_of};
 pub use constant::Constant;
+pub use decode::{Sizes, Survey};
 pub use fusion::Fusion;
 pub use global::{Global, GlobalId};
 pub use instruction::*;
@@ -99,6 +100,11 @@ impl Program {
     /// Decodes number `entry` of [`Self::entries`].
     pub fn kernel(&self, entry: usize) -> Result<Arc<Kernel>> {
         self.kernel_with(entry, DecodeOptions::default())
+    }
+
+    /// What decoding that entry would show of it.
+    pub fn survey(&self, entry: usize) -> Result<Survey> {
+        decode::survey(&self.0, entry)
     }
 
     pub fn kernel_with(&self, entry: usize, options: DecodeOptions) -> Result<Arc<Kernel>> {

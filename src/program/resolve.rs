@@ -21,22 +21,22 @@ pub fn body<'a>(
 ) -> Result<Body<'a>> {
     let (module_index, syntax) = linked.function(id);
     let module = &linked.modules[module_index];
-    let survey = Survey::of(statements);
+    let outlook = Outlook::of(statements);
     let body = Body {
         id,
         module_index,
         module,
         syntax,
-        steps: Vec::with_capacity(survey.steps as usize),
-        mentions: Vec::with_capacity(4 * survey.steps as usize),
+        steps: Vec::with_capacity(outlook.steps as usize),
+        mentions: Vec::with_capacity(4 * outlook.steps as usize),
         virtuals: Vec::with_capacity(statements.len()),
         locals: Vec::new(),
         shared: Vec::new(),
         tables: Vec::new(),
-        labels: survey.labels.iter().map(|label| (label.name, label.step)).collect(),
-        locations: Locations::with_capacity(survey.locations),
+        labels: outlook.labels.iter().map(|label| (label.name, label.step)).collect(),
+        locations: Locations::with_capacity(outlook.locations),
     };
-    let names = survey.labels.len() + syntax.parameters.len() + survey.declarations;
+    let names = outlook.labels.len() + syntax.parameters.len() + outlook.declarations;
     let mut resolver = Resolver {
         linked,
         text: module.source.text(),
@@ -46,13 +46,13 @@ pub fn body<'a>(
         far_members: FxHashMap::default(),
     };
     resolver.declare_interface()?;
-    Mnemonics::of_this_thread(|known| resolver.walk(statements, &survey.labels, known))?;
+    Mnemonics::of_this_thread(|known| resolver.walk(statements, &outlook.labels, known))?;
     Ok(resolver.body)
 }
 
 /// What must be known ahead: a branch may come before its label.
 #[derive(Default)]
-struct Survey {
+struct Outlook {
     /// Sorted by scope.
     labels: Vec<Label>,
     steps: u32,
@@ -67,18 +67,18 @@ struct Label {
     scope: u32,
 }
 
-impl Survey {
+impl Outlook {
     fn of(statements: &[Statement]) -> Self {
-        let mut survey = Self { labels: Vec::with_capacity(16), ..Self::default() };
+        let mut outlook = Self { labels: Vec::with_capacity(16), ..Self::default() };
         let (mut open, mut scopes) = (Vec::new(), 0);
         for statement in statements {
             match statement {
-                Statement::Instruction(_) => survey.steps += 1,
-                Statement::Location(_) => survey.locations += 1,
-                Statement::Declaration(_) => survey.declarations += 1,
+                Statement::Instruction(_) => outlook.steps += 1,
+                Statement::Location(_) => outlook.locations += 1,
+                Statement::Declaration(_) => outlook.declarations += 1,
                 Statement::Label(name) => {
                     let scope = open.last().copied().unwrap_or(0);
-                    survey.labels.push(Label { name: *name, step: survey.steps, scope });
+                    outlook.labels.push(Label { name: *name, step: outlook.steps, scope });
                 }
                 Statement::OpenScope => {
                     scopes += 1;
@@ -88,8 +88,8 @@ impl Survey {
                 Statement::BranchTargets { .. } | Statement::CallTargets { .. } => {}
             }
         }
-        survey.labels.sort_by_key(|label| label.scope);
-        survey
+        outlook.labels.sort_by_key(|label| label.scope);
+        outlook
     }
 }
 
@@ -266,6 +266,7 @@ impl<'a> Resolver<'a> {
                     }
                 }
                 OperandKind::Number(_) => {}
+                OperandKind::Address([only]) => self.mention_all(only, index as u16, false)?,
                 kind => {
                     has_vector |= matches!(kind, OperandKind::Vector(_));
                     self.mention_all(operand, index as u16, defines)?;
@@ -302,7 +303,6 @@ impl<'a> Resolver<'a> {
             OperandKind::Element(name, at) => (Some(name), std::slice::from_ref(at), false),
             OperandKind::Vector(items) => (None, items, defines),
             OperandKind::Pair(items) => (None, items, defines),
-            OperandKind::Address([only]) => return self.mention_all(only, index, false),
             OperandKind::Address(items) | OperandKind::List(items) => (None, items, false),
             OperandKind::Number(_) | OperandKind::Sink => return Ok(()),
         };

@@ -42,7 +42,7 @@ pub struct Parameter {
 impl Signature {
     pub(super) fn of(module: &Module, function: &Function) -> Result<Self> {
         let mut end = 0u32;
-        let mut parameters = Vec::new();
+        let mut parameters = Vec::with_capacity(function.parameters.len());
         for variable in &function.parameters {
             let size = size_in_bytes(module, variable)?.unwrap_or(0);
             let align = alignment(module, variable)?;

@@ -18,6 +18,7 @@ pub const RESERVED_ROWS: u32 = 6;
 pub const MAX_ROWS: u32 = 1 << 18;
 
 /// Rows are counted from the start of the function's window.
+#[derive(Default)]
 pub struct Assignment {
     pub rows: Vec<u32>,
     pub row_count: u32,
@@ -96,8 +97,7 @@ struct Tenant {
 
 pub fn assign(body: &Body, flow: &Flow, share: bool) -> Assignment {
     let lives = lives(body, flow);
-    let (rows, cleared) = (vec![0; lives.len()], Vec::new());
-    let mut assignment = Assignment { rows, row_count: 0, cleared, lives: Vec::new() };
+    let mut assignment = Assignment { rows: vec![0; lives.len()], ..Assignment::default() };
     let interface = body.interface_len();
     let parameters = body.syntax.results.len()..interface;
     let mut tenants = Vec::with_capacity(lives.len());
@@ -119,6 +119,15 @@ pub fn assign(body: &Body, flow: &Flow, share: bool) -> Assignment {
     }
     assignment.share(tenants, body.steps.len());
     Assignment { lives, ..assignment }
+}
+
+/// With no look at the code, and so only for a kernel that will not run.
+pub fn apart(body: &Body) -> Assignment {
+    let lives = vec![Life::UNNAMED; body.virtuals.len()];
+    let mut assignment = Assignment { lives, ..Assignment::default() };
+    assignment.rows =
+        body.virtuals.iter().map(|named| assignment.take(named.row_count())).collect();
+    assignment
 }
 
 impl Assignment {

@@ -3,7 +3,7 @@
 //! The statements of a library would take five times the memory of its text, so a module keeps none:
 //! [`Module::statements`] parses a body again when it is wanted, into an [`Arena`].
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 
@@ -92,6 +92,11 @@ impl Variable {
             initializer: None,
         }
     }
+
+    /// Whether it outlives a launch.
+    pub fn is_global(&self) -> bool {
+        matches!(self.storage, Storage::Memory(Space::Global | Space::Const))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,12 +149,13 @@ pub struct Function {
     pub body: Option<Body>,
 }
 
-/// A function's body, which is known to be well-formed.
+/// A function's body.
 #[derive(Clone, Debug)]
 pub struct Body {
-    /// Just after the opening brace.
-    pub(super) start: u32,
-    pub(super) statement_count: usize,
+    /// From just after the opening brace to just after its partner.
+    pub(super) span: Span,
+    /// Whether it is well-formed, and its module has all that it adds. Unknown if only skimmed.
+    pub(super) is_sound: OnceLock<bool>,
     /// The `.global` and `.const` variables that it declares.
     pub globals: Vec<Variable>,
 }

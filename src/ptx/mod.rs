@@ -5,6 +5,6 @@ mod parse;
 mod source;
 mod types;
 
-pub use parse::{is_sass, parse, preview};
+pub use parse::{is_sass, parse, preview, skim};
 pub use source::{Home, Source, Span};
 pub use types::{Space, Type};

@@ -10,43 +10,48 @@ use crate::launch::{describe_signature, parameter_type};
 use crate::program::{Parameter, names};
 
 pub fn text(kernels: &[KernelSummary]) -> String {
-    let mut lines: Vec<String> = kernels.iter().flat_map(kernel_lines).collect();
+    let mut text = String::new();
+    kernels.iter().for_each(|kernel| add_kernel(&mut text, kernel));
     let verdict = match kernels.iter().filter(|kernel| !kernel.unsupported.is_empty()).count() {
         0 => "every instruction can run".to_owned(),
         count => format!("{count} with instructions that cannot run"),
     };
-    lines.push(format!("{}; {verdict}", amount(kernels.len() as u64, "kernel")));
-    lines.iter().map(|line| escape::one_line(line) + "\n").collect()
+    text + &format!("{}; {verdict}\n", amount(kernels.len() as u64, "kernel"))
 }
 
-fn kernel_lines(kernel: &KernelSummary) -> Vec<String> {
-    let signature = kernel.signature;
-    let mut lines = vec![describe_signature(signature)];
-    let mut row = |key: &str, value: String| lines.push(format!("  {key:<12} {value}"));
-    if names::demangle(&signature.name) != signature.name {
-        row("symbol", signature.name.clone());
+fn add_kernel(text: &mut String, kernel: &KernelSummary) {
+    const KEY_COLUMN: &str = "             ";
+    let signature = &kernel.signature;
+    let demangled = Some(names::demangle(&signature.name)).filter(|name| *name != signature.name);
+    let is_mangled = demangled.is_some();
+    let heading = demangled.unwrap_or_else(|| describe_signature(signature));
+    text.extend([&escape::one_line(&heading), "\n"]);
+    let mut row = |key: &str, value: &str, tail: &str| {
+        text.extend(["  ", key, &KEY_COLUMN[key.len()..], value, tail, "\n"]);
+    };
+    if is_mangled {
+        row("symbol", &escape::one_line(&signature.name), "");
         let types: Vec<String> = signature.parameters.iter().map(parameter_type).collect();
-        row("parameters", format!("({})", types.join(", ")));
+        row("parameters", &format!("({})", types.join(", ")), "");
     }
-    row("target", kernel.arch.to_string());
+    row("target", &kernel.arch.to_string(), "");
     let extents = [
-        ("block", "exactly", signature.required_block),
-        ("block", "at most", signature.max_block),
-        ("cluster", "exactly", signature.required_cluster),
+        ("block", "exactly ", signature.required_block),
+        ("block", "at most ", signature.max_block),
+        ("cluster", "exactly ", signature.required_cluster),
     ];
     for (key, bound, extent) in extents {
-        extent.inspect(|extent| row(key, format!("{bound} {extent}")));
+        extent.inspect(|extent| row(key, bound, &extent.to_string()));
     }
     if let Some(sizes) = kernel.sizes {
-        row("shared", format!("{} per block", amount(sizes.shared_bytes.into(), "byte")));
-        row("local", format!("{} per thread", amount(sizes.local_bytes.into(), "byte")));
-        row("code", amount(sizes.instructions as u64, "instruction"));
+        row("shared", &amount(sizes.shared_bytes.into(), "byte"), " per block");
+        row("local", &amount(sizes.local_bytes.into(), "byte"), " per thread");
+        row("code", &amount(sizes.instructions as u64, "instruction"), "");
     }
     for error in kernel.unsupported.iter().map(ToString::to_string).collect::<IndexSet<_>>() {
-        row("cannot run", error);
+        row("cannot run", &escape::one_line(&error), "");
     }
-    lines.push(String::new());
-    lines
+    text.push('\n');
 }
 
 pub fn json(kernels: &[KernelSummary]) -> Value {
@@ -57,7 +62,7 @@ pub fn json(kernels: &[KernelSummary]) -> Value {
 }
 
 fn kernel_json(kernel: &KernelSummary) -> Value {
-    let signature = kernel.signature;
+    let signature = &kernel.signature;
     let parameter =
         |p: &Parameter| json!({ "name": p.name, "type": parameter_type(p), "size": p.size });
     json!({

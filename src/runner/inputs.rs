@@ -70,8 +70,7 @@ impl Job {
             modules.push(module_of(&plan, inputs)?);
         }
         flags.apply(&mut plan)?;
-        let Linked { program, mut notes, hints, path, .. } =
-            units::link_for(&plan, &modules, cuda)?;
+        let Linked { program, mut notes, hints, path } = units::link_for(&plan, &modules, cuda)?;
         let source = modules.iter().map(PathBuf::as_path).find(|path| cuda::is_source(path));
         let context = guess::Context { arch: cuda.arch, hints: hints.as_ref(), source };
         guess::parameters::give_by_name(flags, &program, &mut plan, context)?;
@@ -89,14 +88,14 @@ impl Job {
     }
 }
 
-/// Every program, with no plan, from the same kinds of input as [`Job::load`].
-pub fn load_programs(inputs: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>> {
+/// Every unit, with no plan, from the same kinds of input as [`Job::load`].
+pub fn read_units(inputs: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<input::Unit>> {
     let (launch_files, mut modules) = sort_inputs(inputs);
     if modules.is_empty() {
         let plan = launch_files.first().map(|path| Plan::read(path)).transpose()?;
         modules.push(module_of(&plan.unwrap_or_default(), inputs)?);
     }
-    units::link_each(&modules, cuda)
+    input::read_with(&modules, input::Options { arch: cuda.arch.map(|arch| arch.0) }, cuda)
 }
 
 /// The launch files, with a folder that has one standing for it, and the code.

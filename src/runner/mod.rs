@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 pub use builds::Builds;
 pub(crate) use builds::{builds_at, is_debug_build, is_variant};
-pub use inputs::{Job, load_programs};
+pub use inputs::{Job, read_units};
 pub(crate) use inputs::{files_in, has_extension, sort_inputs};
-pub use units::{Linked, Parsed, link_parsed, parse_units};
+pub use units::{Parsed, link_parsed, parse_units};
 
 use crate::check::finding::{Finding, Severity};
 use crate::check::{self, Checkers};

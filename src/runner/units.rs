@@ -12,8 +12,6 @@ use crate::ptx::{self, ast::Module};
 
 pub struct Linked {
     pub program: Program,
-    /// Its entries, less those of which another program has a better build.
-    pub entries: Vec<usize>,
     /// What was done to make a `.cu` compile.
     pub notes: Vec<String>,
     pub hints: Option<Hints>,
@@ -28,16 +26,6 @@ pub struct Parsed {
     notes: Vec<String>,
     hints: Option<Hints>,
     path: PathBuf,
-}
-
-pub fn link_each(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Linked>> {
-    let link = |Parsed { modules, superseded, notes, hints, path }| {
-        let program = Program::link(modules)?;
-        let is_best = |&entry: &usize| !superseded.contains(&program.entries()[entry].name);
-        let entries = (0..program.entries().len()).filter(is_best).collect();
-        Ok(Linked { program, entries, notes, hints, path })
-    };
-    parse(paths, cuda)?.into_iter().map(link).collect()
 }
 
 /// One program, from the units that hold the plan's kernels.
@@ -69,8 +57,7 @@ pub fn link_parsed(plan: &Plan, units: Vec<Parsed>) -> Result<Linked> {
         }
     }
     let program = Program::link(modules)?;
-    let (entries, path) = ((0..program.entries().len()).collect(), path.unwrap_or_default());
-    Ok(Linked { entries, program, notes, hints, path })
+    Ok(Linked { program, notes, hints, path: path.unwrap_or_default() })
 }
 
 fn parse(paths: &[PathBuf], cuda: &cuda::Settings) -> Result<Vec<Parsed>> {

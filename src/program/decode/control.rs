@@ -1,9 +1,9 @@
 //! Branches and calls (ISA 9.7.12).
 
 use super::Decoder;
+use super::operands::as_register;
 use crate::alu::{Modifiers, Operands};
 use crate::error::{Error, Result};
-use crate::lanes::ops::Register;
 use crate::program::body::Binding;
 use crate::program::link::FunctionId;
 use crate::program::{
@@ -108,7 +108,7 @@ impl<'a> Decoder<'a> {
             }
         };
         let origin = |argument: &Operand| match argument.kind {
-            OperandKind::Name(name) => self.context.origins.of(self.binding(name)),
+            OperandKind::Name(name) => self.context.origin_of(self.binding(name)),
             _ => Origin::Unknown,
         };
         let origins = passed.iter().map(origin).collect();
@@ -154,9 +154,8 @@ impl<'a> Decoder<'a> {
         if arguments.len() < count || self.count() > 3 {
             return Err(self.error(name, format!("`{called}` takes {count} arguments")));
         }
-        let register = |rows: &Rows| Register { slot: rows.first, wide: rows.count > 1 };
-        let (arguments, result) =
-            (arguments.iter().map(register).collect(), results.first().map(register));
+        let arguments = arguments.iter().copied().map(as_register).collect();
+        let result = results.first().copied().map(as_register);
         Ok(Action::Builtin(Box::new(BuiltinCall { function, arguments, result })))
     }
 }

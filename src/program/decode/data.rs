@@ -2,6 +2,7 @@
 
 use super::Decoder;
 use super::memory::space_of;
+use super::operands::as_register;
 use crate::alu::{Modifiers, Operands, Unit};
 use crate::error::{Error, Result};
 use crate::lanes::ops::{Register, map1};
@@ -59,7 +60,14 @@ impl Decoder<'_> {
             _ => return Err(self.error(operand.span, "expected an address")),
         };
         let (context, binding) = (self.context, self.binding(name));
-        let origin = context.origins.of(binding);
+        let origin = context.origin_of(binding);
+        if let Binding::Virtual(index) = binding
+            && !context.body.virtuals[index as usize].in_frame
+        {
+            let rows = self.register(name, Type::B8)?;
+            self.note_read(rows);
+            return Ok(Pointer { base: as_register(rows), offset, space: None, origin });
+        }
         if let Some(slot) = self.fixed_address(binding, offset) {
             let space = match binding {
                 Binding::Global(id) => context.linked.globals[id.0 as usize].space,
@@ -70,24 +78,11 @@ impl Decoder<'_> {
             let base = Register { slot, wide: space != Space::Shared };
             return Ok(Pointer { base, offset: 0, space: Some(space), origin });
         }
-        let (rows, offset, space) = match context
-            .storage
-            .variable(binding)
-            .zip(context.storage.frame_pointer())
-        {
-            Some((id, first)) => {
-                let start = context.layout.variables[id.0 as usize].offset;
-                (Rows { first, count: 1 }, offset.wrapping_add(start.into()), Some(Space::Local))
-            }
-            None => (self.register(name, Type::B8)?, offset, None),
-        };
-        self.note_read(rows);
-        Ok(Pointer {
-            base: Register { slot: rows.first, wide: rows.count > 1 },
-            offset,
-            space,
-            origin,
-        })
+        let local = context.storage.variable(binding).zip(context.storage.frame_pointer());
+        let (id, frame) = local.ok_or_else(|| self.misplaced(name, "a register"))?;
+        self.note_read(Rows { first: frame, count: 1 });
+        let offset = offset.wrapping_add(context.layout.variables[id.0 as usize].offset.into());
+        Ok(Pointer { base: narrow(frame), offset, space: Some(Space::Local), origin })
     }
 
     fn element_offset(&self, name: Span, index: &Operand) -> Result<i64> {

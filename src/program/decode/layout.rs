@@ -84,13 +84,9 @@ pub fn plan(
     calls: &[(usize, usize)],
     options: DecodeOptions,
 ) -> Result<(Layout, Vec<Function>)> {
-    let mut layout = Layout::default();
     let flows: Vec<Flow> = bodies.values().map(|body| Flow::new(linked, body)).collect();
-    for (body, flow) in bodies.values().zip(&flows) {
-        layout.add_storage(body, slots::assign(body, flow, !options.keep_registers))?;
-    }
-    layout.place_shared(linked, bodies)?;
-    layout.place_windows(bodies, calls)?;
+    let assign = |(body, flow)| slots::assign(body, flow, !options.keep_registers);
+    let layout = Layout::new(linked, bodies, calls, bodies.values().zip(&flows).map(assign))?;
     let mut functions: Vec<Function> = Vec::new();
     for ((body, flow), storage) in bodies.values().zip(flows).zip(&layout.storage) {
         let start = functions.last().map_or(Pc(0), |previous| previous.end);
@@ -100,6 +96,21 @@ pub fn plan(
 }
 
 impl Layout {
+    pub fn new(
+        linked: &Linked,
+        bodies: &Bodies,
+        calls: &[(usize, usize)],
+        assignments: impl Iterator<Item = Assignment>,
+    ) -> Result<Self> {
+        let mut layout = Self::default();
+        for (body, assignment) in bodies.values().zip(assignments) {
+            layout.add_storage(body, assignment)?;
+        }
+        layout.place_shared(linked, bodies)?;
+        layout.place_windows(bodies, calls)?;
+        Ok(layout)
+    }
+
     /// Places a variable at or after `end`, and moves `end` past it.
     fn add_variable(
         &mut self,

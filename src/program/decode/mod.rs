@@ -14,6 +14,7 @@ mod memory;
 mod operands;
 mod parameters;
 mod polls;
+mod survey;
 mod sync;
 mod texture;
 mod wgmma;
@@ -42,10 +43,14 @@ use crate::ptx::Span;
 use crate::ptx::ast::{Arena, Statement};
 use layout::{Layout, Storage};
 use operands::Decoder;
+pub use survey::{Sizes, Survey, survey};
 
+type Statements<'a> = typed_arena::Arena<Vec<Statement<'a>>>;
 type Bodies<'a> = IndexMap<FunctionId, Body<'a>, FxBuildHasher>;
 
+/// Room enough for a small kernel.
 const USUAL_CONSTANTS: usize = 28;
+const ARENA_BYTES: usize = 8000;
 
 /// What the instructions of a kernel add to as they are decoded.
 #[derive(Default)]
@@ -53,6 +58,13 @@ struct Pools {
     constants: IndexSet<Constant, FxBuildHasher>,
     warp_values: IndexSet<WarpValue, FxBuildHasher>,
     written: IndexSet<Origin, FxBuildHasher>,
+}
+
+impl Pools {
+    fn new() -> Self {
+        let constants = IndexSet::with_capacity_and_hasher(USUAL_CONSTANTS, FxBuildHasher);
+        Self { constants, ..Self::default() }
+    }
 }
 
 /// What the instructions of one function are decoded against.
@@ -63,7 +75,8 @@ struct Context<'a> {
     body: &'a Body<'a>,
     layout: &'a Layout,
     storage: &'a Storage,
-    origins: Origins<'a>,
+    /// `None` in a survey.
+    origins: Option<Origins<'a>>,
     /// The function's number in the kernel.
     index: usize,
     start: Pc,
@@ -72,37 +85,54 @@ struct Context<'a> {
     roles: Roles,
 }
 
+impl<'a> Context<'a> {
+    /// For function `index`, with none of what only a run needs.
+    fn new(
+        linked: &'a Linked,
+        entry: usize,
+        bodies: &'a Bodies<'a>,
+        layout: &'a Layout,
+        index: usize,
+    ) -> Self {
+        Self {
+            linked,
+            signature: &linked.signatures[entry],
+            bodies,
+            body: &bodies[index],
+            layout,
+            storage: &layout.storage[index],
+            origins: None,
+            index,
+            start: Pc(0),
+            target: target_of(bodies[index].module).unwrap_or(linked.arch).0,
+            fusion: Fusion::AsWritten,
+            roles: Roles::default(),
+        }
+    }
+
+    fn origin_of(&self, binding: Binding) -> Origin {
+        self.origins.as_ref().map_or(Origin::Unknown, |origins| origins.of(binding))
+    }
+}
+
 pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Result<Kernel> {
     let signature = &linked.signatures[entry];
-    let (operands, statements) = (Arena::new(), typed_arena::Arena::new());
-    let syntax_of = |id| {
-        let (module, function) = linked.function(id);
-        &statements.alloc(linked.modules[module].statements(function, &operands))[..]
-    };
-    let (mut bodies, calls) = gather(linked, linked.entries[entry], &syntax_of)?;
+    let (operands, statements) = (Arena::with_capacity(ARENA_BYTES), Statements::with_capacity(1));
+    let (mut bodies, calls) = gather(linked, entry, &operands, &statements)?;
     let fusing = bodies.values_mut().filter(|_| options.fusion == Fusion::Fused);
     let mut roles = fusing.map(|body| fusion::plan(linked, body)).collect::<Vec<_>>().into_iter();
     let (layout, mut functions) = layout::plan(linked, &bodies, &calls, options)?;
     let length = functions.last().map_or(0, |function| function.end.index());
     let (mut code, mut infos) = (Vec::with_capacity(length), Vec::with_capacity(length));
-    let mut pools = Pools::default();
-    pools.constants.reserve(length.min(USUAL_CONSTANTS));
+    let mut pools = Pools::new();
     for (index, body) in bodies.values().enumerate() {
-        let storage = &layout.storage[index];
-        let variable = |binding| storage.variable(binding);
+        let variable = |binding| layout.storage[index].variable(binding);
         let context = Context {
-            linked,
-            signature,
-            bodies: &bodies,
-            body,
-            layout: &layout,
-            storage,
-            origins: Origins::trace(body, signature, linked.width, &variable),
-            index,
+            origins: Some(Origins::trace(body, signature, linked.width, &variable)),
             start: functions[index].start,
-            target: target_of(body.module).unwrap_or(linked.arch).0,
             fusion: options.fusion,
             roles: roles.next().unwrap_or_default(),
+            ..Context::new(linked, entry, &bodies, &layout, index)
         };
         if let Some(first) = body.steps.first() {
             Decoder::new(&context, &mut pools, first).decode_all(&mut code, &mut infos);
@@ -138,15 +168,19 @@ pub fn kernel(linked: &Arc<Linked>, entry: usize, options: DecodeOptions) -> Res
 }
 
 /// The kernel, every function that it can reach, and the calls between them.
-fn gather<'a>(
-    linked: &'a Linked,
-    entry: FunctionId,
-    syntax_of: &dyn Fn(FunctionId) -> &'a [Statement<'a>],
+fn gather<'a, 'operands>(
+    linked: &'operands Linked,
+    entry: usize,
+    operands: &'operands Arena,
+    statements: &'a Statements<'operands>,
 ) -> Result<(Bodies<'a>, Vec<(usize, usize)>)> {
-    let mut wanted: IndexSet<FunctionId, FxBuildHasher> = IndexSet::from_iter([entry]);
+    let mut wanted: IndexSet<FunctionId, FxBuildHasher> =
+        IndexSet::from_iter([linked.entries[entry]]);
     let (mut bodies, mut calls) = (Bodies::default(), IndexSet::<_, FxBuildHasher>::default());
     while let Some(&id) = wanted.get_index(bodies.len()) {
-        let body = resolve::body(linked, id, syntax_of(id))?;
+        let (module, function) = linked.function(id);
+        let syntax = statements.alloc(linked.modules[module].statements(function, operands));
+        let body = resolve::body(linked, id, syntax)?;
         for binding in body.steps.iter().filter_map(|step| body.callee(step)) {
             let callees = match &binding {
                 Binding::Function(id) => std::slice::from_ref(id),

@@ -3,12 +3,13 @@
 use nom::Parser;
 use nom::sequence::{delimited, separated_pair, terminated};
 
-use super::constant::{integer, lone_decimal, short_decimal, small_integer, starts_symbol};
+use super::constant::{integer, lone_decimal, small_integer, starts_symbol};
 use super::failure::{expected, invalid};
 use super::instruction::after_bank;
 use super::token::{
     after, after_keyword, blanks, dotted, each_until, is_name_byte, list_until, symbol, take_while,
 };
+use super::usual::after_bytes;
 use super::{Grammar, Input, MAX_DEPTH, Parsed};
 use crate::ptx::ast::{Initializer, Linkage, Number, Pointee, Storage, SymbolAddress, Variable};
 use crate::ptx::{Space, Span, Type};
@@ -242,16 +243,9 @@ impl<'a> Grammar<'a> {
 }
 
 /// What follows `{`, if it is nothing but decimals that fit a byte.
-fn byte_table(mut input: Input) -> Option<(Input, Vec<u8>)> {
+fn byte_table(input: Input) -> Option<(Input, Vec<u8>)> {
     let mut bytes = Vec::new();
-    loop {
-        let (rest, value) = short_decimal(input).or_else(|| short_decimal(blanks(input)))?;
-        bytes.push(value.try_into().ok()?);
-        match rest {
-            [b',', b' ', rest @ ..] | [b',', rest @ ..] => input = rest,
-            _ => return Some((after(b'}', rest)?, bytes)),
-        }
-    }
+    Some((after(b'}', after_bytes(input, &mut bytes)?)?, bytes))
 }
 
 /// The `<N>` after a name, if there is one.

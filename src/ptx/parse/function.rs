@@ -10,10 +10,8 @@ use super::failure::{Failure, expected, invalid};
 use super::statements::Statements;
 use super::token::{after, after_keyword, blanks, commas, dotted, starts_name, string, symbol};
 use super::{Grammar, Input, Parsed, TOO_DEEP};
-use crate::ptx::ast::{
-    Arena, Body, Directive, Function, Linkage, Module, Section, Statement, Storage, Variable,
-};
-use crate::ptx::{Space, Span};
+use crate::ptx::Span;
+use crate::ptx::ast::{Directive, Function, Linkage, Module, Statement};
 
 /// The directives that may follow a parameter list, and whether they take values.
 const HEADER_DIRECTIVES: [(&str, bool); 13] = [
@@ -31,9 +29,6 @@ const HEADER_DIRECTIVES: [(&str, bool); 13] = [
     ("explicitcluster", false),
     ("blocksareclusters", false),
 ];
-
-/// From this version on, a `.param` in a kernel's body is the argument of a call.
-const FIRST_VERSION_WITH_ABI: (u32, u32) = (2, 0);
 
 /// Scopes cost no recursion, but looking a name up may visit each of them.
 const MAX_SCOPES: u32 = 1000;
@@ -54,41 +49,13 @@ impl<'a> Grammar<'a> {
         let (input, mut function) = self.header(input, linkage)?;
         let rest = match blanks(input) {
             [b';', rest @ ..] => rest,
-            [b'{', rest @ ..] => {
-                &rest[rest.len() - self.check_body(rest, &mut function, module)?..]
-            }
+            [b'{', rest @ ..] => self.first_pass_over_body(rest, &mut function, module)?.0,
             // The compiler behind PTX 1 and 2 ended declarations with no semicolon.
             rest @ [b'.' | b'@', ..] if module.version.0 < 3 && !function.is_entry => rest,
             _ => return Err(expected(input, "`{`, or `;` after a declaration")),
         };
         module.functions.push(function);
         Ok((rest, ()))
-    }
-
-    /// Notes in `function` what is wanted of its body before it runs. Returns how much text is left.
-    fn check_body(
-        self,
-        input: Input<'a>,
-        function: &mut Function,
-        module: &mut Module,
-    ) -> Result<usize, nom::Err<Failure>> {
-        let (arena, mut body) = (Arena::new(), Statements::only_counted());
-        let (rest, ()) = Grammar::new(self.text, &arena).body(input, &mut body, module)?;
-        let (start, statement_count) = (self.span(input, input).start, body.count);
-        if body.has_branch_targets {
-            Grammar::new(self.text, &arena).body_again(start, statement_count)?;
-        }
-        let globals = body.kept.iter().filter_map(|statement| match statement {
-            Statement::Declaration(variable) => {
-                matches!(variable.storage, Storage::Memory(Space::Global | Space::Const))
-                    .then(|| (**variable).clone())
-            }
-            _ => None,
-        });
-        function.body = Some(Body { start, statement_count, globals: globals.collect() });
-        let parameters = take_parameters(&mut body.kept, function, module.version);
-        function.parameters.extend(parameters);
-        Ok(rest.len())
     }
 
     /// Also reads a `.callprototype`, which is a header with `_` for a name.
@@ -127,25 +94,8 @@ impl<'a> Grammar<'a> {
         Ok((input, directives))
     }
 
-    /// All the statements of a body that has been checked, but perhaps for its ranges of labels.
-    pub(super) fn body_again(
-        self,
-        start: u32,
-        statement_count: usize,
-    ) -> Result<Vec<Statement<'a>>, nom::Err<Failure>> {
-        let (input, mut body) =
-            (&self.text.as_bytes()[start as usize..], Statements::all(statement_count));
-        // What a body adds to its module is there already. Its `@@DWARF` lines need some section.
-        let mut scratch = Module { sections: vec![Section::default()], ..Module::default() };
-        self.body(input, &mut body, &mut scratch)?;
-        if body.has_branch_targets {
-            self.expand_label_ranges(&mut body.kept)?;
-        }
-        Ok(body.kept)
-    }
-
     /// What follows the opening brace, up to and with its partner.
-    fn body(
+    pub(super) fn body(
         self,
         mut input: Input<'a>,
         body: &mut Statements<'a>,
@@ -160,7 +110,12 @@ impl<'a> Grammar<'a> {
                     open_scopes += 1;
                     (rest, body.add(|| Statement::OpenScope))
                 }
-                [b'}', rest @ ..] if open_scopes == 0 => return Ok((rest, ())),
+                [b'}', rest @ ..] if open_scopes == 0 => {
+                    if body.has_branch_targets {
+                        self.expand_label_ranges(&mut body.kept)?;
+                    }
+                    return Ok((rest, ()));
+                }
                 [b'}', rest @ ..] => {
                     open_scopes -= 1;
                     (rest, body.add(|| Statement::CloseScope))
@@ -276,25 +231,4 @@ impl<'a> Grammar<'a> {
         }
         Ok(())
     }
-}
-
-/// Old kernels declare their parameters in the body.
-pub fn take_parameters(
-    body: &mut Vec<Statement>,
-    function: &Function,
-    version: (u32, u32),
-) -> Vec<Variable> {
-    let mut parameters = Vec::new();
-    if function.is_entry && version < FIRST_VERSION_WITH_ABI {
-        body.retain(|statement| match statement {
-            Statement::Declaration(variable)
-                if variable.storage == Storage::Memory(Space::Param) =>
-            {
-                parameters.push((**variable).clone());
-                false
-            }
-            _ => true,
-        });
-    }
-    parameters
 }

@@ -3,6 +3,7 @@
 //! Every rule skips the blanks before it, chooses by the next byte and never backtracks, so the
 //! first failure is the one to report. Most statements never reach the rules: see [`usual`].
 
+mod bodies;
 mod constant;
 mod declaration;
 mod dwarf;
@@ -19,9 +20,10 @@ mod usual;
 
 use std::sync::PoisonError;
 
+use self::bodies::Bodies;
 use self::failure::invalid;
 pub use self::failure::is_sass;
-use super::ast::{Arena, Function, Module, Statement};
+use super::ast::{Arena, Module};
 use super::{Source, Span};
 use crate::error::{Error, Result};
 
@@ -35,6 +37,16 @@ const TOO_DEEP: &str = "this is nested too deeply";
 
 /// Parses one module, or reports its first syntax error.
 pub fn parse(source: Source) -> Result<Module> {
+    first_pass(source, Bodies::Checked)
+}
+
+/// Passes over bodies, for a caller who will read them anyway. The result is a guess: if it is an
+/// error, or if [`Module::is_sound`] fails in the end, the caller must start again with [`parse`].
+pub fn skim(source: Source) -> Result<Module> {
+    first_pass(source, Bodies::Skimmed)
+}
+
+fn first_pass(source: Source, bodies: Bodies) -> Result<Module> {
     if u32::try_from(source.text().len()).is_err() {
         let message = format!("{} is too large: a PTX module must be under 4 GiB", source.name);
         return Err(Error::new(message));
@@ -42,8 +54,9 @@ pub fn parse(source: Source) -> Result<Module> {
     let previewed = source.previewed.lock().unwrap_or_else(PoisonError::into_inner).take();
     let text = source.text();
     let arena = Arena::new();
-    let whole = || Grammar::new(text, &arena).module(text.as_bytes()).map(|(_, module)| module);
-    match previewed.or_else(|| parallel::module(text)).map_or_else(whole, Ok) {
+    let grammar = Grammar { bodies, ..Grammar::new(text, &arena) };
+    let whole = || grammar.module(text.as_bytes()).map(|(_, module)| module);
+    match previewed.or_else(|| parallel::module(text, bodies)).map_or_else(whole, Ok) {
         Ok(module) => Ok(Module { source, ..module }),
         Err(failure) => Err(failure::explain(failure, &source)),
     }
@@ -58,30 +71,19 @@ pub fn preview<T>(source: &Source, look: impl FnOnce(&Module) -> T) -> Result<T>
     Ok(seen)
 }
 
-impl Module {
-    /// Those of one of its functions. A declaration has none.
-    pub fn statements<'a>(&'a self, function: &Function, arena: &'a Arena) -> Vec<Statement<'a>> {
-        let Some(body) = &function.body else { return Vec::new() };
-        let mut statements = Grammar::new(self.source.text(), arena)
-            .body_again(body.start, body.statement_count)
-            .expect("the body has been parsed before");
-        function::take_parameters(&mut statements, function, self.version);
-        statements
-    }
-}
-
-/// What rules need beside their input: the whole text, to make spans, room for operands, and how
-/// deep they are.
+/// What rules need beside their input: the whole text, to make spans, room for operands, how
+/// deep they are, and what to do with bodies.
 #[derive(Clone, Copy)]
 struct Grammar<'a> {
     text: &'a str,
     arena: &'a Arena,
     depth: u32,
+    bodies: Bodies,
 }
 
 impl<'a> Grammar<'a> {
     fn new(text: &'a str, arena: &'a Arena) -> Self {
-        Self { text, arena, depth: 0 }
+        Self { text, arena, depth: 0, bodies: Bodies::Checked }
     }
 
     /// The text that was consumed between two inputs.

@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 
 use super::Grammar;
+use super::bodies::Bodies;
 use super::module::head;
 use super::token::blanks;
 use crate::ptx::ast::{Arena, Module};
@@ -14,12 +15,12 @@ use crate::ptx::ast::{Arena, Module};
 const PART_BYTES: usize = 1 << 19;
 const LIKELY_STARTS: [&str; 4] = [".visible ", ".weak ", ".entry ", ".func "];
 
-pub fn module(text: &str) -> Option<Module> {
+pub fn module(text: &str, bodies: Bodies) -> Option<Module> {
     (text.len() > 2 * PART_BYTES && rayon::current_num_threads() > 1)
-        .then(|| in_parts(text, PART_BYTES))?
+        .then(|| in_parts(text, PART_BYTES, bodies))?
 }
 
-pub fn in_parts(text: &str, part_bytes: usize) -> Option<Module> {
+pub fn in_parts(text: &str, part_bytes: usize, bodies: Bodies) -> Option<Module> {
     let bytes = text.as_bytes();
     let (rest, version) = head(bytes).ok()?;
     let first = text.len() - blanks(rest).len();
@@ -29,8 +30,8 @@ pub fn in_parts(text: &str, part_bytes: usize) -> Option<Module> {
         let (mut module, beyond) =
             (Module { version, ..Module::default() }, text.len() - bounds[1]);
         let arena = Arena::new();
-        let (rest, ()) =
-            Grammar::new(text, &arena).items(&bytes[bounds[0]..], beyond, &mut module).ok()?;
+        let grammar = Grammar { bodies, ..Grammar::new(text, &arena) };
+        let (rest, ()) = grammar.items(&bytes[bounds[0]..], beyond, &mut module).ok()?;
         (blanks(rest).len() == beyond).then_some(module)
     };
     let parts: Vec<Module> = cuts.par_windows(2).map(part).collect::<Option<_>>()?;

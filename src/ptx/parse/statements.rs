@@ -8,32 +8,25 @@ pub struct Statements<'a> {
     pub kept: Vec<Statement<'a>>,
     /// Those of the instruction that is being read.
     pub operands: Vec<Operand<'a>>,
-    pub count: usize,
     pub has_branch_targets: bool,
-    /// Otherwise they are only counted, but for the declarations that may concern the module.
-    keeps_all: bool,
+    pub has_globals: bool,
+    /// Otherwise it keeps only the declarations that linking may need.
+    pub keeps_all: bool,
 }
 
 impl<'a> Statements<'a> {
-    pub fn all(count: usize) -> Self {
-        let (kept, operands) = (Vec::with_capacity(count), Vec::with_capacity(8));
+    pub fn all(capacity: usize) -> Self {
+        let (kept, operands) = (Vec::with_capacity(capacity), Vec::with_capacity(8));
         Self { kept, operands, keeps_all: true, ..Self::default() }
     }
 
-    pub fn only_counted() -> Self {
+    pub fn only_checked() -> Self {
         Self::default()
-    }
-
-    /// Returns whether the statement is wanted in `kept` too.
-    #[inline(always)]
-    pub fn counts_one(&mut self) -> bool {
-        self.count += 1;
-        self.keeps_all
     }
 
     #[inline(always)]
     pub fn add(&mut self, make: impl FnOnce() -> Statement<'a>) {
-        if self.counts_one() {
+        if self.keeps_all {
             self.kept.push(make());
         }
     }
@@ -47,11 +40,9 @@ impl<'a> Statements<'a> {
 
     #[inline(always)]
     pub fn declare(&mut self, variable: Variable) {
-        let is_private = matches!(
-            variable.storage,
-            Storage::Register | Storage::Memory(Space::Local | Space::Shared)
-        );
-        if self.counts_one() || !is_private {
+        self.has_globals |= variable.is_global();
+        let is_parameter = variable.storage == Storage::Memory(Space::Param);
+        if self.keeps_all || variable.is_global() || is_parameter {
             self.kept.push(Statement::Declaration(Box::new(variable)));
         }
     }

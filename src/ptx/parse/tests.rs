@@ -209,6 +209,13 @@ fn debugging_directives_give_paths_and_bytes() {
 }
 
 #[test]
+fn lines_of_bytes_mix_with_other_data() {
+    let lines = "\n.b8 1,2\n.b8 3, 010\n.b8 4\n.b8 5\n,6\n.b8 7,L\n.b8 257\n.b16 9\n.b8 10\n";
+    let module = parse_text(&format!(".version 8.0 .target sm_80 .section .s {{{lines}}}"));
+    assert_eq!(module.unwrap().sections[0].bytes, [1, 2, 3, 8, 4, 5, 6, 7, 0, 1, 9, 0, 10]);
+}
+
+#[test]
 fn only_old_kernels_declare_parameters_in_the_body() {
     for (version, parameters) in [("1.3", 1), ("2.0", 0)] {
         let text = format!(".version {version} .target sm_13 .entry k {{ .param .u32 n; exit; }}");
@@ -304,8 +311,10 @@ fn a_module_parsed_in_parts_is_the_module_or_is_refused() {
     let whole = |text: &str| {
         format!("{:?}", Module { source: Source::default(), ..parse_text(text).unwrap() })
     };
-    let in_parts =
-        |text: &str| super::parallel::in_parts(text, 1).map(|module| format!("{module:?}"));
+    let in_parts = |text: &str| {
+        super::parallel::in_parts(text, 1, super::Bodies::Checked)
+            .map(|module| format!("{module:?}"))
+    };
     assert_eq!(in_parts(EVERY_RULE), Some(whole(EVERY_RULE)));
     let module = |middle: &str| {
         format!(

@@ -40,6 +40,8 @@ fn after_name(input: Input) -> Option<Input> {
 
 #[inline(always)]
 fn after_modifiers(mut input: Input) -> Input {
+    // A colon straight after the opcode makes that a label.
+    let [b'.', ..] = input else { return input };
     while let [b'.', first, rest @ ..] | [b':', b':', first, rest @ ..] = input
         && is_name_byte(*first)
     {
@@ -121,7 +123,7 @@ impl<'a> Grammar<'a> {
             [b';', rest @ ..] => rest,
             _ => self.usual_operands(gap(after_mnemonic)?, body)?,
         };
-        if body.counts_one() {
+        if body.keeps_all {
             body.kept.push(Statement::Instruction(Instruction {
                 span: self.span(start, rest),
                 guard,
@@ -255,15 +257,31 @@ impl<'a> Grammar<'a> {
     }
 }
 
-/// Reads lines such as `.b8 17`, of which DWARF is mostly made, for as long as there are any.
+/// Reads lines such as `.b8 17,5`, of which DWARF is mostly made, for as long as there are any.
 pub fn usual_bytes<'a>(mut input: Input<'a>, bytes: &mut Vec<u8>) -> Input<'a> {
-    while let Some((rest @ [b'\n', b'.', ..], value)) =
-        input.strip_prefix(b"\n.b8 ").and_then(short_decimal)
-    {
-        bytes.push(value as u8);
-        input = rest;
+    loop {
+        let before = bytes.len();
+        match input.strip_prefix(b"\n.b8 ").and_then(|items| after_bytes(items, bytes)) {
+            Some(rest @ [b'\n', b'.', ..]) => input = rest,
+            _ => {
+                bytes.truncate(before);
+                return input;
+            }
+        }
     }
-    input
+}
+
+/// One or more decimals that fit a byte, with commas between.
+#[inline(always)]
+pub fn after_bytes<'a>(mut input: Input<'a>, bytes: &mut Vec<u8>) -> Option<Input<'a>> {
+    loop {
+        let (rest, value) = short_decimal(input).or_else(|| short_decimal(blanks(input)))?;
+        bytes.push(value.try_into().ok()?);
+        match rest {
+            [b',', b' ', rest @ ..] | [b',', rest @ ..] => input = rest,
+            _ => return Some(rest),
+        }
+    }
 }
 
 /// What follows `.loc`, if it is three numbers and a line's end.
