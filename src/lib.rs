@@ -64,6 +64,8 @@ mod error;
 mod escape;
 mod explain;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod geometry;
 mod guess;
 mod input;

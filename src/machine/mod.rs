@@ -13,7 +13,7 @@ mod habit;
 mod holds;
 mod launch;
 pub mod memory;
-mod printf;
+pub mod printf;
 mod rehearsal;
 mod spin;
 mod stack;

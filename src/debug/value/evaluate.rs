@@ -9,8 +9,8 @@ use crate::error::{Error, Result};
 use crate::ptx::Type;
 use crate::suggest;
 
-/// Deeper than any real nest of base classes and anonymous unions.
-const MOST_NESTED: u32 = 16;
+/// More base classes and anonymous unions than any real record has. In bad DWARF they have no end.
+const MOST_SEARCHED: u32 = 1000;
 
 /// A value after C's promotions.
 #[derive(Clone, Copy)]
@@ -167,7 +167,7 @@ impl Scene<'_> {
 
     fn member(&self, whole: Value, name: &str) -> Result<Value> {
         let whole = if let Ty::Pointer(_) = whole.ty { self.pointee(&whole)? } else { whole };
-        let Some((offset, member)) = find_member(&whole.ty, name, 0) else {
+        let Some((offset, member)) = find_member(&whole.ty, name, &mut { MOST_SEARCHED }) else {
             let known = members(&whole.ty).iter().map(|member| &*member.name);
             return Err(Error::new(format!("`{}` has no member `{name}`", whole.ty))
                 .with_help(suggest::instead_of(name, "members", known.filter(|n| !n.is_empty()))));
@@ -248,12 +248,13 @@ pub(super) fn members(ty: &Ty) -> &[Member] {
 }
 
 /// With the offset of the record that holds it directly.
-fn find_member<'a>(ty: &'a Ty, name: &str, depth: u32) -> Option<(i64, &'a Member)> {
+fn find_member<'a>(ty: &'a Ty, name: &str, room: &mut u32) -> Option<(i64, &'a Member)> {
     let own = members(ty).iter().find(|member| member.name == name).map(|member| (0, member));
-    let mut unnamed = members(ty).iter().filter(|m| m.name.is_empty() && depth < MOST_NESTED);
+    let mut unnamed = members(ty).iter().filter(|m| m.name.is_empty());
     own.or_else(|| {
         unnamed.find_map(|outer| {
-            let (offset, member) = find_member(&outer.ty, name, depth + 1)?;
+            *room = room.checked_sub(1)?;
+            let (offset, member) = find_member(&outer.ty, name, room)?;
             Some((offset + i64::from(outer.offset), member))
         })
     })
