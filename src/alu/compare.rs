@@ -74,11 +74,25 @@ impl Relation {
     fn of_integers<T: Value + Ord>(self, to: Slot, [a, b]: [Slot; 2]) -> Compute {
         let inverted = self.0.count_ones() == 2;
         let single = if inverted { self.0 ^ (LESS | EQUAL | GREATER) } else { self.0 };
+        // As a word, it keeps the compiler from packing the lanes into bytes and back.
+        let flip = u32::from(inverted);
         if single == EQUAL {
-            return map2(to, [a, b], move |a: T, b: T| u32::from(a == b) ^ u32::from(inverted));
+            return map2(to, [a, b], move |a: T, b: T| u32::from(a == b) ^ flip);
         }
         let from = if single == LESS { [a, b] } else { [b, a] };
-        map2(to, from, move |a: T, b: T| u32::from(a < b) ^ u32::from(inverted))
+        map2(to, from, move |a: T, b: T| u32::from(a < b) ^ flip)
+    }
+
+    /// [`Self::holds`] as a predicate's word, by way of words only.
+    fn of_floats<T: PartialOrd>(self) -> impl Fn(T, T) -> u32 + Copy {
+        let otherwise = u32::from(self.has(UNORDERED));
+        let [less, equal, greater] =
+            [LESS, EQUAL, GREATER].map(|outcome| u32::from(self.has(outcome)) ^ otherwise);
+        #[inline(always)]
+        move |a, b| {
+            let when = |found: bool, flip: u32| u32::from(found).wrapping_neg() & flip;
+            otherwise ^ (when(a < b, less) | when(a == b, equal) | when(a > b, greater))
+        }
     }
 }
 
@@ -150,9 +164,10 @@ impl Test {
             (U32 | B32, None) => relation.of_integers::<u32>(to.slot, from),
             (U64 | B64, None) => relation.of_integers::<u64>(to.slot, from),
             (F32, None) if self.flush => {
-                map2(to.slot, from, move |a, b| relation.holds(flush_f32(a), flush_f32(b)))
+                let holds = relation.of_floats();
+                map2(to.slot, from, move |a, b| holds(flush_f32(a), flush_f32(b)))
             }
-            (F32, None) => map2(to.slot, from, move |a: f32, b| relation.holds(a, b)),
+            (F32, None) => map2(to.slot, from, relation.of_floats::<f32>()),
             (F16, None) if !self.flush => {
                 map2(to.slot, from, move |a, b| relation.holds(f16_to_f32(a), f16_to_f32(b)))
             }

@@ -120,6 +120,11 @@ impl Observer for Checkers {
         self.recorder.iter_mut().for_each(|own| own.access(by, access));
     }
 
+    fn unheard_reads(&self, block: Resident) -> UnheardReads {
+        let unheard = self.races.unheard_reads(block);
+        UnheardReads { unwritten: unheard.unwritten && self.recorder.is_none(), ..unheard }
+    }
+
     fn fence(&mut self, by: &Actor, fence: Fence) {
         self.races.fence(by, fence);
         self.recorder.iter_mut().for_each(|own| own.fence(by, fence));

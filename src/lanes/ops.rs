@@ -10,6 +10,11 @@ use super::{LaneMask, Registers, Row, Slot, Value, WARP_SIZE, simd};
 /// An instruction that reads and writes registers and does nothing else.
 pub trait LaneOp: Send + Sync + 'static {
     fn run(&self, registers: &mut Registers, lanes: LaneMask);
+
+    /// The same, with arguments that all travel in the host's registers.
+    fn run_on(&self, rows: &mut [Row], constants: &[Row], lanes: LaneMask) {
+        self.run(&mut Registers { rows, constants }, lanes);
+    }
 }
 
 pub type Compute = Box<dyn LaneOp>;
@@ -34,10 +39,11 @@ struct Map<R, F> {
 impl<R: Value, F: Fn(&Registers) -> [Row; 2] + Send + Sync + 'static> LaneOp for Map<R, F> {
     #[inline(always)]
     fn run(&self, registers: &mut Registers, lanes: LaneMask) {
-        let [low, high] = (self.rows)(registers);
-        registers.write_row(self.to, lanes, &low);
+        let rows = (self.rows)(registers);
         if R::WIDE {
-            registers.write_row(self.to.word(1), lanes, &high);
+            registers.write_pair(self.to, lanes, &rows);
+        } else {
+            registers.write_row(self.to, lanes, &rows[0]);
         }
     }
 }

@@ -164,6 +164,26 @@ impl Slot {
         (self.0 & !Self::CONSTANT) as usize
     }
 
+    /// A constant's number is beyond every register's, so one comparison also checks the bounds.
+    #[inline(always)]
+    pub fn among<'a>(self, registers: &'a [Row], constants: &'a [Row]) -> &'a Row {
+        match registers.get(self.0 as usize) {
+            Some(row) => row,
+            None => &constants[(self.0 ^ Self::CONSTANT) as usize],
+        }
+    }
+
+    /// As [`Self::among`], with the next row too.
+    #[inline(always)]
+    pub fn pair_among<'a>(self, registers: &'a [Row], constants: &'a [Row]) -> (&'a Row, &'a Row) {
+        let pair = |first: u32| first as usize..first as usize + 2;
+        let rows = match registers.get(pair(self.0)) {
+            Some(rows) => rows,
+            None => &constants[pair(self.0 ^ Self::CONSTANT)],
+        };
+        (&rows[0], &rows[1])
+    }
+
     /// The row that holds word `word` of a wide value.
     #[inline(always)]
     pub fn word(self, word: u32) -> Self {
@@ -239,20 +259,29 @@ pub struct Registers<'a> {
 impl Registers<'_> {
     #[inline(always)]
     pub fn row(&self, slot: Slot) -> &Row {
-        let rows = if slot.is_constant() { self.constants } else { &*self.rows };
-        &rows[slot.index()]
+        slot.among(self.rows, self.constants)
     }
 
     #[inline(always)]
     pub fn write_row(&mut self, slot: Slot, lanes: LaneMask, row: &Row) {
-        self.rows[slot.index()].assign(lanes, row);
+        self.rows[slot.0 as usize].assign(lanes, row);
+    }
+
+    /// Both rows of a wide register.
+    #[inline(always)]
+    pub fn write_pair(&mut self, slot: Slot, lanes: LaneMask, [low, high]: &[Row; 2]) {
+        let pair = &mut self.rows[slot.0 as usize..slot.0 as usize + 2];
+        pair[0].assign(lanes, low);
+        pair[1].assign(lanes, high);
     }
 
     /// A function from a lane to its value.
     #[inline(always)]
     pub fn reader<T: Value>(&self, slot: Slot) -> impl Fn(usize) -> T + Copy {
-        let low = self.row(slot);
-        let high = if T::WIDE { self.row(slot.word(1)) } else { &Row::ZERO };
+        let (low, high) = match T::WIDE {
+            true => slot.pair_among(self.rows, self.constants),
+            false => (self.row(slot), &Row::ZERO),
+        };
         #[inline(always)]
         move |lane| T::from_bits(u64::from(high[lane]) << 32 | u64::from(low[lane]))
     }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Compute, LaneMask, LaneOp, Registers, Row};
+use super::{Compute, LaneMask, LaneOp, Row};
 
 #[cfg(any(test, not(target_arch = "x86_64")))]
 fn portable_nonzero(row: &Row) -> LaneMask {
@@ -41,19 +41,53 @@ pub fn accelerated(op: impl LaneOp) -> Compute {
     Box::new(op)
 }
 
-/// Runs `work` likewise, as a function of its own. It must be `#[inline(always)]` too.
+/// Which vector instructions there are. Inside [`Self::call`] the compiler knows, so asking is free.
+#[derive(Clone, Copy)]
+pub struct Vectors {
+    has_avx2: bool,
+}
+
+impl Vectors {
+    pub(super) const BASELINE: Self = Self { has_avx2: false };
+
+    #[inline(always)]
+    pub fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if avx2::is_available() {
+            return Self { has_avx2: true };
+        }
+        Self::BASELINE
+    }
+
+    #[inline(always)]
+    pub(super) fn has_avx2(self) -> bool {
+        cfg!(target_arch = "x86_64") && self.has_avx2
+    }
+
+    /// Runs `work` as a function of its own, compiled for these instructions. It must be
+    /// `#[inline(always)]` for that to reach its loops.
+    #[inline(always)]
+    pub fn call<R>(self, work: impl FnOnce(Self) -> R) -> R {
+        #[inline(never)]
+        fn portably<R>(work: impl FnOnce(Vectors) -> R) -> R {
+            work(Vectors::BASELINE)
+        }
+        if self.has_avx2() {
+            // SAFETY: the processor has the features.
+            #[cfg(target_arch = "x86_64")]
+            return unsafe { avx2::call(work) };
+        }
+        portably(work)
+    }
+}
+
+/// [`Vectors::call`], for work that has no need to ask.
 #[inline(always)]
 pub fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
-    #[inline(never)]
-    fn portably<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_available() {
-        // SAFETY: the processor has the features.
-        return unsafe { avx2::call(work) };
-    }
-    portably(work)
+    Vectors::detect().call(
+        #[inline(always)]
+        |_| work(),
+    )
 }
 
 /// Asks for the cache line of a word that will be read soon.
@@ -93,42 +127,51 @@ pub fn gather(words: &[u32], keys: &Row, bits: Range<u32>, into: &mut Row) {
 mod avx2 {
     use std::arch::x86_64::*;
     use std::ops::Range;
-    use std::sync::LazyLock;
+    use std::sync::atomic::{AtomicU8, Ordering};
 
-    use super::{LaneMask, LaneOp, Registers, Row};
+    use super::super::Registers;
+    use super::{LaneMask, LaneOp, Row, Vectors};
 
     /// Made only where [`is_available`].
     pub struct Avx2<Op>(pub(super) Op);
 
+    /// A `LazyLock` would cost a call wherever the compiler does not inline it.
     #[inline(always)]
     pub fn is_available() -> bool {
-        static IS_AVAILABLE: LazyLock<bool> = LazyLock::new(|| {
+        const UNKNOWN: u8 = 2;
+        static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
+        #[cold]
+        fn find_out() -> bool {
             use std::is_x86_feature_detected as has;
-            has!("avx2")
-                && has!("fma")
-                && has!("bmi1")
-                && has!("bmi2")
-                && has!("lzcnt")
-                && has!("popcnt")
-        });
-        *IS_AVAILABLE
+            let has_vectors = has!("avx2") && has!("fma");
+            let has_all =
+                has_vectors && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
+            ANSWER.store(has_all.into(), Ordering::Relaxed);
+            has_all
+        }
+        let answer = ANSWER.load(Ordering::Relaxed);
+        answer == 1 || answer == UNKNOWN && find_out()
     }
 
     #[inline(never)]
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-    pub fn call<R>(work: impl FnOnce() -> R) -> R {
-        work()
+    pub fn call<R>(work: impl FnOnce(Vectors) -> R) -> R {
+        work(Vectors { has_avx2: true })
     }
 
     #[target_feature(enable = "avx2,fma")]
-    fn run(op: &impl LaneOp, registers: &mut Registers, lanes: LaneMask) {
-        op.run(registers, lanes);
+    fn run(op: &impl LaneOp, rows: &mut [Row], constants: &[Row], lanes: LaneMask) {
+        op.run(&mut Registers { rows, constants }, lanes);
     }
 
     impl<Op: LaneOp> LaneOp for Avx2<Op> {
         fn run(&self, registers: &mut Registers, lanes: LaneMask) {
+            self.run_on(registers.rows, registers.constants, lanes);
+        }
+
+        fn run_on(&self, rows: &mut [Row], constants: &[Row], lanes: LaneMask) {
             // SAFETY: `self` exists, so the processor has both features.
-            unsafe { run(&self.0, registers, lanes) }
+            unsafe { run(&self.0, rows, constants, lanes) }
         }
     }
 

@@ -4,6 +4,7 @@ use super::npy::Array;
 use super::origin::Entry;
 use super::{BufferPlan, ElementType, Fill, Number, Plan};
 use crate::error::Result;
+use crate::lanes::with_vectors;
 use crate::machine::memory::Paged;
 
 /// A [`BufferPlan`] that has been checked.
@@ -92,7 +93,11 @@ impl Filling {
             Source::Uninitialised => {}
             Source::Bytes(given) => bytes.write(0, given),
             Source::Formula(formula) => bytes.fill_with(self.size() as u32, &|offset, page| {
-                formula.compute(self.ty, u64::from(offset) / self.ty.bytes() as u64, page);
+                let first = u64::from(offset) / self.ty.bytes() as u64;
+                with_vectors(
+                    #[inline(always)]
+                    || formula.compute(self.ty, first, page),
+                );
             }),
         }
     }
@@ -152,6 +157,7 @@ impl Formula {
     }
 
     /// Fills `out` with the elements from number `first` on.
+    #[inline(always)]
     fn compute(self, ty: ElementType, first: u64, out: &mut [u8]) {
         match self {
             Self::Constant(bits) => store(ty, first, out, |_| bits),
@@ -162,7 +168,7 @@ impl Formula {
                 store(ty, first, out, |index| min.wrapping_add(split_mix(seed, index) % span));
             }
             Self::RandomFloat { seed, min, span } => store_floats(ty, first, out, |index| {
-                let fraction = f64::from((split_mix(seed, index) >> 40) as u32) / 16_777_216.0;
+                let fraction = f64::from((split_mix(seed, index) >> 40) as i32) / 16_777_216.0;
                 min + span * fraction
             }),
         }
@@ -178,6 +184,7 @@ fn split_mix(seed: u64, index: u64) -> u64 {
     mixed ^ mixed >> 31
 }
 
+#[inline(always)]
 fn store(ty: ElementType, first: u64, out: &mut [u8], bits: impl Fn(u64) -> u64) {
     match ty.bytes() {
         1 => store_sized::<1>(first, out, bits),
@@ -187,6 +194,7 @@ fn store(ty: ElementType, first: u64, out: &mut [u8], bits: impl Fn(u64) -> u64)
     }
 }
 
+#[inline(always)]
 fn store_floats(ty: ElementType, first: u64, out: &mut [u8], value: impl Fn(u64) -> f64) {
     match ty {
         ElementType::F32 => store_sized::<4>(first, out, |i| ElementType::F32.round(value(i))),
@@ -195,6 +203,7 @@ fn store_floats(ty: ElementType, first: u64, out: &mut [u8], value: impl Fn(u64)
     }
 }
 
+#[inline(always)]
 fn store_sized<const SIZE: usize>(first: u64, out: &mut [u8], bits: impl Fn(u64) -> u64) {
     for (index, element) in (first..).zip(out.as_chunks_mut::<SIZE>().0) {
         element.copy_from_slice(&bits(index).to_le_bytes()[..SIZE]);

@@ -1,6 +1,7 @@
 //! One of a block's sixteen barriers. It counts warps, each as 32 threads.
 
 use super::event::Arrival;
+use super::push_in_place;
 use crate::lanes::LaneMask;
 
 pub const BARRIER_COUNT: usize = 16;
@@ -25,13 +26,12 @@ impl Barrier {
         self.arrivals.is_empty() && self.partial.is_empty()
     }
 
-    /// Returns whether the warp was counted; if not, [`Self::count_if_whole`] must follow. The
-    /// arrival is made in place, which is much quicker than moving it.
+    /// Returns whether the warp was counted; if not, [`Self::count_if_whole`] must follow.
     #[inline(always)]
     pub(super) fn arrive(&mut self, is_all: bool, arrival: impl FnOnce() -> Arrival) -> bool {
         let is_whole = is_all && self.partial.is_empty();
         let list = if is_whole { &mut self.arrivals } else { &mut self.partial };
-        list.extend(std::iter::once_with(arrival));
+        push_in_place(list, arrival);
         self.thread_count = self.thread_count.max(list.last().and_then(|last| last.thread_count));
         self.warps += u32::from(is_whole);
         is_whole

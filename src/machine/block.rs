@@ -77,13 +77,9 @@ impl Block {
         observer: &mut dyn Observer,
     ) -> bool {
         let mut has_released = false;
-        while self.common.stirred != 0 {
-            let id = self.common.stirred.trailing_zeros() as u8;
-            self.common.stirred &= !(1 << id);
-            if self.common.barriers[usize::from(id)].is_complete(self.common.live_warps) {
-                self.release(id, launch, divergence, observer);
-                has_released = true;
-            }
+        while let Some(id) = self.common.complete_barrier() {
+            self.release(id, launch, divergence, observer);
+            has_released = true;
         }
         has_released
     }
@@ -104,7 +100,7 @@ impl Block {
 
         let code = &launch.kernel.code;
         let waiting = barrier.arrivals.iter().filter(|arrival| arrival.waits);
-        for at in waiting.clone().map(|arrival| &arrival.at) {
+        for at in waiting.clone().take_while(|_| barrier.voters > 0).map(|arrival| &arrival.at) {
             if let Action::Barrier(instruction) = &code[at.pc.index()].action
                 && let Some(reduction) = instruction.reduction
             {
@@ -202,6 +198,19 @@ impl Block {
 }
 
 impl Common {
+    /// One that is ready to be released.
+    #[inline(always)]
+    pub(super) fn complete_barrier(&mut self) -> Option<u8> {
+        while self.stirred != 0 {
+            let id = self.stirred.trailing_zeros() as u8;
+            if self.barriers[usize::from(id)].is_complete(self.live_warps) {
+                return Some(id);
+            }
+            self.stirred &= !(1 << id);
+        }
+        None
+    }
+
     fn new(launch: &Launch, resident: Resident, multiprocessor: u32) -> Self {
         let mut common = Self {
             resident,

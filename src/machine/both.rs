@@ -51,6 +51,14 @@ impl Observer for Both<'_> {
         self.1.access(by, access);
     }
 
+    fn unheard_reads(&self, block: Resident) -> UnheardReads {
+        let (one, other) = (self.0.unheard_reads(block), self.1.unheard_reads(block));
+        UnheardReads {
+            unwritten: one.unwritten && other.unwritten,
+            shared: one.shared && other.shared,
+        }
+    }
+
     fn deferrable(&mut self, update: &Update) {
         self.0.deferrable(update);
         self.1.deferrable(update);

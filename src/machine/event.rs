@@ -30,6 +30,10 @@ pub trait Observer {
     fn instruction(&mut self, by: &Actor, registers: &Registers) {}
     /// The lanes that were in bounds and aligned; the others are a [`Fault`].
     fn access(&mut self, by: &Actor, access: &Access) {}
+    /// The weak reads of this block that it can do without, until it next hears of anything.
+    fn unheard_reads(&self, block: Resident) -> UnheardReads {
+        UnheardReads::default()
+    }
     /// Before the access of such an atomic, with [`Interests::deferrables`].
     fn deferrable(&mut self, update: &super::Update) {}
     fn fence(&mut self, by: &Actor, fence: Fence) {}
@@ -63,7 +67,24 @@ pub struct Interests {
     pub deferrables: bool,
 }
 
+/// Reads that cannot race, and so need not be told to an observer that only looks for races.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UnheardReads {
+    /// Those of allocations that the launch cannot write.
+    pub unwritten: bool,
+    /// Those of the block's own shared memory.
+    pub shared: bool,
+}
+
 impl Interests {
+    #[inline(always)]
+    pub fn wants_accesses_to(&self, space: Space) -> bool {
+        match space {
+            Space::Global | Space::Shared => self.accesses,
+            Space::Local | Space::Const | Space::Param => self.private_accesses,
+        }
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self {
             instructions: self.instructions || other.instructions,

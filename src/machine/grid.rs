@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::asynchronous::{Cluster, Clusters, Landing, MbarrierStatus, Peers, Underway};
 use super::event::{Interests, Observer, Pattern, Region, Resident, Unfinished};
-use super::exec::Executor;
+use super::exec::{Executor, Relay};
 use super::habit::Habits;
 use super::memory::LocalMemory;
 use super::{Block, Device, Divergence, Holds, Launch, State, Status, Warp};
@@ -61,6 +61,8 @@ pub struct Touch {
     pub offsets: Row,
     pub pattern: Pattern,
     pub size: u32,
+    /// Unless it is 0, accesses with the same have the same lanes, the same distances apart.
+    pub shape: u64,
 }
 
 /// What a grid runs on, lent to it for each turn.
@@ -118,6 +120,15 @@ pub struct Turn {
     /// The nanoseconds that it asked to sleep.
     pub slept: u32,
     pub opened_barrier: bool,
+    /// In a relay, how many warps had their turns before the one that all this is about.
+    pub passed: u32,
+}
+
+/// The steps that each later warp of a relay gets, and the step at which it stops.
+#[derive(Clone, Copy)]
+pub struct Onward {
+    pub budget: u32,
+    pub until: u64,
 }
 
 impl Grid {
@@ -225,7 +236,7 @@ impl Grid {
     /// Other work has had the device, and may have changed what threads wait for.
     pub fn stir(&mut self, device: &mut Device) {
         self.launch.pass_parameters(&mut device.memory);
-        self.state.habits = Habits::new(self.launch.kernel.code.len());
+        self.state.habits.forget();
         self.state.changes += 1;
     }
 
@@ -303,9 +314,23 @@ impl Grid {
         budget: u32,
         host: &mut Host,
     ) -> Result<Turn> {
-        let turn = self.take_turn(seat, warp, budget, host)?;
+        self.run_relay(seat, warp, budget, None, host)
+    }
+
+    /// As [`Self::run_warp`]. With `onward`, the warps after it get their turns too, for as long as
+    /// each can run and the one before has ended its turn without opening a barrier or yielding.
+    #[inline(always)]
+    pub fn run_relay(
+        &mut self,
+        seat: usize,
+        warp: u32,
+        budget: u32,
+        onward: Option<Onward>,
+        host: &mut Host,
+    ) -> Result<Turn> {
+        let turn = self.take_turn(seat, warp, budget, onward, host)?;
         if turn.yielded {
-            self.rehearse_waits(seat, warp, host);
+            self.rehearse_waits(seat, warp + turn.passed, host);
         }
         Ok(turn)
     }
@@ -320,18 +345,24 @@ impl Grid {
         seat: usize,
         warp: u32,
         budget: u32,
+        onward: Option<Onward>,
         host: &mut Host,
     ) -> Result<Turn> {
         let Some((block, peers)) = Peers::around(&mut self.seats, seat) else {
             return Ok(Turn::default());
         };
-        let warp = &mut block.warps[warp as usize];
+        let (warp, later) =
+            block.warps[warp as usize..].split_first_mut().expect("the block has that warp");
         // Any instruction may bring held lanes to the front.
         let is_holding = !self.holds.is_empty();
         let budget = if is_holding { budget.min(warp.next().is_some().into()) } else { budget };
+        let relay = match onward.filter(|_| !is_holding) {
+            Some(Onward { budget, until }) => Relay { warps: later, budget, until },
+            None => Relay { warps: &mut [], budget: 0, until: 0 },
+        };
         let mut turn =
             Executor::new(&self.launch, &mut self.state, &mut block.common, warp, peers, host)
-                .run(budget)?;
+                .run(budget, relay)?;
         turn.opened_barrier =
             block.release_barriers(&self.launch, self.state.divergence, host.observer);
         if block.common.live_warps == 0 {

@@ -28,7 +28,7 @@ pub use both::Both;
 pub use device::{Device, Image};
 pub use event::Observer;
 pub use exec::{CYCLES_PER_NANOSECOND, Update};
-pub use grid::{Grid, Host, Log, Printed, Touch, Turn};
+pub use grid::{Grid, Host, Log, Onward, Printed, Touch, Turn};
 pub use holds::{Holds, Threads};
 pub use launch::{Configuration, Launch};
 pub use memory::{Allocation, AllocationId, Contents, Description, Memory, Purpose};
@@ -53,4 +53,15 @@ fn to_mut<T: Clone>(shared: &mut triomphe::Arc<T>) -> &mut T {
         return triomphe::Arc::make_mut(shared);
     }
     triomphe::Arc::get_mut(shared).expect("it has one owner")
+}
+
+/// `Vec::push`, with the value made where it goes, which for a large one is much quicker.
+#[inline(always)]
+fn push_in_place<T>(list: &mut Vec<T>, value: impl FnOnce() -> T) {
+    loop {
+        if list.len() < list.capacity() {
+            return list.push(value());
+        }
+        list.reserve(1);
+    }
 }

@@ -75,7 +75,7 @@ impl Rehearsal<'_> {
         for _ in 0..MOST_STEPS_OF_A_LAP {
             let (device, log) = (&mut self.device, &mut self.log);
             let host = &mut Host { device, observer: &mut Unwatched, log, cycle: Some(cycle) };
-            self.grid.take_turn(self.seat, start.warp, 1, host).ok()?;
+            self.grid.take_turn(self.seat, start.warp, 1, None, host).ok()?;
             let warp = self.bring_forward()?;
             let (strand, depth) = (&warp.running, warp.running.stack.depth());
             if strand.standing(start.warp) == start {

@@ -155,6 +155,14 @@ pub struct Now {
 }
 
 impl Watch {
+    /// Counts a backward branch and returns true, if that is all that there is to do about it.
+    #[inline(always)]
+    pub fn lets_pass(&mut self) -> bool {
+        let is_plain = self.anchor.is_none() && !self.has_polled && self.weight < LOOK_INTERVAL;
+        self.weight += u32::from(is_plain);
+        is_plain
+    }
+
     #[inline]
     pub fn absorb(&mut self, other: Self) {
         self.has_polled |= other.has_polled;
@@ -205,12 +213,7 @@ impl Warp {
     /// Notes that the running strand has taken a backward branch. Returns whether it should yield.
     #[inline]
     pub(super) fn went_round(&mut self, kernel: &Kernel, branch: Pc, now: Now) -> bool {
-        let watch = &mut self.running.watch;
-        if watch.anchor.is_none() && !watch.has_polled && watch.weight < LOOK_INTERVAL {
-            watch.weight += 1;
-            return false;
-        }
-        self.watch_loop(kernel, branch, now)
+        !self.running.watch.lets_pass() && self.watch_loop(kernel, branch, now)
     }
 
     fn watch_loop(&mut self, kernel: &Kernel, branch: Pc, now: Now) -> bool {

@@ -26,6 +26,11 @@ impl CallStack {
         self.0.as_ref().map_or(0, |frame| frame.depth)
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// The call instructions, innermost first.
     pub fn calls(&self) -> impl Iterator<Item = Pc> {
         std::iter::successors(self.0.as_ref(), |frame| frame.caller.0.as_ref()).map(|f| f.call)

@@ -34,8 +34,10 @@ pub struct Instruction {
     pub is_join: bool,
     /// Whether nothing that another thread could notice happens from here to the function's end.
     pub is_finishing: bool,
-    /// How many unguarded computations follow in a row, from this one up to the next join.
-    pub straight_run: u16,
+    /// For a branch: whether it jumps to its join, over only computations, loads and stores.
+    pub skips_simple_body: bool,
+    /// Whether it has no guard and is no join.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,10 +46,12 @@ pub struct Condition {
     pub negated: bool,
 }
 
+/// The tag is a byte of its own, which is quicker to match on than a niche.
+#[repr(u8)]
 pub enum Action {
     Compute(Compute),
     /// A `ld.param` or `st.param` that is more than one plain copy.
-    Pieces(Vec<Piece>),
+    Pieces(Box<[Piece]>),
     /// Hints and prefetches.
     Nothing,
     ReadCounter(Box<ReadCounter>),

@@ -7,7 +7,7 @@ use super::Scheduler;
 use super::admission::Admission;
 use crate::error::Result;
 use crate::lanes::LaneMask;
-use crate::machine::{Divergence, Grid, Host, Status};
+use crate::machine::{Divergence, Grid, Host, Onward, Status};
 
 /// The most steps of one turn, so that a warp that waits unnoticed cannot starve its block.
 const TURN_STEPS: u32 = 1 << 14;
@@ -135,9 +135,13 @@ impl Visit {
             if budget == 0 {
                 return Ok(false);
             }
-            let turn = grid.run_warp(self.seat, warp, budget, host)?;
-            self.steps += u64::from(turn.steps);
-            round.turn_steps = if turn.ended { TURN_STEPS } else { round.turn_steps + turn.steps };
+            let (began, onward) = (host.log.steps, Onward { budget: TURN_STEPS, until });
+            let turn =
+                grid.run_relay(self.seat, warp, budget, (!by_thread).then_some(onward), host)?;
+            self.steps += host.log.steps - began;
+            let earlier = if turn.passed == 0 { round.turn_steps } else { 0 };
+            round.unit += turn.passed;
+            round.turn_steps = if turn.ended { TURN_STEPS } else { earlier + turn.steps };
             round.any_ran = true;
             round.any_yielded |= turn.yielded;
             self.has_yielded |= turn.yielded;

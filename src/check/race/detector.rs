@@ -168,14 +168,18 @@ impl Detector {
         }
     }
 
+    /// Whether weak accesses to shared memory cannot matter for now.
+    #[inline]
+    pub fn is_quiet(&self, block: Resident) -> bool {
+        let seat = &self.seats[block.seat];
+        seat.is_quiet && seat.fence_patterns.is_empty()
+    }
+
     #[inline]
     pub fn access(&mut self, by: &Actor, access: &Access) {
         let is_watched = match access.region {
             Region::Allocation(id) => by.launch.may_write(id),
-            Region::Shared(_) => {
-                let seat = &self.seats[by.block.seat];
-                !(seat.is_quiet && access.semantics.is_weak() && seat.fence_patterns.is_empty())
-            }
+            Region::Shared(_) => !(access.semantics.is_weak() && self.is_quiet(by.block)),
             Region::Local => false,
         };
         if is_watched && !by.lanes.is_empty() {

@@ -58,7 +58,7 @@ use detector::Detector;
 use super::finding::Finding;
 use crate::machine::asynchronous::Event;
 use crate::machine::event::{
-    Access, Actor, Arrival, Interests, Release, Rendezvous, Resident, Unfinished,
+    Access, Actor, Arrival, Interests, Release, Rendezvous, Resident, Unfinished, UnheardReads,
 };
 use crate::machine::{Launch, Memory, Observer, Status};
 use crate::program::Fence;
@@ -115,6 +115,12 @@ impl Observer for Races {
     #[inline]
     fn access(&mut self, by: &Actor, access: &Access) {
         self.detect(|detector| detector.access(by, access));
+    }
+
+    #[inline]
+    fn unheard_reads(&self, block: Resident) -> UnheardReads {
+        let shared = self.running.as_ref().is_none_or(|detector| detector.is_quiet(block));
+        UnheardReads { unwritten: true, shared }
     }
 
     fn fence(&mut self, by: &Actor, fence: Fence) {

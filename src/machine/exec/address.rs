@@ -31,6 +31,8 @@ pub(super) struct Target {
     pub lanes: LaneMask,
     pub offsets: Row,
     pub pattern: Pattern,
+    /// See [`crate::machine::Touch::shape`].
+    pub shape: u64,
 }
 
 /// The addresses that belong to one object.
@@ -125,6 +127,7 @@ impl Executor<'_> {
                     lanes,
                     offsets,
                     pattern,
+                    shape: 0,
                 });
             }
             self.report_faults(pending);

@@ -5,7 +5,7 @@ use super::address::Target;
 use super::transfer::word_count;
 use crate::alu::float::{Format, canonical_f32, double, flush_f32};
 use crate::error::Result;
-use crate::lanes::{LaneMask, Row};
+use crate::lanes::{LaneMask, Row, Slot, with_vectors};
 use crate::machine::event::Region;
 use crate::machine::memory::Paged;
 use crate::machine::{AllocationId, Contents, Memory};
@@ -48,8 +48,32 @@ impl Update {
 impl Executor<'_> {
     #[inline(never)]
     pub(super) fn atomic(&mut self, atomic: &Atomic, active: LaneMask) -> Result<()> {
-        let size = atomic.operand.bytes();
+        let is_done = match (atomic.operand.as_word(), &atomic.replacement) {
+            (Some(operand), None) => with_vectors(
+                #[inline(always)]
+                || self.atomic_word(atomic, operand, active),
+            ),
+            _ => None,
+        };
+        is_done.unwrap_or_else(|| self.atomic_any(atomic, active))
+    }
 
+    /// Most atomics have one operand of one word, and knowing that leaves little of the general code.
+    #[inline(always)]
+    fn atomic_word(
+        &mut self,
+        atomic: &Atomic,
+        operand: Slot,
+        active: LaneMask,
+    ) -> Option<Result<()>> {
+        let target = self.sole_target(&atomic.address, 4, atomic.kind(), active)?;
+        self.grid.stored[0] = *self.row(operand);
+        Some(self.atomic_on(atomic, &target, 4))
+    }
+
+    #[inline(never)]
+    fn atomic_any(&mut self, atomic: &Atomic, active: LaneMask) -> Result<()> {
+        let size = atomic.operand.bytes();
         let mut outcome = Ok(());
         let faulted = self.for_each_target(
             &atomic.address,
@@ -59,7 +83,8 @@ impl Executor<'_> {
             #[inline(always)]
             |this, target| {
                 if outcome.is_ok() {
-                    outcome = this.atomic_on(atomic, target);
+                    this.pack_operands(atomic, size);
+                    outcome = this.atomic_on(atomic, target, size);
                 }
             },
         );
@@ -70,14 +95,18 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
-    fn atomic_on(&mut self, atomic: &Atomic, target: &Target) -> Result<()> {
-        let size = atomic.operand.bytes();
+    fn pack_operands(&mut self, atomic: &Atomic, size: u32) {
         self.pack(&atomic.operand);
         if let Some(replacement) = &atomic.replacement {
             let words = word_count(size);
             self.grid.loaded[..words].copy_from_slice(&self.grid.stored[..words]);
             self.pack(replacement);
         }
+    }
+
+    /// With the operands where [`Turns`] wants them.
+    #[inline(always)]
+    fn atomic_on(&mut self, atomic: &Atomic, target: &Target, size: u32) -> Result<()> {
         let is_unsure = self.warp.marks.any() || self.may_be_undefined(target, size);
         let marks = is_unsure.then(|| self.atomic_marks(atomic, target));
         let memory = match target.region {
@@ -114,7 +143,10 @@ impl Executor<'_> {
             self.mark_updated(atomic, target, marks);
         }
         if let Some(result) = &atomic.result {
-            self.unpack(result, target.lanes);
+            match result.as_word() {
+                Some(to) => self.warp.rows[to.index()].assign(target.lanes, &self.grid.loaded[0]),
+                None => self.unpack(result, target.lanes),
+            }
         }
         if !atomic.is_result_unused {
             self.note_poll(target);
@@ -153,26 +185,30 @@ impl Turns<'_> {
 
     #[inline(always)]
     fn apply(&mut self, new: impl Fn(u32, u32) -> u32) -> (bool, LaneMask) {
-        let (loaded, stored) = (&mut self.loaded[0], &mut self.stored[0]);
-        let changed = self.memory.update_words(
+        let (operands, lanes) = (self.stored[0], self.target.lanes);
+        self.memory.update_words(
             self.target.footprint(4),
+            &mut self.loaded[0],
             #[inline(always)]
-            |lane, old| {
-                (loaded[lane], stored[lane]) = (old, new(old, stored[lane]));
-                Some(stored[lane])
-            },
+            |lane, old| Some(new(old, operands[lane])),
         );
-        (changed, self.target.lanes)
+        // Working them out again for the whole row is quicker than keeping each.
+        self.stored[0] = Row::from_fn(|lane| new(self.loaded[0][lane], operands[lane]));
+        (self.has_changed(lanes), lanes)
     }
 
     #[inline(always)]
     fn swap_words(&mut self) -> (bool, LaneMask) {
-        let (expected, loaded, stored) = (self.loaded[0], &mut self.loaded[0], &self.stored[0]);
-        let changed = self.memory.update_words(self.target.footprint(4), |lane, old| {
-            loaded[lane] = old;
-            (old == expected[lane]).then_some(stored[lane])
-        });
-        (changed, self.target.lanes - Row::from_fn(|lane| loaded[lane] ^ expected[lane]).nonzero())
+        let (expected, stored) = (self.loaded[0], &self.stored[0]);
+        let swap = |lane: usize, old| (old == expected[lane]).then_some(stored[lane]);
+        self.memory.update_words(self.target.footprint(4), &mut self.loaded[0], swap);
+        let failed = Row::from_fn(|lane| self.loaded[0][lane] ^ expected[lane]).nonzero();
+        (self.has_changed(self.target.lanes - failed), self.target.lanes - failed)
+    }
+
+    #[inline(always)]
+    fn has_changed(&self, writers: LaneMask) -> bool {
+        !Row::from_fn(|lane| self.loaded[0][lane] ^ self.stored[0][lane]).is_zero_in(writers)
     }
 
     #[inline(never)]

@@ -9,8 +9,44 @@ use crate::machine::event::{Arrival, Standing};
 use crate::program::Barrier;
 
 impl Executor<'_> {
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn barrier(&mut self, barrier: &Barrier, active: LaneMask) -> Result<Next> {
+        match self.wait_as_one(barrier, active) {
+            Some(()) => Ok(Next::EndTurn),
+            None => self.arrive_in_general(barrier, active),
+        }
+    }
+
+    /// What [`Self::arrive_in_general`] does for a `__syncthreads` that the whole warp comes to together.
+    #[inline(never)]
+    fn wait_as_one(&mut self, barrier: &Barrier, active: LaneMask) -> Option<()> {
+        let ids = self.constants.get(barrier.id.index()).filter(|_| barrier.id.is_constant())?;
+        let (id, state) = (ids[0] as u8, self.block.barriers.get_mut(ids[0] as usize)?);
+        let is_plain =
+            barrier.waits && barrier.thread_count.is_none() && barrier.reduction.is_none();
+        if !(is_plain && ids[0] == ids[31] && active == self.warp.live && state.partial.is_empty())
+        {
+            return None;
+        }
+        state.arrive(true, || Arrival {
+            at: self.warp.running.standing(self.warp.index),
+            barrier: id,
+            thread_count: None,
+            waits: true,
+            aligned: barrier.aligned,
+            absent: Vec::new(),
+        });
+        if let Some(arrival) = self.block.barriers[usize::from(id)].latest(true) {
+            self.tell(active, |observer, by| observer.barrier_arrived(by, arrival));
+        }
+        self.note_activity();
+        self.block.stirred |= 1 << id;
+        self.warp.running.state = State::AtBarrier(id);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn arrive_in_general(&mut self, barrier: &Barrier, active: LaneMask) -> Result<Next> {
         let id = self.row(barrier.id)[active.first()];
         let thread_count = barrier.thread_count.map(|count| self.row(count)[active.first()]);
         if id as usize >= BARRIER_COUNT {

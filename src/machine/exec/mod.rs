@@ -13,23 +13,25 @@ mod exchange;
 mod matrix;
 mod matrix_marks;
 mod propagation;
+mod recall;
+mod sprint;
 mod surface;
 mod texture;
 mod transfer;
 mod usual;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 pub use atomic::Update;
 
 use super::asynchronous::Peers;
 use super::block::Common;
-use super::event::{Actor, Fault, Observer};
+use super::event::{Actor, Fault, Observer, UnheardReads};
 use super::grid::GridState;
 use super::{Device, Host, Launch, Log, State, Turn, Warp};
 use crate::error::{Error, Result};
-use crate::lanes::{LaneMask, Registers, Row, Slot, with_vectors};
-use crate::program::{Action, Condition, Counter, Instruction, ReadCounter};
+use crate::lanes::{LaneMask, Registers, Row, Slot, Vectors, with_vectors};
+use crate::program::{Action, Condition, Counter, Instruction, Pc, ReadCounter};
 
 /// What an instruction adds to its block's time under a schedule that has no clock.
 const CYCLES_PER_STEP: u64 = 4;
@@ -39,6 +41,7 @@ pub const CYCLES_PER_NANOSECOND: u64 = 2;
 pub(super) struct Executor<'a> {
     launch: &'a Launch,
     code: &'a [Instruction],
+    constants: &'a [Row],
     grid: &'a mut GridState,
     block: &'a mut Common,
     warp: &'a mut Warp,
@@ -47,11 +50,22 @@ pub(super) struct Executor<'a> {
     log: &'a mut Log,
     /// In a cell, so that an event can borrow from the rest.
     observer: RefCell<&'a mut dyn Observer>,
+    /// What the observer has said since it last heard of anything.
+    unheard: Cell<Option<UnheardReads>>,
     cycle: Option<u64>,
+    /// Whether anyone may want to know of a load or a store.
+    is_observed: bool,
     lockstep: bool,
     /// The step at which the turn began.
     first_step: u64,
     turn: Turn,
+}
+
+/// The warps whose turns may follow at once, each of `budget` steps, up to step `until`.
+pub(super) struct Relay<'a> {
+    pub warps: &'a mut [Warp],
+    pub budget: u32,
+    pub until: u64,
 }
 
 /// What the running strand does after an instruction.
@@ -77,6 +91,12 @@ impl<'a> Executor<'a> {
         Self {
             launch,
             code: &launch.kernel.code,
+            constants: &launch.constants,
+            unheard: Cell::new(None),
+            is_observed: grid.interests.accesses
+                | grid.interests.private_accesses
+                | grid.interests.definedness
+                | host.cycle.is_some(),
             lockstep: grid.divergence.is_lockstep(),
             grid,
             block,
@@ -91,32 +111,49 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// Gives the warp a turn, and then each of `relay`'s for as long as nothing else has to happen.
     #[inline(always)]
-    pub fn run(&mut self, budget: u32) -> Result<Turn> {
-        let ended = with_vectors(
+    pub fn run(&mut self, mut budget: u32, relay: Relay<'a>) -> Result<Turn> {
+        let (mut followers, mut passed) = (relay.warps.iter_mut(), 0);
+        let ended = Vectors::detect().call(
             #[inline(always)]
-            || self.run_turn(budget),
+            |vectors| loop {
+                let ended = self.run_turn(vectors, budget)?;
+                self.block.elapsed = self.elapsed();
+                let Some(next) = followers.next().filter(|next| ended && self.can_pass_to(next))
+                else {
+                    return Ok::<_, Error>(ended);
+                };
+                budget = (relay.until - self.log.steps).min(relay.budget.into()) as u32;
+                if budget == 0 {
+                    return Ok(ended);
+                }
+                (self.warp, self.first_step, passed) = (next, self.log.steps, passed + 1);
+            },
         )?;
-        self.block.elapsed = self.elapsed();
-        let Turn { yielded, slept, .. } = self.turn;
         let steps = (self.log.steps - self.first_step) as u32;
-        Ok(Turn { steps, ended, yielded, slept, opened_barrier: false })
+        Ok(Turn { steps, ended, passed, ..self.turn })
+    }
+
+    #[inline(always)]
+    fn can_pass_to(&mut self, next: &Warp) -> bool {
+        next.next().is_some()
+            && !self.turn.yielded
+            && !self.grid.clusters.is_used
+            && self.block.complete_barrier().is_none()
     }
 
     /// Returns whether the turn ended before its budget did.
     #[inline(always)]
-    fn run_turn(&mut self, budget: u32) -> Result<bool> {
+    fn run_turn(&mut self, vectors: Vectors, budget: u32) -> Result<bool> {
         self.grid.touched.clear();
         let end = self.first_step + u64::from(budget);
         while self.log.steps < end && self.warp.running.state == State::Ready {
-            let straight = u64::from(self.code[self.warp.running.pc.index()].straight_run);
-            if straight > 0
-                && !self.grid.interests.instructions
-                && !self.warp.marks.any()
-                && self.warp.loans.is_empty()
-            {
-                self.compute(straight.min(end - self.log.steps) as u32);
-            } else if self.step()? == Next::EndTurn {
+            let is_watched = self.grid.interests.instructions
+                || self.warp.marks.any()
+                || !self.warp.loans.is_empty();
+            let next = if is_watched { self.step()? } else { self.sprint(vectors, end)? };
+            if next == Next::EndTurn {
                 if self.grid.clusters.is_used {
                     self.land_after_turn();
                 }
@@ -126,59 +163,63 @@ impl<'a> Executor<'a> {
         Ok(false)
     }
 
-    /// What `count` calls of [`Self::step`] do, where all are plain computations that nobody watches.
+    /// Runs one instruction, with all that may have to happen before it.
     #[inline(always)]
-    fn compute(&mut self, count: u32) {
-        let (pc, lanes) = (self.warp.running.pc, self.warp.running.lanes);
-        let run = &self.code[pc.index()..][..count as usize];
-        let mut registers = self.registers();
-        for instruction in run {
-            if let Action::Compute(op) = &instruction.action {
-                op.run(&mut registers, lanes);
-            }
+    fn step(&mut self) -> Result<Next> {
+        with_vectors(
+            #[inline(always)]
+            || {
+                let instruction = &self.code[self.warp.running.pc.index()];
+                let active = self.passing(instruction, self.warp.running.lanes);
+                if self.grid.interests.instructions {
+                    self.announce(active);
+                }
+                if !self.warp.loans.is_empty() {
+                    self.check_loans(active);
+                }
+                if self.warp.marks.any() {
+                    self.propagate(instruction, active);
+                }
+                self.perform(instruction, active)
+            },
+        )
+    }
+
+    /// Those of `lanes` that pass the instruction's guard.
+    #[inline(always)]
+    fn passing(&self, instruction: &Instruction, lanes: LaneMask) -> LaneMask {
+        match instruction.guard {
+            Some(guard) => self.holds(guard) & lanes,
+            None => lanes,
         }
-        self.warp.running.pc.0 += count;
-        if self.warp.has_joins() {
-            self.settle();
-        }
-        self.log.steps += u64::from(count);
-        self.log.thread_instructions += u64::from(count * lanes.count());
     }
 
     #[inline(always)]
-    fn step(&mut self) -> Result<Next> {
+    fn note_work(&mut self, pc: Pc) {
+        if self.warp.running.stack.is_empty() {
+            self.warp.running.last_work = Some(pc);
+        }
+    }
+
+    /// Runs the strand's next instruction and moves on.
+    #[inline(always)]
+    fn perform(&mut self, instruction: &'a Instruction, active: LaneMask) -> Result<Next> {
         let (pc, lanes) = (self.warp.running.pc, self.warp.running.lanes);
-        let instruction = &self.code[pc.index()];
-        let active = instruction.guard.map_or(lanes, |guard| self.holds(guard) & lanes);
-        if self.grid.interests.instructions {
-            self.announce(active);
-        }
-        if !self.warp.loans.is_empty() {
-            self.check_loans(active);
-        }
-        if self.warp.marks.any() {
-            self.propagate(instruction, active);
-        }
         let next = match &instruction.action {
             Action::Compute(op) => {
                 op.run(&mut self.registers(), active);
                 Next::Following
             }
             action => {
-                if !instruction.is_finishing && self.warp.running.stack.depth() == 0 {
-                    self.warp.running.last_work = Some(pc);
+                if !instruction.is_finishing {
+                    self.note_work(pc);
                 }
                 match action {
                     _ if active.is_empty() => Next::Following,
                     // These are most of what runs.
-                    Action::Branch { target, join } => self.branch(*target, *join, active),
-                    Action::Load(load) => self.load(load, active),
-                    Action::Store(store) => self.store(store, active),
-                    Action::Atomic(atomic) => {
-                        self.atomic(atomic, active).map(|()| Next::Following)?
-                    }
                     Action::Barrier(barrier) => self.barrier(barrier, active)?,
-                    Action::Return if self.warp.running.stack.depth() == 0 => self.exit(active),
+                    Action::Branch { target, join } => self.branch(*target, *join, active),
+                    Action::Return if self.warp.running.stack.is_empty() => self.exit(active),
                     _ => self.execute(action, active)?,
                 }
             }
@@ -204,13 +245,10 @@ impl<'a> Executor<'a> {
             }
             Action::Nothing => {}
             Action::ReadCounter(read) => self.read_counter(read, active),
-            Action::Load(_)
-            | Action::Store(_)
-            | Action::Atomic(_)
-            | Action::Branch { .. }
-            | Action::Barrier(_) => {
-                unreachable!("`step` runs these")
-            }
+            Action::Load(load) => self.load(load, active),
+            Action::Store(store) => self.store(store, active),
+            Action::Atomic(atomic) => self.atomic(atomic, active)?,
+            Action::Branch { .. } | Action::Barrier(_) => unreachable!("`perform` runs these"),
 
             Action::Texture(instruction) => self.texture(instruction, active)?,
             Action::LoadMatrix(load) => self.load_matrix(load, active),
@@ -252,13 +290,12 @@ impl<'a> Executor<'a> {
 
     #[inline(always)]
     fn registers(&mut self) -> Registers<'_> {
-        Registers { rows: &mut self.warp.rows, constants: &self.launch.constants }
+        Registers { rows: &mut self.warp.rows, constants: self.constants }
     }
 
     #[inline(always)]
     fn row(&self, slot: Slot) -> &Row {
-        let rows = if slot.is_constant() { &self.launch.constants } else { &self.warp.rows };
-        &rows[slot.index()]
+        slot.among(&self.warp.rows, self.constants)
     }
 
     #[inline(always)]
@@ -285,7 +322,16 @@ impl<'a> Executor<'a> {
             step: self.log.steps,
             cycle: self.cycle,
         };
+        // Telling more than is needed does no harm, so only a leave to keep quiet is asked for again.
+        self.unheard.set(self.unheard.get().filter(|unheard| !unheard.shared));
         event(&mut **self.observer.borrow_mut(), &by);
+    }
+
+    #[inline(never)]
+    fn ask_what_is_unheard(&self) -> UnheardReads {
+        let unheard = self.observer.borrow().unheard_reads(self.block.resident);
+        self.unheard.set(Some(unheard));
+        unheard
     }
 
     #[cold]
@@ -298,7 +344,7 @@ impl<'a> Executor<'a> {
         let lanes = self.warp.running.lanes;
         self.tell(lanes, |observer, by| observer.stepping(by, self.warp, self.block));
         let mut rows = std::mem::take(&mut self.warp.rows);
-        let registers = Registers { rows: &mut rows, constants: &self.launch.constants };
+        let registers = Registers { rows: &mut rows, constants: self.constants };
         self.tell(active, |observer, by| observer.instruction(by, &registers));
         self.warp.rows = rows;
     }

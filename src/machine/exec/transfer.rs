@@ -1,13 +1,12 @@
 //! Loads and stores.
 
+use super::Executor;
 use super::address::{Pending, Target};
-use super::{Executor, Next};
 use crate::lanes::{LaneMask, Row, Slot, with_vectors};
 use crate::machine::event::{Access, Region};
 use crate::machine::spin::Poll;
-use crate::machine::{Contents, Touch};
+use crate::machine::{Contents, Touch, push_in_place};
 use crate::program::{AccessKind, Address, Elements, Rows, Semantics, Transfer};
-use crate::ptx::Space;
 
 /// How many rows hold `size` bytes of each lane.
 #[inline(always)]
@@ -17,8 +16,8 @@ pub(super) fn word_count(size: u32) -> usize {
 
 impl Executor<'_> {
     /// Most loads are of one word, and knowing that size leaves little of the general code.
-    #[inline(always)]
-    pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) -> Next {
+    #[inline(never)]
+    pub(super) fn load(&mut self, load: &Transfer, active: LaneMask) {
         let is_done = match load.data.as_word() {
             Some(to) => with_vectors(
                 #[inline(always)]
@@ -29,7 +28,7 @@ impl Executor<'_> {
         if is_done.is_none() {
             self.load_any(load, active);
         }
-        Next::Following
+        self.make_routine(load);
     }
 
     #[inline(always)]
@@ -129,8 +128,8 @@ impl Executor<'_> {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) -> Next {
+    #[inline(never)]
+    pub(super) fn store(&mut self, store: &Transfer, active: LaneMask) {
         let is_done = match store.data.as_word() {
             Some(from) => with_vectors(
                 #[inline(always)]
@@ -141,12 +140,13 @@ impl Executor<'_> {
         if is_done.is_none() {
             self.store_any(store, active);
         }
-        Next::Following
+        self.make_routine(store);
     }
 
     #[inline(always)]
     fn store_word(&mut self, store: &Transfer, from: Slot, active: LaneMask) -> Option<()> {
         let target = self.sole_target(&store.address, 4, AccessKind::Write, active)?;
+
         self.grid.stored[0] = *self.row(from);
         self.store_to(store, &target, 4);
         Some(())
@@ -197,6 +197,22 @@ impl Executor<'_> {
     }
 
     #[inline(always)]
+    pub(super) fn note_touch(&mut self, target: &Target, size: u32) {
+        let &Target { space, region, lanes, offsets, pattern, shape } = target;
+        let pc = self.warp.running.pc;
+        push_in_place(&mut self.grid.touched, || Touch {
+            pc,
+            space,
+            region,
+            lanes,
+            offsets,
+            pattern,
+            size,
+            shape,
+        });
+    }
+
+    #[inline(always)]
     pub(super) fn tell_access(
         &mut self,
         target: &Target,
@@ -206,15 +222,9 @@ impl Executor<'_> {
         writers: LaneMask,
     ) {
         if self.cycle.is_some() {
-            let &Target { space, region, lanes, offsets, pattern } = target;
-            let pc = self.warp.running.pc;
-            self.grid.touched.push(Touch { pc, space, region, lanes, offsets, pattern, size });
+            self.note_touch(target, size);
         }
-        let is_wanted = match target.space {
-            Space::Global | Space::Shared => self.grid.interests.accesses,
-            Space::Local | Space::Const | Space::Param => self.grid.interests.private_accesses,
-        };
-        if !is_wanted {
+        if !self.grid.interests.wants_accesses_to(target.space) {
             return;
         }
         let words_unless = |absent: AccessKind| if kind == absent { 0 } else { word_count(size) };

@@ -2,10 +2,10 @@
 
 use super::Executor;
 use super::address::{Target, has_high_word};
-use crate::lanes::{LaneMask, Row, with_vectors};
+use crate::lanes::{LaneMask, Slot, Vectors};
 use crate::machine::Purpose;
 use crate::machine::event::{Pattern, Region};
-use crate::machine::habit::{Habit, Home};
+use crate::machine::habit::{Fit, Home, Reach};
 use crate::program::{AccessKind, Address, Origin};
 
 impl Executor<'_> {
@@ -18,82 +18,106 @@ impl Executor<'_> {
         kind: AccessKind,
         active: LaneMask,
     ) -> Option<Target> {
-        let (pc, slot) = (self.warp.running.pc, address.base.slot);
-        let habit = self.grid.habits.at(pc);
-        let is_habitual = habit.fits(pc, self.row(slot), active, size)
-            && (!has_high_word(address) || self.row(slot.word(1)).all_are(habit.high_word, active));
-        if !is_habitual {
-            with_vectors(
+        let (pc, vectors) = (self.warp.running.pc, Vectors::detect());
+        let (habit, mut fit) = (self.grid.habits.at_mut(pc), None);
+        if habit.is_of(pc) {
+            let base = habit.reach.base(address.base.slot, &self.warp.rows, self.constants);
+            fit = habit.fit(vectors, base, active, size);
+        }
+        if fit.is_none() {
+            vectors.call(
                 #[inline(always)]
-                || self.learn(address, size, kind, active),
+                |vectors| self.learn(vectors, address, size, kind, active),
             )?;
         }
-        let (habit, low) = (self.grid.habits.at(pc), self.row(slot));
-        let region = match habit.home {
-            Home::Allocation(id) => Region::Allocation(id),
-            Home::Shared => Region::Shared(self.block.resident),
-            Home::Local => Region::Local,
-        };
-        let offsets = Row::from_fn(|lane| low[lane].wrapping_add(habit.shift));
-        Some(Target { region, space: habit.space, lanes: active, offsets, pattern: habit.pattern })
+        Some(self.habitual_target(
+            address.base.slot,
+            size,
+            active,
+            !matches!(fit, Some(Fit::Object)),
+        ))
+    }
+
+    /// Of an access that fits its habit.
+    #[inline(always)]
+    pub(super) fn habitual_target(
+        &self,
+        base: Slot,
+        size: u32,
+        lanes: LaneMask,
+        keeps_distances: bool,
+    ) -> Target {
+        let habit = self.grid.habits.at(self.warp.running.pc);
+        let offsets = habit.reach.offsets(self.row(base));
+        let is_whole = keeps_distances && lanes == habit.shape.lanes;
+        Target {
+            region: match habit.reach.home {
+                Home::Allocation(id) => Region::Allocation(id),
+                Home::Shared => Region::Shared(self.block.resident),
+                Home::Local => Region::Local,
+            },
+            space: habit.reach.space,
+            lanes,
+            pattern: if is_whole {
+                habit.shape.pattern
+            } else {
+                Pattern::of(&offsets, lanes, size)
+            },
+            offsets,
+            shape: if is_whole { habit.shape.serial } else { 0 },
+        }
     }
 
     /// Makes this access the instruction's habit, unless it is unusual.
     #[inline(always)]
     fn learn(
         &mut self,
+        vectors: Vectors,
         address: &Address,
         size: u32,
         kind: AccessKind,
         lanes: LaneMask,
     ) -> Option<()> {
-        let (low, pc) = (self.row(address.base.slot), self.warp.running.pc);
-        let high_word = match has_high_word(address) {
-            true => self.row(address.base.slot.word(1)).uniform(lanes)?,
-            false => 0,
-        };
-        let (first, pattern) = (low[lanes.first()], Pattern::of(low, lanes, size));
-        let whole =
-            (u64::from(high_word) << 32 | u64::from(first)).wrapping_add_signed(address.offset);
+        let slot = address.base.slot;
+        let first = self.row(slot)[lanes.first()];
+        let high_word = has_high_word(address).then(|| self.row(slot.word(1))[lanes.first()]);
+        let whole = (u64::from(high_word.unwrap_or(0)) << 32 | u64::from(first))
+            .wrapping_add_signed(address.offset);
         let bounds = self.own_bounds(whole, address.space, address.origin, lanes.first()).ok()?;
-        let (least, most) = match pattern {
-            Pattern::Scattered => {
-                let is_aligned =
-                    Row::from_fn(|lane| (low[lane] ^ first) & (size - 1)).is_zero_in(lanes);
-                is_aligned.then_some(low.extremes(lanes))?
-            }
-            _ => (first, low[lanes.last()]),
-        };
-        // How far all the addresses could move down and up, within the object and within 32 bits.
+        // How far the address could move down and up, within the object and within 32 bits.
         let within = u32::try_from(whole.wrapping_sub(bounds.start)).ok()?;
-        let below = within.checked_sub(first - least)?.min(least) & !(size - 1);
-        let reach = most.checked_sub(first)?.checked_add(size)?;
-        let above = bounds.size.checked_sub(within)?.checked_sub(reach)?.min(!most);
-        if !(whole.is_multiple_of(size.into())
-            && bounds.permits(kind)
-            && bounds.lanes.contains(lanes))
-        {
-            return None;
-        }
-        let (home, lasts) = match bounds.region {
-            Region::Allocation(id) => {
-                (Home::Allocation(id), self.device.memory[id].description.purpose != Purpose::Heap)
+        let below = within.min(first) & !(size - 1);
+        let above = bounds.size.checked_sub(within)?.checked_sub(size)?.min(!first);
+        let (home, lasts, is_written) = match bounds.region {
+            Region::Allocation(id) => (
+                Home::Allocation(id),
+                self.device.memory[id].description.purpose != Purpose::Heap,
+                self.launch.may_write(id),
+            ),
+            Region::Shared(_) => {
+                (Home::Shared, !matches!(address.origin, Origin::Argument(_)), true)
             }
-            Region::Shared(_) => (Home::Shared, !matches!(address.origin, Origin::Argument(_))),
-            Region::Local => (Home::Local, false),
+            Region::Local => (Home::Local, false, true),
         };
-        *self.grid.habits.at_mut(pc) = Habit {
-            pc: lasts.then_some(pc),
-            lanes,
-            distances: Row::from_fn(|lane| low[lane].wrapping_sub(first)),
-            pattern,
+        let reach = Reach {
             home,
             space: bounds.space,
+            is_written,
             high_word,
-            lowest: first - below,
+            floor: first - below,
             room: below + above,
             shift: (bounds.offset + within).wrapping_sub(first),
         };
+        let base = reach.base(slot, &self.warp.rows, self.constants);
+        let is_usual = whole & u64::from(size - 1) == 0
+            && bounds.permits(kind)
+            && bounds.lanes.contains(lanes)
+            && reach.holds(vectors, base, lanes, size);
+        let pc = self.warp.running.pc;
+        if !is_usual {
+            return None;
+        }
+        self.grid.habits.learn(pc, (reach, lasts), (base.low, lanes, size));
         Some(())
     }
 }

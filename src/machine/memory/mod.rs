@@ -12,6 +12,7 @@ mod page;
 mod paged;
 #[cfg(test)]
 mod tests;
+mod way;
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut, Range};
@@ -22,6 +23,7 @@ pub use footprint::Footprint;
 pub use local::LocalMemory;
 pub use page::PAGE_BYTES;
 pub use paged::Paged;
+pub use way::Way;
 
 use super::CallStack;
 use crate::error::{Error, Result};

@@ -84,14 +84,21 @@ impl Page {
     }
 
     #[inline(always)]
+    pub fn is_defined(&self, start: u32, length: u32) -> bool {
+        !self.has_undefined()
+            || bit_masks(start % PAGE_BYTES..start % PAGE_BYTES + length)
+                .all(|(index, mask)| self.undefined[index] & mask == 0)
+    }
+
+    #[inline(always)]
     pub fn any_undefined(&self, footprint: Footprint) -> bool {
         let Footprint { lanes, offsets, size, pattern } = footprint;
         if !self.has_undefined() {
             return false;
         }
         if pattern != Pattern::Scattered {
-            let bytes = footprint.first() % PAGE_BYTES..offsets[lanes.last()] % PAGE_BYTES + size;
-            return bit_masks(bytes).any(|(index, mask)| self.undefined[index] & mask != 0);
+            return !self
+                .is_defined(footprint.first(), offsets[lanes.last()] - footprint.first() + size);
         }
         let mut bits = Row::ZERO;
         gather(bytemuck::cast_slice(&self.undefined), offsets, 5..PAGE_BYTES.ilog2(), &mut bits);
@@ -112,8 +119,8 @@ impl Page {
 
     /// For the warps that come next. The processor sees too little of a stream to fetch it ahead.
     #[inline(always)]
-    fn prefetch_after(&self, offset: usize) {
-        if let Some(ahead) = self.words.get(offset / 4 + 64..offset / 4 + 96) {
+    pub fn prefetch_after(&self, offset: usize) {
+        if let Some(ahead) = self.words.get(offset / 4 + 96..offset / 4 + 128) {
             prefetch(&ahead[0]);
             prefetch(&ahead[16]);
         }
@@ -126,15 +133,8 @@ impl Page {
         if size <= 16
             && let Some(window) = self.window(footprint)
         {
-            self.prefetch_after(window.end);
-            let bytes = &bytemuck::cast_slice(&self.words)[window];
-            return match size {
-                1 => deal::<1>(bytes, into),
-                2 => deal::<2>(bytes, into),
-                4 => deal::<4>(bytes, into),
-                8 => deal::<8>(bytes, into),
-                _ => deal::<16>(bytes, into),
-            };
+            self.prefetch_after(window.start);
+            return deal(&bytemuck::cast_slice(&self.words)[window], size, into);
         }
         for (word, row) in into.iter_mut().enumerate() {
             if pattern == Pattern::Uniform {
@@ -169,6 +169,19 @@ impl Page {
         };
         self.define_all(footprint);
         changed
+    }
+
+    /// One word each, wherever they go. What is written has yet to be marked as defined.
+    #[inline(always)]
+    pub fn scatter_words(&mut self, offsets: &Row, lanes: LaneMask, new: &Row) -> bool {
+        let (indices, words) =
+            (Row::from_fn(|lane| word_index(offsets[lane]) as u32), &mut *self.words);
+        let mut difference = 0;
+        for lane in lanes.iter() {
+            difference |=
+                std::mem::replace(&mut words[indices[lane] as usize], new[lane]) ^ new[lane];
+        }
+        difference != 0
     }
 
     #[inline(always)]
@@ -218,9 +231,20 @@ impl Page {
     }
 }
 
-/// Gives each lane its `SIZE` bytes, as a row for each word.
+/// Gives each lane its bytes, up to 16, as a row for each word.
 #[inline(always)]
-fn deal<const SIZE: usize>(bytes: &[u8], into: &mut [Row]) {
+pub fn deal(bytes: &[u8], size: u32, into: &mut [Row]) {
+    match size {
+        1 => deal_sized::<1>(bytes, into),
+        2 => deal_sized::<2>(bytes, into),
+        4 => deal_sized::<4>(bytes, into),
+        8 => deal_sized::<8>(bytes, into),
+        _ => deal_sized::<16>(bytes, into),
+    }
+}
+
+#[inline(always)]
+fn deal_sized<const SIZE: usize>(bytes: &[u8], into: &mut [Row]) {
     let elements = &bytes.as_chunks::<SIZE>().0[..WARP_SIZE];
     for (word, row) in into[..SIZE.div_ceil(4)].iter_mut().enumerate() {
         *row = Row::from_fn(
@@ -238,7 +262,7 @@ fn deal<const SIZE: usize>(bytes: &[u8], into: &mut [Row]) {
 #[inline(always)]
 fn collect<const SIZE: usize>(bytes: &mut [u8], lanes: LaneMask, data: &[Row]) -> bool {
     let (words, mut rows, mut changed) = (SIZE.div_ceil(4), [Row::ZERO; 4], false);
-    deal::<SIZE>(bytes, &mut rows);
+    deal_sized::<SIZE>(bytes, &mut rows);
     for (row, new) in rows.iter_mut().zip(&data[..words]) {
         let unused_bits = 32 - 8 * SIZE.min(4);
         changed |= !Row::from_fn(|lane| (row[lane] ^ new[lane]) << unused_bits).is_zero_in(lanes);

@@ -95,6 +95,18 @@ impl Paged {
         }))
     }
 
+    /// The page of this byte, if it is there.
+    #[inline(always)]
+    pub fn page_at(&self, offset: u32) -> Option<&Page> {
+        self.pages.get((offset / PAGE_BYTES) as usize)?.as_deref()
+    }
+
+    /// The page of this byte, which is then there and no longer shared with a clone.
+    #[inline(always)]
+    pub fn page_to_write(&mut self, offset: u32) -> &mut Page {
+        self.page_mut((offset / PAGE_BYTES) as usize)
+    }
+
     #[inline(always)]
     fn sole_page(&self, footprint: Footprint) -> Option<usize> {
         if self.pages.len() == 1 { Some(0) } else { footprint.page().map(|page| page as usize) }
@@ -198,34 +210,38 @@ impl Paged {
     }
 
     /// Replaces each lane's word with what `update` makes of it, lowest lane first, or leaves it
-    /// unwritten where that is `None`. Returns whether any changed.
+    /// unwritten where that is `None`. `found` gets what each lane found there.
     #[inline(always)]
     pub fn update_words(
         &mut self,
         footprint: Footprint,
-        mut update: impl FnMut(usize, u32) -> Option<u32>,
-    ) -> bool {
+        found: &mut Row,
+        update: impl Fn(usize, u32) -> Option<u32>,
+    ) {
         let Footprint { lanes, offsets, .. } = footprint;
-        let mut difference = 0;
-        let mut visit = |lane: usize, words: &mut [u32]| {
-            let word = &mut words[word_index(offsets[lane])];
-            update(lane, *word).map(|new| difference |= std::mem::replace(word, new) ^ new)
-        };
+        let indices = Row::from_fn(|lane| word_index(offsets[lane]) as u32);
         match self.sole_page(footprint).map(|index| self.page_mut(index)) {
-            Some(page) if !page.any_undefined(footprint) => lanes.for_each(
-                #[inline(always)]
-                |lane| _ = visit(lane, &mut page.words),
-            ),
+            Some(page) if !page.any_undefined(footprint) => {
+                let words = &mut *page.words;
+                lanes.for_each(
+                    #[inline(always)]
+                    |lane| {
+                        let word = &mut words[indices[lane] as usize];
+                        (found[lane], *word) = (*word, update(lane, *word).unwrap_or(*word));
+                    },
+                );
+            }
             _ => {
                 for lane in lanes.iter() {
                     let page = self.page_mut((offsets[lane] / PAGE_BYTES) as usize);
-                    if visit(lane, &mut page.words).is_some() {
+                    found[lane] = page.words[indices[lane] as usize];
+                    if let Some(new) = update(lane, found[lane]) {
+                        page.words[indices[lane] as usize] = new;
                         page.define(offsets[lane] % PAGE_BYTES..offsets[lane] % PAGE_BYTES + 4);
                     }
                 }
             }
         }
-        difference != 0
     }
 
     /// The reverse of writing, for the bytes of an aligned access.

@@ -7,16 +7,24 @@ pub fn mark(function: &Function, code: &mut [Instruction]) {
     let code = &mut code[function.start.index()..];
     mark_finishing(function, code);
     mark_joins(function, code);
-    mark_straight_runs(code);
+    mark_simple_bodies(function.start, code);
+    for instruction in code {
+        instruction.is_plain = instruction.guard.is_none() && !instruction.is_join;
+    }
 }
 
-fn mark_straight_runs(code: &mut [Instruction]) {
-    let mut following: u16 = 0;
-    for instruction in code.iter_mut().rev() {
-        let is_plain =
-            instruction.guard.is_none() && matches!(instruction.action, Action::Compute(_));
-        instruction.straight_run = if is_plain { following.saturating_add(1) } else { 0 };
-        following = if instruction.is_join { 0 } else { instruction.straight_run };
+fn mark_simple_bodies(start: Pc, code: &mut [Instruction]) {
+    // The first join after each instruction, while only simple ones lie between.
+    let mut end = None;
+    for (at, instruction) in code.iter_mut().enumerate().rev() {
+        let here = Pc(start.0 + at as u32);
+        if let Action::Branch { target, join } = instruction.action {
+            instruction.skips_simple_body =
+                join == Some(target) && end == join && target != here.next();
+        }
+        let is_simple =
+            matches!(instruction.action, Action::Compute(_) | Action::Load(_) | Action::Store(_));
+        end = if instruction.is_join { Some(here) } else { end.filter(|_| is_simple) };
     }
 }
 

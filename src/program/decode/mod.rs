@@ -220,7 +220,14 @@ fn final_return(body: &Body, index: usize) -> Info {
 
 impl Instruction {
     fn new(action: Action) -> Self {
-        Self { action, guard: None, is_join: false, is_finishing: false, straight_run: 0 }
+        Self {
+            action,
+            guard: None,
+            is_join: false,
+            is_finishing: false,
+            skips_simple_body: false,
+            is_plain: false,
+        }
     }
 }
 

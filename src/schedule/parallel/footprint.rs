@@ -155,6 +155,13 @@ impl Observer for Recorder {
         }
     }
 
+    fn unheard_reads(&self, block: Resident) -> UnheardReads {
+        match self.passes_accesses {
+            true => self.witness.unheard_reads(block),
+            false => UnheardReads { unwritten: true, shared: true },
+        }
+    }
+
     fn deferrable(&mut self, update: &Update) {
         self.footprint.updates.push(update.clone());
         self.footprint.is_spoilt |= self.footprint.updates.len() > MOST_UPDATES;

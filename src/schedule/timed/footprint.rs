@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::cache::{LINE_BYTES, SECTOR_BYTES};
-use crate::lanes::Row;
+use crate::lanes::{Row, with_vectors};
 use crate::machine::Touch;
 use crate::machine::event::Pattern;
 
@@ -27,19 +27,45 @@ pub fn fewest(touch: &Touch, unit: u32) -> u32 {
     (touch.lanes.count() * touch.size).div_ceil(unit)
 }
 
-/// How many passes the banks need. Each gives one word a pass, to all the lanes that want it.
-#[inline(always)]
-pub fn bank_passes(touch: &Touch) -> u32 {
-    match touch.pattern {
-        Pattern::Uniform => 1,
-        Pattern::Contiguous => fewest(touch, BANKS * WORD_BYTES),
-        Pattern::Scattered if is_plainly_one_pass(touch) => 1,
-        Pattern::Scattered => {
-            let mut lines = Lines::new();
-            find_lines(touch, &mut lines);
-            passes_over(&lines)
-        }
+/// The passes that recent shapes of access needed. Moving a shape by whole words changes nothing.
+#[derive(Clone)]
+pub struct BankPasses([(u64, u32); 64]);
+
+impl Default for BankPasses {
+    fn default() -> Self {
+        Self([(0, 0); _])
     }
+}
+
+impl BankPasses {
+    /// Each bank gives one word a pass, to all the lanes that want it.
+    #[inline(always)]
+    pub fn of(&mut self, touch: &Touch) -> u32 {
+        match touch.pattern {
+            Pattern::Uniform => return 1,
+            Pattern::Contiguous => return fewest(touch, BANKS * WORD_BYTES),
+            Pattern::Scattered => {}
+        }
+        let (shape, passes) = &mut self.0[touch.pc.index() % self.0.len()];
+        if *shape != touch.shape || touch.shape == 0 || touch.size < WORD_BYTES {
+            *shape = touch.shape;
+            *passes = with_vectors(
+                #[inline(always)]
+                || scattered_passes(touch),
+            );
+        }
+        *passes
+    }
+}
+
+#[inline(always)]
+fn scattered_passes(touch: &Touch) -> u32 {
+    if is_plainly_one_pass(touch) {
+        return 1;
+    }
+    let mut lines = Lines::new();
+    find_lines(touch, &mut lines);
+    passes_over(&lines)
 }
 
 /// Whether the words lie within one row's length, or each lane has a bank of its own.

@@ -111,7 +111,7 @@ impl MemoryPath {
         let passes = match op.update {
             // A vector's second half takes a pass, as below.
             _ if request.within_vector > 0 => u32::from(request.within_vector == 8),
-            None | Some(Update::Count | Update::Pooled) => footprint::bank_passes(touch),
+            None | Some(Update::Count | Update::Pooled) => shared.bank_passes.of(touch),
             Some(Update::Native | Update::Loop) => footprint::exclusive_passes(touch),
         };
         let (work, latency) = match op.update {

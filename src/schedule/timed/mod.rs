@@ -34,6 +34,7 @@ use crate::machine::asynchronous::{Landing, Transit};
 use crate::machine::{Grid, Host, Launch, Status};
 use crate::program::{Action, Builtin};
 use cache::LevelTwo;
+use footprint::BankPasses;
 use lower::Lowered;
 use multiprocessor::{Multiprocessor, Stop};
 use parameters::Parameters;
@@ -48,6 +49,7 @@ pub struct Timed {
     /// Only those that the grid is large enough to use. Clones share them until they change.
     multiprocessors: Vec<Arc<Multiprocessor>>,
     level_two: Arc<LevelTwo>,
+    bank_passes: BankPasses,
     /// A multiprocessor for each further block that there is room for.
     vacancies: VecDeque<usize>,
     /// Room that is kept for the next round, and the cycle at which it came free.
@@ -87,6 +89,7 @@ struct Pace {
 struct Shared<'a> {
     model: &'a Model,
     level_two: &'a mut LevelTwo,
+    bank_passes: &'a mut BankPasses,
     profile: Option<&'a mut [Counts]>,
 }
 
@@ -124,6 +127,7 @@ impl Timed {
             vacancies: (0..places.min(launch.block_count()))
                 .map(|place| (place % count) as usize)
                 .collect(),
+            bank_passes: BankPasses::default(),
             deferred: Vec::new(),
             quota: 0,
             taken: 0,
@@ -183,6 +187,7 @@ impl Timed {
         let mut shared = Shared {
             model: &self.model,
             level_two: Arc::make_mut(&mut self.level_two),
+            bank_passes: &mut self.bank_passes,
             profile: self.profile.as_deref_mut(),
         };
         Arc::make_mut(unit).run(grid, host, &mut shared, self.horizon, until)

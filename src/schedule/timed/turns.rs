@@ -74,7 +74,7 @@ fn may_run_on(kernel: &Kernel, at: usize, next: usize) -> bool {
     let (first, second) = (&kernel.code[at].action, &kernel.code[next].action);
     let may_follow = match second {
         Action::Store(_) => is_plain(second) && matches!(first, Action::Store(_)),
-        Action::Branch { .. } | Action::Barrier(_) => true,
+        Action::Branch { .. } | Action::Barrier(_) | Action::Return => true,
         _ => is_plain(second),
     };
     is_plain(first) && may_follow && !is_before_join(kernel, at)

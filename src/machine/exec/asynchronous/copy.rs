@@ -241,7 +241,14 @@ impl Executor<'_> {
             return None;
         }
         let (space, lanes, offsets) = (at.space(), LaneMask::only(lane), Row::splat(at.offset));
-        let target = Target { region: at.region, space, lanes, offsets, pattern: Pattern::Uniform };
+        let target = Target {
+            region: at.region,
+            space,
+            lanes,
+            offsets,
+            pattern: Pattern::Uniform,
+            shape: 0,
+        };
         (0..size)
             .step_by(4)
             .find_map(|within| self.mark_in_memory(&target, within, (size - within).min(4), false))
