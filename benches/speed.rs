@@ -10,6 +10,23 @@ use wait4::Wait4;
 
 const WORKLOADS: [&str; 8] =
     ["bitonic", "histogram", "mandelbrot", "matmul", "nbody", "reduce", "saxpy", "stencil"];
+/// Each buggy kernel follows its fixed twin.
+const STRESSES: [&str; 14] = [
+    "twin",
+    "racy",
+    "racy_on_one_word",
+    "atomics",
+    "atomics_left_out",
+    "atomics_too_narrow",
+    "locks",
+    "locks_without_acquire",
+    "locks_without_release",
+    "divergent",
+    "divergent_and_racy",
+    "ticket",
+    "scattered_bytes",
+    "scattered_reads",
+];
 const REPEATS: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -93,8 +110,7 @@ fn stress() {
     println!(
         "\n| Kernel | Threads | Checked, s | `--no-check`, s | Peak, MB | `-j2` gain | `{all}` gain |"
     );
-    let million = ["twin", "racy", "racy_on_one_word", "atomics", "locks", "divergent"]
-        .map(|kernel| (kernel, 4096, 256));
+    let million = STRESSES.map(|kernel| (kernel, 4096, 256));
     for (kernel, grid, block) in
         million.into_iter().chain([("twin", 40_960, 256), ("empty", 1 << 20, 32)])
     {

@@ -69,6 +69,13 @@ impl Checkers {
         self.wanted().filter(|finding| self.options.suppressions.cover(finding)).collect()
     }
 
+    /// Apart, so that the usual access needs no stack frame.
+    #[inline(never)]
+    fn check_and_record(&mut self, by: &Actor, access: &Access) {
+        self.races.access(by, access);
+        self.recorder.iter_mut().for_each(|own| own.access(by, access));
+    }
+
     fn wanted(&self) -> impl Iterator<Item = Finding> {
         (self.faults.findings())
             .chain(self.synchronisation.findings())
@@ -116,8 +123,10 @@ impl Observer for Checkers {
     }
 
     fn access(&mut self, by: &Actor, access: &Access) {
-        self.races.access(by, access);
-        self.recorder.iter_mut().for_each(|own| own.access(by, access));
+        match self.recorder {
+            None => self.races.access(by, access),
+            Some(_) => self.check_and_record(by, access),
+        }
     }
 
     fn unheard_reads(&self, block: Resident) -> UnheardReads {

@@ -11,9 +11,9 @@ use super::cause::Distance;
 use super::clock::Effort;
 use super::conflict::Excuse;
 use super::lifetime::Prospect;
-use super::site::AccessSite;
-use super::slot::{Cells, MOST_SLOTS, Slot, each_bit};
-use super::stamp::Moment;
+use super::site::{AccessSite, Reach, SiteId};
+use super::slot::{Cells, MOST_SLOTS, Slot, each_cell, set_bits};
+use super::stamp::{Moment, Stamp};
 use super::visit::{Context, Visit};
 use crate::lanes::LaneMask;
 
@@ -66,22 +66,33 @@ impl<'a> Visit<'a> {
                 }
             }
             replaced[at] = cells;
-            with_replaced |= u32::from(cells != 0) << at;
-            if std::ptr::eq(overlap.earlier, self.site)
-                && overlap.unordered & !cells != 0
-                && self.covers_slot(old)
-            {
+            with_replaced |= u64::from(cells != 0) << at;
+            if overlap.unordered & !cells != 0 && self.is_twin(old, overlap.earlier) {
                 twins[at] = overlap.unordered & !cells;
                 with_twins |= 1 << at;
             }
         }
-        for at in each_bit(with_replaced).map(|at| at as usize) {
+        for at in set_bits(with_replaced) {
             slots[at].remove(replaced[at]);
         }
         if with_twins != 0 {
             new.remove(self.thin_twins(slots, with_twins, &mut twins));
         }
         if new.cells() == 0 { Admission::Needless { is_general } } else { Admission::Needed }
+    }
+
+    /// Whether the access races with the orphans of this one's site. `None` unless that is so for all
+    /// of them and for good, and it leaves them as they are.
+    pub(super) fn races_with_orphans_like(&self, orphan: Stamp) -> Option<bool> {
+        let overlap = self.overlap(&orphan, &self.stamp);
+        let earlier = overlap.earlier;
+        let may_vary = !self.site.is_plain
+            && (self.site.is_volatile_data_with(earlier)
+                || self.site.mutual_reach(earlier) == Some(Reach::Cluster));
+        let is_simple = !may_vary
+            && self.replaced_in(&orphan, &overlap) == Some(0)
+            && (!std::ptr::eq(earlier, self.site) || self.is_twin(&orphan, earlier));
+        is_simple.then_some(overlap.clashes)
     }
 
     #[inline(always)]
@@ -108,7 +119,7 @@ impl<'a> Visit<'a> {
             self.context.layout.moment(old.stamp()),
             if clashes { Effort::Exact } else { Effort::Glance },
         );
-        let unordered = each_bit(cells).filter(|&cell| {
+        let unordered = each_cell(cells).filter(|&cell| {
             let moment = Moment { lanes: LaneMask::only(old.lane_at(cell)), ..moment };
             !self.unordered(effort, new.lane_at(cell), moment).is_empty()
         });
@@ -120,6 +131,14 @@ impl<'a> Visit<'a> {
         let (layout, stamp) = (self.context.layout, old.stamp());
         self.site.is_plain
             || self.covers(&self.context.sites[layout.site(stamp)], layout.thread(stamp).block)
+    }
+
+    /// See [`Self::thin_twins`].
+    #[inline(always)]
+    fn is_twin(&self, old: &impl Slot, earlier: &AccessSite) -> bool {
+        std::ptr::eq(earlier, self.site)
+            && (self.covers_slot(old)
+                || self.context.survey.has_inert_atomics && earlier.is_update())
     }
 
     /// The cells in which the access can stand for `old`, or `None` if the two cannot share slots.
@@ -144,6 +163,9 @@ impl<'a> Visit<'a> {
                 (std::ptr::eq(site, earlier) && own == ordered | unordered).then_some(own)
             }
             (true, true) if earlier.is_plain => (ordered == 0).then_some(0),
+            (true, true) if earlier.is_update() && self.context.survey.has_inert_atomics => {
+                Some(if self.covers_slot(old) { ordered } else { 0 })
+            }
             (true, true) if clashes || !self.covers_slot(old) => None,
             // An atomic can stand for the writes that it observes.
             (true, true) if site.observes() => Some(ordered | unordered),
@@ -184,21 +206,27 @@ impl<'a> Visit<'a> {
         let (earlier, distance) =
             (&self.context.sites[id], layout.distance(old.stamp(), self.stamp));
         let known = self.ledger.known([id, layout.site(self.stamp)], self.space);
-        let may_be_equal =
-            earlier.is_store() && self.site.is_store() && !self.ledger.is_overwritten(id);
-        let equal = if may_be_equal { self.unchanging() } else { LaneMask::NONE };
+        let equal = self.equal_lanes(id);
         let racing = self.lanes_in(cells, new, lanes);
         if equal.contains(racing) {
             self.ledger.count(known.tally(Some(Excuse::SameValue), distance)?, self.step, racing);
             return Some(equal.contains(self.lanes - LaneMask::below(racing.first())));
         }
-        for cell in each_bit(cells) {
+        for cell in each_cell(cells) {
             let (stamp, lane) = (old.stamp() + old.lane_at(cell) as u64, new.lane_at(cell));
             let tally =
                 known.tally(self.excuse(stamp, earlier, lane, equal.has(lane)), distance)?;
             self.ledger.count(tally, self.step, LaneMask::only(lane));
         }
         Some(false)
+    }
+
+    /// The lanes that store just what the remembered accesses from `earlier` did.
+    pub(super) fn equal_lanes(&mut self, earlier: SiteId) -> LaneMask {
+        let may_be_equal = self.context.sites[earlier].is_store()
+            && self.site.is_store()
+            && !self.ledger.is_overwritten(earlier);
+        if may_be_equal { self.unchanging() } else { LaneMask::NONE }
     }
 
     /// Twins are unordered accesses from the present site: `twins` has the cells of each slot in
@@ -209,15 +237,15 @@ impl<'a> Visit<'a> {
     fn thin_twins<S: Slot>(
         &self,
         slots: &mut [S],
-        slots_with: u32,
+        slots_with: u64,
         twins: &mut [Cells; MOST_SLOTS],
     ) -> Cells {
         let Context { layout, survey, lifetimes, .. } = self.context;
         let (mut needless, mut orphaned, mut paired) = (0, 0, 0);
-        for one in each_bit(slots_with).map(|at| at as usize % MOST_SLOTS) {
+        for one in set_bits(slots_with) {
             let stamp = slots[one].stamp();
             let distance = layout.distance(stamp, self.stamp);
-            for other in each_bit(slots_with & !1 << one).map(|at| at as usize % MOST_SLOTS) {
+            for other in set_bits(slots_with & !1 << one) {
                 let (both, apart) =
                     (twins[one] & twins[other], layout.distance(stamp, slots[other].stamp()));
                 paired |= both;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::admission::Admission;
 use super::clock::Effort;
 use super::history::{Census, Entry, Group, History, Link};
-use super::shadow::{PAGE_BYTES, Page};
+use super::shadow::{PAGE_BYTES, Unfolded};
 use super::site::{AccessSite, Reach};
 use super::stamp::Stamp;
 use super::visit::Visit;
@@ -51,9 +51,9 @@ pub fn bytes_of(rows: &[Row], lane: usize, within: u32, size: u32) -> u64 {
 impl<'a> Visit<'a> {
     /// A plain access by one lane, or the same read by several, to the page's cell number `index`.
     #[inline(never)]
-    pub(super) fn enter_history(&mut self, page: &mut Page, index: usize, lanes: LaneMask) {
+    pub(super) fn enter_history(&mut self, page: &mut Unfolded, index: usize, lanes: LaneMask) {
         let lane = lanes.first();
-        let (cell, slot) = (self.cell(page, index, lane), self.history_of(page, index, lane));
+        let (cell, slot) = (self.cell(index, lane), self.history_of(page, index, lane));
         let (history, entry) = (&mut page.histories[slot], self.entry(lanes, cell));
         let overwrites = self.site.writes();
         history
@@ -70,21 +70,18 @@ impl<'a> Visit<'a> {
 
     /// A strong access by the first of `rest` and those after it in its page. Gives the other lanes.
     #[inline(never)]
-    pub(super) fn visit_strongly(&mut self, page: &mut Page, mut rest: LaneMask) -> LaneMask {
+    pub(super) fn visit_strongly(&mut self, page: &mut Unfolded, mut rest: LaneMask) -> LaneMask {
         let offsets = self.access.offsets;
         let number = offsets[rest.first()] / PAGE_BYTES;
-        let mut met = SmallVec::<[(usize, Cell, Entry); 2]>::new();
+        let takes_turns = self.takes_turns();
         while !rest.is_empty() && offsets[rest.first()] / PAGE_BYTES == number {
-            let lane = rest.first();
-            let hands_over = self.may_hand_over(lane);
-            for index in page.cells(offsets[lane], self.access.size) {
-                if hands_over || self.stamp_cell(page, index, lane) == Admission::Refused {
-                    met.push(self.check_strongly(page, index, lane));
-                }
-            }
-            if !met.is_empty() {
-                self.hand_over(page, lane, &met);
-                met.clear();
+            let (lane, index) = (rest.first(), self.grain.cell_at(offsets[rest.first()]));
+            let is_done = takes_turns
+                && page.history_index(index).is_some_and(|slot| {
+                    self.take_turn(&mut page.histories[slot], lane, self.cell(index, lane))
+                });
+            if !is_done {
+                self.visit_lane_strongly(page, lane);
             }
             rest -= LaneMask::only(lane);
         }
@@ -92,13 +89,24 @@ impl<'a> Visit<'a> {
     }
 
     #[inline]
+    fn visit_lane_strongly(&mut self, page: &mut Unfolded, lane: usize) {
+        let (hands_over, mut met) = (self.may_hand_over(lane), SmallVec::<[_; 2]>::new());
+        for index in self.grain.cells(self.access.offsets[lane], self.access.size) {
+            if hands_over || self.stamp_cell(page, index, lane) == Admission::Refused {
+                met.push(self.check_strongly(page, index, lane));
+            }
+        }
+        self.hand_over(page, lane, &met);
+    }
+
+    #[inline]
     fn check_strongly(
         &mut self,
-        page: &mut Page,
+        page: &mut Unfolded,
         index: usize,
         lane: usize,
     ) -> (usize, Cell, Entry) {
-        let (cell, slot) = (self.cell(page, index, lane), self.history_of(page, index, lane));
+        let (cell, slot) = (self.cell(index, lane), self.history_of(page, index, lane));
         let entry = self.entry(LaneMask::only(lane), cell);
         for group in &mut page.histories[slot].groups {
             self.check_group(group, entry.lanes, cell, entry.value);
@@ -109,7 +117,7 @@ impl<'a> Visit<'a> {
     /// All of a lane's cells are checked before it learns from any, and it has learnt from all before
     /// it releases.
     #[inline]
-    fn hand_over(&mut self, page: &mut Page, lane: usize, met: &[(usize, Cell, Entry)]) {
+    fn hand_over(&mut self, page: &mut Unfolded, lane: usize, met: &[(usize, Cell, Entry)]) {
         if self.site.listens() {
             for &(slot, cell, _) in met {
                 self.take_from(&mut page.histories[slot], lane, cell);
@@ -127,13 +135,13 @@ impl<'a> Visit<'a> {
 
     /// The page's cell number `index`, which `lane` reaches.
     #[inline]
-    pub(super) fn cell(&self, page: &Page, index: usize, lane: usize) -> Cell {
+    pub(super) fn cell(&self, index: usize, lane: usize) -> Cell {
         let start = self.access.offsets[lane] / PAGE_BYTES * PAGE_BYTES;
-        Cell { offset: start + ((index as u32) << page.cell_shift), size: page.cell_size() }
+        Cell { offset: start + ((index as u32) << self.grain.shift), size: self.grain.cell_size() }
     }
 
     #[inline]
-    fn entry(&self, lanes: LaneMask, cell: Cell) -> Entry {
+    pub(super) fn entry(&self, lanes: LaneMask, cell: Cell) -> Entry {
         let rows = if self.site.writes() { self.access.stored } else { self.access.loaded };
         let value = self.value_in(rows, lanes.first(), cell);
         Entry { stamp: self.stamp, lanes, value, has_value: true, link: Link::default() }
@@ -297,11 +305,8 @@ impl<'a> Visit<'a> {
     /// Whether this is an atomic that no thread can be ordered after by reading it.
     #[inline]
     fn is_unobservable_update(&self, lane: usize) -> bool {
-        let survey = &self.context.survey;
         self.site.is_update()
-            && self.site.reach == Some(Reach::Grid)
-            && !survey.has_observers
-            && !survey.has_narrow_scopes
+            && self.context.survey.leaves_unobserved(self.site)
             && !self.may_release(lane)
     }
 

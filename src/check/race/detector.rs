@@ -9,18 +9,23 @@ use super::cause::{Distance, Scene};
 use super::conflict::Conflict;
 use super::ledger::{Ledger, Pair, Witness};
 use super::lifetime::Lifetimes;
+use super::orphans::Orphans;
 use super::phase::Phases;
+use super::proof::Claim;
 use super::seat::{Seat, Signal};
-use super::shadow::Shadow;
+use super::shadow::{Grain, Shadows};
 use super::site::{Manner, Reach, SiteId, Sites};
 use super::stamp::{Layout, Stamp};
 use super::survey::Survey;
+use super::sweep::{Pace, Sweeper};
 use super::visit::{Context, Visit};
 use crate::check::finding::{Detail, Finding, Kind, Severity, Site};
 use crate::geometry::BlockId;
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, with_vectors};
 use crate::machine::asynchronous::Event;
-use crate::machine::event::{Access, Actor, Region, Release, Rendezvous, RendezvousKind, Resident};
+use crate::machine::event::{
+    Access, Actor, Pattern, Region, Release, Rendezvous, RendezvousKind, Resident,
+};
 use crate::machine::{Launch, Memory};
 use crate::program::Semantics;
 use crate::ptx::Space;
@@ -34,8 +39,9 @@ pub struct Detector {
     index: usize,
     context: Context,
     phases: Phases,
-    /// By allocation.
-    global: Vec<Shadow>,
+    shadows: Shadows,
+    orphans: Orphans,
+    sweeper: Sweeper,
     seats: Vec<Seat>,
     chains: u32,
     /// The last strong writes of blocks that have ended.
@@ -50,7 +56,7 @@ pub struct Detector {
 }
 
 impl Detector {
-    pub fn new(launch: &Arc<Launch>, index: usize, memory: &Memory) -> Self {
+    pub fn new(launch: &Arc<Launch>, index: usize, memory: &Memory, pace: Pace) -> Self {
         let instructions = launch.kernel.code.len();
         let layout = Layout::new(launch.grid.volume(), launch.warps_per_block(), instructions);
         let survey = Survey::new(launch, memory);
@@ -60,7 +66,9 @@ impl Detector {
             index,
             context: Context { layout, sites, lifetimes: Lifetimes::default(), survey },
             phases: Phases::new(launch, memory),
-            global: Vec::new(),
+            shadows: Shadows::default(),
+            orphans: Orphans::default(),
+            sweeper: Sweeper::new(pace),
             seats: Vec::new(),
             chains: 0,
             signals: FxHashMap::default(),
@@ -79,14 +87,9 @@ impl Detector {
     }
 
     pub fn block_started(&mut self, block: Resident) {
-        let spare = self.seats.get_mut(block.seat).map(|seat| std::mem::take(&mut seat.journal));
-        let seat = Seat::new(
-            block.id,
-            &self.launch,
-            spare.unwrap_or_default(),
-            self.ownership.is_some(),
-            self.context.survey.narrowest,
-        );
+        let (earlier, narrowest) = (self.seats.get_mut(block.seat), self.context.survey.narrowest);
+        let seat = Seat::new(block, earlier, &self.launch, self.ownership.is_some(), narrowest);
+        self.shadows.clear_shared(block.seat);
         if block.seat < self.seats.len() {
             self.seats[block.seat] = seat;
         } else {
@@ -110,7 +113,16 @@ impl Detector {
         seat.fence_pattern(by.warp).fence(by.lanes, &mut self.context.sites);
         seat.order.fence(by.warp, by.lanes, semantics, Reach::of(semantics.scope, by.launch));
         if semantics.releases() {
-            self.context.lifetimes.note_release_by(&seat.order, by.warp, by.lanes);
+            self.note_release(by);
+        }
+    }
+
+    fn note_release(&mut self, by: &Actor) {
+        let order = &self.seats[by.block.seat].order;
+        self.context.lifetimes.note_release_by(order, by.warp, by.lanes);
+        // Asynchronous operations ask about accesses that are in no shadow.
+        if self.sweeper.is_due_after(by.lanes.count()) && self.ownership.is_none() {
+            self.sweeper.sweep(&mut self.shadows, &mut self.seats, &mut self.context);
         }
     }
 
@@ -121,22 +133,13 @@ impl Detector {
     }
 
     pub fn asynchronous(&mut self, by: &Actor, event: &Event) {
-        let Self { ownership: Some(ownership), context, seats, global, chains, .. } = self else {
+        let Self { ownership: Some(ownership), context, seats, shadows, chains, .. } = self else {
             return;
         };
-        if let Event::Issued(issue) = event {
-            let shadow = &|region| match region {
-                Region::Allocation(id) => global.get(id.0 as usize),
-                Region::Shared(owner) => Some(&seats[owner.seat].shared),
-                Region::Local => None,
-            };
-            ownership.issue(
-                by,
-                issue,
-                &Past { context, order: &seats[by.block.seat].order, shadow },
-            );
-        }
         let order = &mut seats[by.block.seat].order;
+        if let Event::Issued(issue) = event {
+            ownership.issue(by, issue, &Past { context, order, shadows });
+        }
         if ownership.synchronise(by, event, order, chains) {
             order.tick_for_release();
             context.lifetimes.note_release(order);
@@ -147,6 +150,9 @@ impl Detector {
         let seat = &mut self.seats[block.seat];
         if release.whole_block {
             seat.block_barrier(self.phases.is_quiet(&self.launch.kernel, release.arrivals));
+            if seat.is_closed {
+                self.shadows.clear_shared(block.seat);
+            }
         } else {
             seat.is_quiet = false;
             seat.order.named_barrier(release.arrivals);
@@ -189,6 +195,14 @@ impl Detector {
 
     #[inline(never)]
     fn watch(&mut self, by: &Actor, access: &Access) {
+        with_vectors(
+            #[inline(always)]
+            || self.stamp_and_route(by, access),
+        );
+    }
+
+    #[inline(always)]
+    fn stamp_and_route(&mut self, by: &Actor, access: &Access) {
         let (context, seat) = (&mut self.context, &mut self.seats[by.block.seat]);
         if let Some(ownership) = &mut self.ownership {
             ownership.access(by, access, &seat.order);
@@ -202,32 +216,27 @@ impl Detector {
             seat.fence_pattern(by.warp).access(id, by.lanes, &mut context.sites);
         }
         let site = &context.sites[id];
-        let mut may_release = false;
-        if !site.is_weak() {
-            let location = (access.region, access.offsets[by.lanes.first()]);
-            // What was fenced before the last barrier is no news to anyone in the block.
-            may_release = site.writes()
-                && (access.semantics.releases() || seat.order.last_release > seat.order.floor);
-            let signal = Some(Signal { stamp, location, is_released: may_release });
-            if site.observes() {
-                seat.last_poll = signal;
-            }
-            if site.writes() {
-                seat.last_signal = signal;
-            }
-        }
+        let may_release = !site.is_weak()
+            && seat.note_signal(site, stamp, (access.region, access.offsets[by.lanes.first()]));
+        let mut rest = by.lanes;
         match access.region {
+            Region::Allocation(id) if site.is_plain && access.pattern != Pattern::Uniform => {
+                let (shadow, extent) = (self.shadows.of_mut(access.region), by.memory[id].size);
+                rest = shadow.visit_own_runs(stamp, rest, access, extent, context);
+            }
             Region::Allocation(id) if context.survey.only_updated.contains(&id) => return,
             Region::Shared(_) if seat.is_quiet => return,
             Region::Shared(_) if seat.is_journaling => {
-                if !may_release && seat.journal.admit(stamp, by.warp, by.lanes, site, access) {
+                if !may_release && seat.journal.admit(stamp, by.warp, rest, site, access.offsets) {
                     return;
                 }
                 self.replay_journal(by, access);
             }
             _ => {}
         }
-        self.visit_shadow(by, access, stamp, false);
+        if !rest.is_empty() {
+            self.visit_shadow(by, access, stamp, rest, false);
+        }
     }
 
     #[cold]
@@ -240,10 +249,9 @@ impl Detector {
         let (layout, seat) = (self.context.layout, self.seat(by.block));
         let journal = std::mem::take(&mut seat.journal);
         seat.is_journaling = false;
-        for (record, offsets) in journal.records(layout) {
-            let Manner { kind, semantics, size } =
-                self.context.sites[layout.site(record.stamp)].manner;
-            let (offsets, pattern) = (&offsets, record.pattern);
+        for (stamp, Claim { offsets, usage }) in journal.accesses(layout) {
+            let Manner { kind, semantics, size } = self.context.sites[layout.site(stamp)].manner;
+            let (offsets, pattern) = (&offsets, Pattern::Scattered);
             let access = Access {
                 kind,
                 semantics,
@@ -254,33 +262,27 @@ impl Detector {
                 stored: &[],
                 ..*present
             };
-            let by = Actor { warp: layout.thread(record.stamp).warp(), lanes: record.lanes, ..*by };
-            self.visit_shadow(&by, &access, record.stamp, true);
+            let by = Actor { warp: usage.warp.into(), lanes: usage.lanes, ..*by };
+            self.visit_shadow(&by, &access, stamp, by.lanes, true);
         }
         self.seat(by.block).journal = journal;
     }
 
-    fn shadow(&mut self, region: Region) -> &mut Shadow {
-        match region {
-            Region::Allocation(id) => {
-                if id.0 as usize >= self.global.len() {
-                    self.global.resize_with(id.0 as usize + 1, Shadow::default);
-                }
-                &mut self.global[id.0 as usize]
-            }
-            Region::Shared(owner) => &mut self.seat(owner).shared,
-            Region::Local => unreachable!("local memory is not watched"),
-        }
-    }
-
+    /// `rest` are the lanes that have not been dealt with.
     #[inline(never)]
-    fn visit_shadow(&mut self, by: &Actor, access: &Access, stamp: Stamp, is_replay: bool) {
+    fn visit_shadow(
+        &mut self,
+        by: &Actor,
+        access: &Access,
+        stamp: Stamp,
+        rest: LaneMask,
+        is_replay: bool,
+    ) {
         let (space, extent) = match access.region {
             Region::Allocation(id) => (Space::Global, by.memory[id].size),
             _ => (Space::Shared, by.launch.shared_end()),
         };
         let id = self.context.layout.site(stamp);
-        let mut shadow = std::mem::take(self.shadow(access.region));
         let order = &mut self.seats[by.block.seat].order;
         let mut visit = Visit {
             launch: by.launch,
@@ -288,6 +290,7 @@ impl Detector {
             floors: if is_replay { [0; 3] } else { [order.floor_within(by.warp), order.floor, 0] },
             order,
             ledger: &mut self.ledger,
+            orphans: &mut self.orphans,
             conflicts: &mut self.conflicts,
             chains: &mut self.chains,
             access,
@@ -299,29 +302,22 @@ impl Detector {
             warp: by.warp,
             lanes: by.lanes,
             is_replay,
-            cell_shift: 0,
+            grain: Grain::default(),
             unchanging: None,
         };
-        visit.run(&mut shadow);
-        if access.semantics.releases() {
-            order.tick_for_release();
-            self.context.lifetimes.note_release_by(order, by.warp, by.lanes);
-        }
+        visit.run(self.shadows.of_mut(access.region), rest);
         if !self.conflicts.is_empty() {
-            self.count_conflicts(by, access, id, space, &shadow);
+            self.count_conflicts(by, access, id, space);
         }
-        *self.shadow(access.region) = shadow;
+        if access.semantics.releases() {
+            self.seat(by.block).order.tick_for_release();
+            self.note_release(by);
+        }
     }
 
     #[inline(never)]
-    fn count_conflicts(
-        &mut self,
-        by: &Actor,
-        access: &Access,
-        later: SiteId,
-        space: Space,
-        shadow: &Shadow,
-    ) {
+    fn count_conflicts(&mut self, by: &Actor, access: &Access, later: SiteId, space: Space) {
+        let shadow = self.shadows.of(access.region);
         let (context, seat) = (&self.context, &self.seats[by.block.seat]);
         for conflict in self.conflicts.drain(..) {
             let (other, thread) =
@@ -338,7 +334,7 @@ impl Detector {
                     later,
                     thread,
                     order: &seat.order,
-                    history: shadow.history(conflict.cell.offset),
+                    history: shadow.and_then(|shadow| shadow.history(conflict.cell.offset)),
                     poll: seat.last_poll,
                     signal: signal.or_else(|| self.signals.get(&other.block).copied()),
                 };

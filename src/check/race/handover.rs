@@ -2,7 +2,7 @@
 
 use super::clock::{Effort, Subject};
 use super::conflict::Cell;
-use super::history::{Group, History, Link};
+use super::history::{Entry, Group, History, Link};
 use super::knowledge::ByReach;
 use super::order::Location;
 use super::site::Reach;
@@ -21,6 +21,37 @@ impl Visit<'_> {
         }
     }
 
+    /// Whether it is an atomic that the whole grid is strong with, and that observes one cell.
+    pub(super) fn takes_turns(&self) -> bool {
+        self.site.is_update()
+            && self.site.observes()
+            && self.site.reach == Some(Reach::Grid)
+            && self.access.size == self.grain.cell_size()
+            && !self.context.survey.has_narrow_scopes
+            && !self.is_replay
+    }
+
+    /// The usual visit of one that [`Self::takes_turns`], as at a lock or a ticket: it observes all
+    /// that the cell remembers, races with none of it, and stands for it. False if that is not so.
+    #[inline]
+    pub(super) fn take_turn(&mut self, history: &mut History, lane: usize, cell: Cell) -> bool {
+        let is_alike = |group: &Group| {
+            let earlier = &self.context.sites[group.site];
+            (earlier.reach, earlier.unit) == (self.site.reach, self.site.unit)
+                && !earlier.is_volatile()
+                && group.entries[0].link.chain == history.link.chain
+        };
+        if !history.groups.iter().all(is_alike) || !self.reads_chain(history) {
+            return false;
+        }
+        self.listen(history, true, lane, self.dealer(lane, cell));
+        history.link.position = history.link.position.saturating_add(1);
+        self.sign(history, lane, cell);
+        let entry = Entry { link: history.link, ..self.entry(LaneMask::only(lane), cell) };
+        history.replace_all(self.context.layout.site(self.stamp), self.order.id, entry);
+        true
+    }
+
     pub(super) fn leave_in(&mut self, history: &mut History, lane: usize, cell: Cell) {
         if self.reads_chain(history) {
             history.link.position = history.link.position.saturating_add(1);
@@ -32,6 +63,12 @@ impl Visit<'_> {
                 releases.put_out_of_reach();
             }
         }
+        self.sign(history, lane, cell);
+    }
+
+    /// Makes the lane's the write that the cell holds, with all that it releases.
+    #[inline]
+    fn sign(&mut self, history: &mut History, lane: usize, cell: Cell) {
         history.strong_write = self.stamp + lane as u64;
         if self.access.writers.has(lane) && self.may_release(lane) {
             self.release(history, lane, self.dealer(lane, cell));
@@ -39,6 +76,7 @@ impl Visit<'_> {
     }
 
     /// Whether it reads a write that it is morally strong with.
+    #[inline]
     fn reads_chain(&self, history: &History) -> bool {
         let (Context { layout, sites, .. }, last) = (self.context, history.strong_write);
         last != NO_STAMP
@@ -77,6 +115,7 @@ impl Visit<'_> {
         }
     }
 
+    #[inline]
     fn listen(
         &mut self,
         history: &History,

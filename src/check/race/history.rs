@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::clock::Clock;
+use super::clock::{Clock, Sieve};
 use super::knowledge::ByReach;
 use super::lifetime::{Lifetimes, Prospect};
 use super::site::{AccessSite, Reach, SiteId};
@@ -187,6 +187,12 @@ impl History {
         &mut self.groups[at]
     }
 
+    #[inline]
+    pub fn replace_all(&mut self, site: SiteId, block: BlockId, entry: Entry) {
+        self.groups.clear();
+        self.groups.push(Group::new(site, block, entry));
+    }
+
     pub fn end_chain(&mut self) {
         (self.strong_write, self.link, self.releases) = (NO_STAMP, Link::default(), None);
     }
@@ -197,6 +203,10 @@ impl History {
         self.entries_mut().for_each(|entry| entry.value &= (1 << bits) - 1);
         upper.entries_mut().for_each(|entry| entry.value >>= bits);
         upper
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.groups.iter().flat_map(|group| &group.entries)
     }
 
     fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
@@ -247,6 +257,11 @@ impl Releases {
                 heard.at_mut(reach).join(clock);
             }
         }
+    }
+
+    pub fn sift(&mut self, sieve: &mut Sieve) {
+        let clocks = self.audiences.values_mut().chain([&mut self.to_grid, &mut self.all]);
+        clocks.for_each(|clock| sieve.sift(clock));
     }
 
     pub fn put_out_of_reach(&mut self) {

@@ -1,153 +1,115 @@
 //! A block's shared-memory accesses since its last barrier, for as long as they plainly cannot race.
 //!
 //! Between two barriers, most kernels only read a word, or only update it atomically, or leave it
-//! to one thread. Checking that takes an `or` per lane, and nothing at all while every access is a
-//! read. The next barrier then throws the journal away. An access that breaks the pattern has the
-//! journal replayed into the shadow, so the short cut loses nothing.
+//! to one thread. A [`Proof`] shows that, and the next barrier then throws the journal away. An access
+//! that breaks the pattern has the journal replayed into the shadow, so the short cut loses nothing.
 
 use rustc_hash::FxHashMap;
 
-use super::marks::{Class, Marks};
+use super::marks::Marks;
+use super::proof::{Claim, Proof, Use};
 use super::site::AccessSite;
 use super::stamp::{Layout, Stamp};
 use crate::lanes::{LaneMask, Row};
-use crate::machine::event::{Access, Pattern};
 
-/// This bounds the journal of a long loop with no barrier, at about 2 MB.
+/// This bounds the journal of a long loop with no barrier, at about 3 MB.
 const MOST_RECORDS: usize = 1 << 14;
-
-/// How far back to look for the read that a store follows.
-const RECENT_RECORDS: usize = 4;
 
 /// Records whose order does not matter are folded this often, until that takes about 8 MB.
 const RECORDS_PER_FOLD: usize = 1 << 10;
 const MOST_FOLDED_CELLS: usize = 1 << 21;
 
+/// These bound the proofs that are kept for the next block, at about 10 MB.
+const MOST_PHASES: usize = 128;
+const MOST_KEPT_CLAIMS: usize = 512;
+
 #[derive(Clone, Copy, Debug)]
-pub struct Record {
-    pub stamp: Stamp,
-    pub lanes: LaneMask,
-    pub pattern: Pattern,
-    /// The first lane's offset, or the index of the row of a scattered access.
-    origin: u32,
-    class: Class,
-    size: u8,
-    warp: u8,
+struct Record {
+    stamp: Stamp,
+    usage: Use,
+    /// The claim that has its offsets.
+    claim: u32,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
     records: Vec<Record>,
-    rows: Vec<Row>,
+    proof: Proof,
     marks: Marks,
-    /// The marks are not kept while the records are all of one harmless class.
-    is_marked: bool,
-    /// Until two threads are seen at one cell, in this block or an earlier one, every access is marked
-    /// as a store. A thread's second access to a cell then needs no mark.
-    has_shared_cells: bool,
+    /// By phase, the proofs of the block before. Phases beyond them share the last.
+    shelf: Vec<Proof>,
+    phase: usize,
     /// Whether the thread of some atomic can tell its place among the others.
     has_ordered_updates: bool,
     /// The oldest records, as the lanes of each stamp that accessed each place.
-    folded: FxHashMap<Stamp, (Record, Vec<LaneMask>)>,
+    folded: FxHashMap<Stamp, (Use, Vec<LaneMask>)>,
     folded_cells: usize,
 }
 
 impl Journal {
+    /// For a seat that many blocks take in turn.
+    pub fn with_shelf() -> Self {
+        Self { shelf: vec![Proof::default(); MOST_PHASES], ..Self::default() }
+    }
+
     /// Takes the access, unless it might race with one that is here.
-    #[inline]
+    #[inline(always)]
     pub fn admit(
         &mut self,
         stamp: Stamp,
         warp: u32,
         lanes: LaneMask,
         site: &AccessSite,
-        access: &Access,
+        offsets: &Row,
     ) -> bool {
-        if self.records.len() == RECORDS_PER_FOLD && !self.is_marked && !self.has_ordered_updates {
-            self.fold();
-        }
-        self.has_ordered_updates |= site.writes() && site.observes();
-        let Access { pattern, offsets, size, .. } = *access;
-        let is_scattered = pattern == Pattern::Scattered;
-        let origin = if is_scattered { self.rows.len() as u32 } else { offsets[lanes.first()] };
-        let (class, size, warp) = (Class::of(site), size as u8, warp as u8);
-        let record = Record { stamp, lanes, pattern, origin, class, size, warp };
-        let is_more_of_the_same = !self.is_marked
-            && class != Class::STORE
-            && self.records.first().is_none_or(|first| first.class == class);
-        let is_safe = is_more_of_the_same || self.mark(&record, offsets);
-        if !is_safe || self.records.len() == MOST_RECORDS {
+        if self.records.len() >= RECORDS_PER_FOLD && !self.make_room() {
             return false;
         }
-        if is_scattered {
-            self.rows.push(*offsets);
-        }
-        self.records.push(record);
+        self.has_ordered_updates |= !site.is_weak() && site.writes() && site.observes();
+        let usage =
+            Use { lanes, class: site.class, size: site.manner.size as u8, warp: warp as u8 };
+        let Some(claim) = self.proof.find(usage, offsets) else {
+            return self.prove(stamp, Claim { offsets: *offsets, usage });
+        };
+        self.records.push(Record { stamp, usage, claim });
         true
     }
 
     #[inline(never)]
-    fn mark(&mut self, record: &Record, offsets: &Row) -> bool {
-        let is_safe = self.mark_earlier(record.size)
-            && (!self.has_shared_cells && self.repeats(record, offsets)
-                || add_mark(&mut self.marks, self.has_shared_cells, record, offsets));
-        self.is_marked = true;
-        if is_safe || self.has_shared_cells {
-            return is_safe;
+    fn prove(&mut self, stamp: Stamp, claim: Claim) -> bool {
+        let folded = || self.folded.values().flat_map(unfolded);
+        let mut holds = self.proof.extend(&claim, &mut self.marks, folded());
+        if !holds && self.proof.is_exclusive() {
+            self.proof.share(self.records.iter().map(|record| (record.usage, record.claim)));
+            (0..).zip(&mut self.records).for_each(|(at, record)| record.claim = at);
+            holds = self.proof.extend(&claim, &mut self.marks, folded());
         }
-        (self.has_shared_cells, self.is_marked) = (true, false);
-        self.mark(record, offsets)
+        if holds {
+            self.records.push(Record { stamp, usage: claim.usage, claim: self.proof.newest() });
+        }
+        holds
     }
 
-    /// Brings the marks up to date, in cells no wider than `size`.
-    #[inline]
-    fn mark_earlier(&mut self, size: u8) -> bool {
-        if self.is_marked && u32::from(size) >= self.marks.cell_size() {
-            return true;
+    #[inline(never)]
+    fn make_room(&mut self) -> bool {
+        if self.proof.is_of_one_class()
+            && !self.has_ordered_updates
+            && self.folded_cells <= MOST_FOLDED_CELLS
+        {
+            self.fold();
         }
-        let folded = self.folded.values().map(|(earlier, _)| earlier);
-        let sizes = self.records.iter().chain(folded).map(|earlier| earlier.size);
-        self.marks.reset(sizes.fold(size, u8::min).into());
-        let mut all = self.folded.values().flat_map(unfolded).chain(self.records.iter().copied());
-        all.all(|earlier| {
-            add_mark(
-                &mut self.marks,
-                self.has_shared_cells,
-                &earlier,
-                &offsets_of(&earlier, &self.rows),
-            )
-        })
-    }
-
-    /// Whether each of its lanes has just been to the same bytes.
-    #[inline]
-    fn repeats(&self, record: &Record, offsets: &Row) -> bool {
-        let recent = self.records.iter().rev().take(RECENT_RECORDS);
-        recent.take_while(|earlier| earlier.warp == record.warp).any(|earlier| {
-            let is_there = |theirs: Row| {
-                let first = record.lanes.first();
-                theirs[first] == offsets[first]
-                    && !Row::from_fn(|lane| theirs[lane] ^ offsets[lane])
-                        .nonzero()
-                        .overlaps(record.lanes)
-            };
-            earlier.size == record.size
-                && earlier.lanes.contains(record.lanes)
-                && is_there(offsets_of(earlier, &self.rows))
-        })
+        self.records.len() < MOST_RECORDS
     }
 
     /// Lets a long loop of reads or of atomics, such as a histogram's, stay in the journal.
-    #[inline(never)]
     fn fold(&mut self) {
-        if self.folded_cells > MOST_FOLDED_CELLS {
-            return;
-        }
-        for record in &self.records {
-            let offsets = offsets_of(record, &self.rows);
-            let (_, cells) = self.folded.entry(record.stamp).or_insert((*record, Vec::new()));
-            for lane in record.lanes.iter() {
-                let cell = (offsets[lane] >> record.size.ilog2()) as usize;
+        // One stays, to tell the class.
+        let Some(last) = self.records.pop() else { return };
+        for Record { stamp, usage, claim } in self.records.drain(..) {
+            let offsets = self.proof.offsets(claim);
+            let (_, cells) = self.folded.entry(stamp).or_insert((usage, Vec::new()));
+            for lane in usage.lanes.iter() {
+                let cell = (offsets[lane] >> usage.size.ilog2()) as usize;
                 if cell >= cells.len() {
                     self.folded_cells += cell + 1 - cells.len();
                     cells.resize(cell + 1, LaneMask::NONE);
@@ -155,59 +117,57 @@ impl Journal {
                 cells[cell] |= LaneMask::only(lane);
             }
         }
-        // One stays, to tell the class.
-        self.records.drain(..RECORDS_PER_FOLD - 1);
-        let last = &mut self.records[0];
-        let offsets = offsets_of(last, &self.rows);
-        self.rows.clear();
-        self.rows.push(offsets);
-        (last.pattern, last.origin) = (Pattern::Scattered, 0);
+        self.proof.keep_only(last.claim);
+        self.records.push(Record { claim: 0, ..last });
     }
 
-    /// Each record with its offsets, in order of time.
-    pub fn records(&self, layout: Layout) -> impl Iterator<Item = (Record, Row)> {
-        let mut folded = Vec::from_iter(self.folded.values());
-        folded.sort_by_key(|(record, _)| (layout.moment(record.stamp).time, record.stamp));
-        let records = folded.into_iter().flat_map(unfolded).chain(self.records.iter().copied());
-        records.map(|record| (record, offsets_of(&record, &self.rows)))
+    /// Each access, in order of time.
+    pub fn accesses(&self, layout: Layout) -> impl Iterator<Item = (Stamp, Claim)> {
+        let mut folded = Vec::from_iter(&self.folded);
+        folded.sort_by_key(|&(&stamp, _)| (layout.time(stamp), stamp));
+        let older = folded
+            .into_iter()
+            .flat_map(|(&stamp, cells)| unfolded(cells).map(move |claim| (stamp, claim)));
+        older.chain(self.records.iter().map(|&Record { stamp, usage, claim }| {
+            (stamp, Claim { offsets: *self.proof.offsets(claim), usage })
+        }))
     }
 
-    pub fn clear(&mut self) {
+    pub fn stamps(&self) -> impl Iterator<Item = Stamp> {
+        self.folded.keys().copied().chain(self.records.iter().map(|record| record.stamp))
+    }
+
+    pub fn start_block(&mut self) {
+        self.turn_to(0);
+    }
+
+    #[inline]
+    pub fn start_phase(&mut self) {
+        if !self.records.is_empty() {
+            self.turn_to(self.phase + 1);
+        }
+    }
+
+    fn turn_to(&mut self, phase: usize) {
+        if phase != self.phase && phase < self.shelf.len() {
+            let done = std::mem::replace(&mut self.proof, std::mem::take(&mut self.shelf[phase]));
+            if done.capacity() <= MOST_KEPT_CLAIMS {
+                self.shelf[self.phase] = done;
+            }
+            self.phase = phase;
+        }
+        self.proof.rewind();
         self.records.clear();
-        self.rows.clear();
         if self.folded_cells > 0 {
             self.folded.clear();
         }
-        (self.is_marked, self.folded_cells, self.has_ordered_updates) = (false, 0, false);
+        (self.folded_cells, self.has_ordered_updates) = (0, false);
     }
 }
 
-#[inline]
-fn add_mark(marks: &mut Marks, by_class: bool, record: &Record, offsets: &Row) -> bool {
-    let class = if by_class { record.class } else { Class::STORE };
-    marks.add(class, record.warp.into(), record.lanes, offsets, record.size.into())
-}
-
-fn unfolded((record, cells): &(Record, Vec<LaneMask>)) -> impl Iterator<Item = Record> {
-    (0..).zip(cells).filter(|(_, lanes)| !lanes.is_empty()).map(|(cell, &lanes)| Record {
-        lanes,
-        pattern: Pattern::Uniform,
-        origin: cell * u32::from(record.size),
-        ..*record
+fn unfolded((usage, cells): &(Use, Vec<LaneMask>)) -> impl Iterator<Item = Claim> + Clone {
+    (0..).zip(cells).filter(|(_, lanes)| !lanes.is_empty()).map(|(cell, &lanes)| Claim {
+        offsets: Row::splat(cell * u32::from(usage.size)),
+        usage: Use { lanes, ..*usage },
     })
-}
-
-#[inline(always)]
-fn offsets_of(record: &Record, rows: &[Row]) -> Row {
-    match record.pattern {
-        Pattern::Scattered => rows[record.origin as usize],
-        _ => regular_offsets(record),
-    }
-}
-
-#[inline(always)]
-fn regular_offsets(record: &Record) -> Row {
-    let stride = if record.pattern == Pattern::Contiguous { record.size.into() } else { 0 };
-    let base = record.origin.wrapping_sub(stride * record.lanes.first() as u32);
-    Row::from_fn(|lane| base.wrapping_add(stride * lane as u32))
 }

@@ -1,6 +1,6 @@
 //! What a thread has learnt through releases, fences and named barriers (ISA 8.8).
 
-use super::clock::{self, Clock};
+use super::clock::{self, Clock, Sieve};
 use super::site::Reach;
 use crate::lanes::{LaneMask, WARP_SIZE};
 
@@ -49,10 +49,15 @@ impl ByReach {
         }
     }
 
+    pub fn sift(&mut self, sieve: &mut Sieve) {
+        let nearer = self.nearer.iter_mut().flat_map(|nearer| nearer.iter_mut());
+        nearer.chain([&mut self.grid]).for_each(|clock| sieve.sift(clock));
+    }
+
     /// `clock` must hold all that those from `narrowest` to `widest` did.
     #[inline]
     pub fn replace(&mut self, narrowest: Reach, widest: Reach, clock: Clock) {
-        for reach in narrowest.up_to(widest).filter(|&reach| reach != widest) {
+        for reach in narrowest.up_to(widest).take_while(|&reach| reach != widest) {
             self.at_mut(reach).clone_from(&clock);
         }
         *self.at_mut(widest) = clock;
@@ -83,6 +88,12 @@ impl Knowledge {
         self.fenced.join(&other.fenced);
         self.overheard.join(&other.overheard);
         self.passed_over.join(&other.passed_over);
+    }
+
+    pub fn sift(&mut self, sieve: &mut Sieve) {
+        let Self { known, pending, fenced, overheard, passed_over } = self;
+        [known, overheard, passed_over].into_iter().for_each(|clock| sieve.sift(clock));
+        [pending, fenced].into_iter().for_each(|clocks| clocks.sift(sieve));
     }
 
     /// Gives back those that are out of its reach.
@@ -146,6 +157,14 @@ impl WarpKnowledge {
             None => std::iter::repeat_with(Knowledge::default).take(WARP_SIZE).collect(),
         });
         self.of_mut(lane)
+    }
+
+    pub fn sift(&mut self, sieve: &mut Sieve) {
+        match self {
+            Self::Nothing => {}
+            Self::Same(knowledge) => knowledge.sift(sieve),
+            Self::Each(each) => each.iter_mut().for_each(|knowledge| knowledge.sift(sieve)),
+        }
     }
 
     /// Adds to `pool` all that any of `lanes` knows.

@@ -93,6 +93,11 @@ impl Lifetimes {
         }
     }
 
+    pub fn forget_ended(&mut self, has_left_no_trace: impl Fn(BlockId) -> bool) {
+        self.blocks.retain(|&block, lifetime| !(lifetime.ended && has_left_no_trace(block)));
+        self.lowest = self.blocks.keys().min().copied();
+    }
+
     pub fn is_running(&self, block: BlockId) -> bool {
         self.blocks.get(&block).is_some_and(|lifetime| !lifetime.ended)
     }

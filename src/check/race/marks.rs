@@ -1,6 +1,6 @@
 //! Tells, with an `or` for each lane, whether any accesses to a cell of shared memory might race.
 
-use super::site::AccessSite;
+use super::site::Reach;
 use crate::lanes::{LaneMask, Row, with_vectors};
 use crate::program::AccessKind;
 
@@ -21,12 +21,12 @@ pub struct Class(Mark);
 impl Class {
     pub const STORE: Self = Self(CLASS_BITS << 16 | CLASS_BITS);
 
-    #[inline]
-    pub fn of(site: &AccessSite) -> Self {
-        let number = match (site.manner.kind, site.reach) {
+    /// `reach` and `unit` are as in an access site.
+    pub fn of(kind: AccessKind, reach: Option<Reach>, unit: u32) -> Self {
+        let number = match (kind, reach) {
             (AccessKind::Read, _) => 0,
             (AccessKind::Write, _) | (_, None) => return Self::STORE,
-            (_, Some(reach)) => 1 + 3 * site.unit.ilog2() + reach as u32,
+            (_, Some(reach)) => 1 + 3 * unit.ilog2() + reach as u32,
         };
         Self(number << 10 | (!(number << 10) & CLASS_BITS) << 16)
     }

@@ -19,9 +19,11 @@
 //!
 //! **How.** An access is a [`stamp`], kept in a [`slot`] of the [`shadow`] and compared with the
 //! [`order`] of the next block to [`visit`] it. That is [`admission`], which takes a line of cells at
-//! a time and also counts the races that are known. A cell that needs more gets a [`history`]. Shared
-//! memory goes through a [`journal`] first, which most of it never leaves. What the code alone shows
-//! to be safe, for a launch in the [`survey`] or between barriers in a [`phase`], is not kept at all.
+//! a time and also counts the races that are known; cells of [`orphans`] are quicker still. A cell that
+//! needs more gets a [`history`], which also holds what is released there until a [`sweep`] finds no
+//! use for it. Shared memory goes through a [`journal`] first, which most of it never leaves. What the
+//! code alone shows to be safe, for a launch in the [`survey`] or between barriers in a [`phase`], is
+//! not kept at all.
 
 mod admission;
 mod asynchronous;
@@ -37,9 +39,10 @@ mod ledger;
 mod lifetime;
 mod marks;
 mod order;
+mod orphans;
 mod phase;
 pub(super) mod polling;
-mod saturated;
+mod proof;
 mod seat;
 mod shadow;
 mod site;
@@ -47,6 +50,7 @@ mod slot;
 mod spill;
 mod stamp;
 mod survey;
+mod sweep;
 mod visit;
 
 use std::sync::Arc;
@@ -54,6 +58,7 @@ use std::sync::Arc;
 pub use asynchronous::{Flaw, Hazard, Lapse, Mode};
 pub use cause::{Cause, Distance, Race};
 use detector::Detector;
+use sweep::Pace;
 
 use super::finding::Finding;
 use crate::machine::asynchronous::Event;
@@ -67,6 +72,7 @@ use crate::program::Fence;
 pub struct Races {
     /// Whether two stores of the same value are an error.
     strict: bool,
+    pace: Pace,
     /// Those of the launches that have ended.
     earlier: Vec<Finding>,
     running: Option<Detector>,
@@ -75,6 +81,11 @@ pub struct Races {
 impl Races {
     pub fn new(strict: bool) -> Self {
         Self { strict, ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub fn sweeping_eagerly(self) -> Self {
+        Self { pace: Pace::Eager, ..self }
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -96,7 +107,7 @@ impl Observer for Races {
     }
 
     fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, memory: &Memory) {
-        self.running = Some(Detector::new(launch, index, memory));
+        self.running = Some(Detector::new(launch, index, memory, self.pace));
     }
 
     fn launch_ended(&mut self, _: Status, _: &[Unfinished], _: &Memory) {

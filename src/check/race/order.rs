@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::clock::{Clock, Effort, Subject, Times, later_of};
+use super::clock::{Clock, Effort, Sieve, Subject, Times, later_of};
 use super::knowledge::{ByReach, Knowledge, WarpKnowledge};
 use super::site::Reach;
 use super::stamp::{Moment, Time};
@@ -71,14 +71,17 @@ pub struct BlockOrder {
 }
 
 impl BlockOrder {
-    pub fn new(id: BlockId, warps: u32, narrowest: Reach) -> Self {
+    /// `warps` is an earlier block's, for its buffer.
+    pub fn new(id: BlockId, mut warps: Vec<WarpOrder>, count: u32, narrowest: Reach) -> Self {
+        warps.clear();
+        warps.resize_with(count as usize, WarpOrder::default);
         Self {
             id,
             time: 1,
             floor: 0,
             last_release: 0,
             inherited: Clock::default(),
-            warps: vec![WarpOrder::default(); warps as usize],
+            warps,
             dealings: FxHashMap::default(),
             has_mingled: false,
             narrowest,
@@ -316,6 +319,16 @@ impl BlockOrder {
         }
         (self.uneven, self.has_mingled) = (true, true);
         self.tick();
+    }
+
+    pub fn sift(&mut self, sieve: &mut Sieve) {
+        sieve.sift(&mut self.inherited);
+        self.warps.iter_mut().for_each(|warp| warp.knowledge.sift(sieve));
+        self.deposits.iter_mut().for_each(|(_, deposit)| deposit.sift(sieve));
+        for Dealings { released, heard } in self.dealings.values_mut() {
+            released.sift(sieve);
+            heard.sift(sieve);
+        }
     }
 
     fn pour(&self, arrival: &Arrival, pool: &mut Knowledge) {

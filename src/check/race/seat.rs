@@ -1,15 +1,16 @@
 //! What the detector keeps for a block while it runs.
 
+use std::mem::take;
+
 use smallvec::SmallVec;
 
 use super::journal::Journal;
 use super::order::{BlockOrder, Location};
-use super::shadow::Shadow;
-use super::site::{Reach, SiteId, Sites};
+use super::site::{AccessSite, Reach, SiteId, Sites};
 use super::stamp::Stamp;
-use crate::geometry::BlockId;
 use crate::lanes::LaneMask;
 use crate::machine::Launch;
+use crate::machine::event::Resident;
 use crate::program::AccessKind;
 
 /// A strong access that may have been meant to hand data over.
@@ -24,7 +25,6 @@ pub struct Signal {
 #[derive(Clone, Debug)]
 pub struct Seat {
     pub order: BlockOrder,
-    pub shared: Shadow,
     pub journal: Journal,
     /// Whether shared accesses go to the journal, and not to the shadow.
     pub is_journaling: bool,
@@ -36,23 +36,28 @@ pub struct Seat {
     pub fence_patterns: Vec<FencePattern>,
     /// Whether only the block's own threads reach its shared memory, so that a barrier of the whole
     /// block orders all that has happened there.
-    is_closed: bool,
+    pub is_closed: bool,
 }
 
 impl Seat {
-    /// `journal` is an earlier block's, for its buffers.
+    /// `earlier` held the block before, and gives up its buffers and proofs.
     pub fn new(
-        block: BlockId,
+        block: Resident,
+        earlier: Option<&mut Self>,
         launch: &Launch,
-        mut journal: Journal,
         is_asynchronous: bool,
         narrowest: Reach,
     ) -> Self {
-        journal.clear();
+        let (mut journal, warps) = match earlier {
+            Some(seat) => (take(&mut seat.journal), take(&mut seat.order.warps)),
+            // The fast schedule gives nearly every block this seat.
+            None if block.seat == 0 => (Journal::with_shelf(), Vec::new()),
+            None => Default::default(),
+        };
+        journal.start_block();
         let is_closed = launch.cluster.volume() == 1 && !is_asynchronous;
         Self {
-            order: BlockOrder::new(block, launch.warps_per_block(), narrowest),
-            shared: Shadow::default(),
+            order: BlockOrder::new(block.id, warps, launch.warps_per_block(), narrowest),
             journal,
             is_journaling: is_closed,
             is_quiet: false,
@@ -66,12 +71,28 @@ impl Seat {
     pub fn block_barrier(&mut self, is_quiet: bool) {
         self.order.block_barrier();
         if self.is_closed {
-            self.shared.clear();
-            self.journal.clear();
+            self.journal.start_phase();
             (self.is_journaling, self.is_quiet) = (true, is_quiet);
         }
     }
 
+    /// Says whether the strong access may be the end of a release pattern.
+    #[inline(never)]
+    pub fn note_signal(&mut self, site: &AccessSite, stamp: Stamp, location: Location) -> bool {
+        // What was fenced before the last barrier is no news to anyone in the block.
+        let is_released = site.writes()
+            && (site.manner.semantics.releases() || self.order.last_release > self.order.floor);
+        let signal = Some(Signal { stamp, location, is_released });
+        if site.observes() {
+            self.last_poll = signal;
+        }
+        if site.writes() {
+            self.last_signal = signal;
+        }
+        is_released
+    }
+
+    #[inline(never)]
     pub fn fence_pattern(&mut self, warp: u32) -> &mut FencePattern {
         self.fence_patterns.resize_with(self.order.warps.len(), FencePattern::default);
         &mut self.fence_patterns[warp as usize]
@@ -88,6 +109,7 @@ pub struct FencePattern {
 }
 
 impl FencePattern {
+    #[inline(never)]
     pub fn access(&mut self, id: SiteId, lanes: LaneMask, sites: &mut Sites) {
         let volatile_kind = sites[id].is_volatile().then_some(sites[id].manner.kind);
         if volatile_kind != Some(AccessKind::Write) {

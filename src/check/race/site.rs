@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::marks::Class;
 use super::polling::{self, Usage};
 use crate::geometry::BlockId;
 use crate::machine::event::{Access, Actor};
@@ -32,7 +33,7 @@ impl Reach {
 
     #[inline]
     pub fn up_to(self, widest: Self) -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().take(widest as usize + 1).skip(self as usize)
+        (self as usize..widest as usize + 1).map(|at| Self::ALL[at])
     }
 
     /// Those that differ in this launch.
@@ -74,6 +75,7 @@ pub struct AccessSite {
     pub is_flag: bool,
     /// Whether it is weak, or volatile in a kernel that can have no flag.
     pub is_plain: bool,
+    pub class: Class,
 }
 
 impl AccessSite {
@@ -90,7 +92,8 @@ impl AccessSite {
         let unit = kernel.info(by.pc).data_type.map_or(size, |ty| ty.bytes().min(size));
         let is_flag = usage == Usage::Polled || semantics.acquires() || semantics.releases();
         let is_plain = reach.is_none() || volatile_is_plain && semantics.order == Order::Volatile;
-        Self { pc: by.pc, stack: stack.clone(), manner, unit, reach, usage, is_flag, is_plain }
+        let (pc, stack, class) = (by.pc, stack.clone(), Class::of(kind, reach, unit));
+        Self { pc, stack, manner, unit, reach, usage, is_flag, is_plain, class }
     }
 
     #[inline]
@@ -161,12 +164,13 @@ impl Sites {
     }
 
     /// `None` when the numbers have run out.
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, by: &Actor, access: &Access) -> Option<SiteId> {
         let manner = Manner { kind: access.kind, semantics: access.semantics, size: access.size };
-        self.latest[by.pc.index()]
-            .filter(|&id| self[id].manner == manner && self[id].stack == *by.stack)
-            .or_else(|| self.look_up(by, manner))
+        match self.latest[by.pc.index()] {
+            Some(id) if self[id].manner == manner && self[id].stack == *by.stack => Some(id),
+            _ => self.look_up(by, manner),
+        }
     }
 
     #[inline(never)]
@@ -190,10 +194,6 @@ impl Sites {
         };
         self.latest[by.pc.index()] = Some(id);
         Some(id)
-    }
-
-    pub fn count(&self) -> usize {
-        self.all.len()
     }
 
     pub fn mark_as_flag(&mut self, id: SiteId) {

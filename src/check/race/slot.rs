@@ -8,8 +8,11 @@ pub type Cells = u32;
 
 pub const CELLS_PER_LINE: u32 = Cells::BITS;
 
-/// The most accesses that a cell or a line remembers.
-pub const MOST_SLOTS: usize = 16;
+/// The most accesses that a cell remembers. An unrolled loop may need two for each of its sites.
+pub const MOST_SLOTS: usize = 64;
+
+/// The most that a line does.
+pub const FEW_SLOTS: usize = 16;
 
 /// One warp's access to some cells, with one lane for each. The default has no cells.
 pub trait Slot: Copy + Default {
@@ -22,12 +25,23 @@ pub trait Slot: Copy + Default {
     /// Of the cells that both have, those where they have the same lane.
     fn agreeing(&self, other: &Self) -> Cells;
     fn remove(&mut self, cells: Cells);
-    /// Takes in `other` if it has room.
-    fn merge(&mut self, other: &Self) -> bool;
+    /// Takes from `other` the cells that it has room for, if both are of one access.
+    fn absorb(&mut self, other: &mut Self);
 }
 
-pub fn each_bit(bits: u32) -> impl Iterator<Item = u32> {
-    LaneMask(bits).iter().map(|bit| bit as u32)
+#[inline(always)]
+pub fn each_cell(cells: Cells) -> impl Iterator<Item = u32> {
+    set_bits(cells.into()).map(|bit| bit as u32)
+}
+
+/// Lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize % 64)?;
+        bits &= bits - 1;
+        Some(lowest)
+    })
 }
 
 impl Slot for Stamp {
@@ -64,13 +78,7 @@ impl Slot for Stamp {
     }
 
     #[inline(always)]
-    fn merge(&mut self, other: &Self) -> bool {
-        let is_free = *self == NO_STAMP;
-        if is_free {
-            *self = *other;
-        }
-        is_free
-    }
+    fn absorb(&mut self, _: &mut Self) {}
 }
 
 /// A slot for a line, in an eighth of the room that its stamps would take.
@@ -86,6 +94,14 @@ pub struct Span {
 const IN_ORDER: [Cells; 5] = [0xaaaa_aaaa, 0xcccc_cccc, 0xf0f0_f0f0, 0xff00_ff00, 0xffff_0000];
 
 impl Span {
+    /// The first of `lanes` is at `cell`, and each other as many cells on as it is lanes.
+    #[inline(always)]
+    pub fn in_order(stamp: Stamp, lanes: LaneMask, cell: u32) -> Self {
+        let turn = cell.wrapping_sub(lanes.first() as u32);
+        let lane_bits = IN_ORDER.map(|cells| cells.rotate_left(turn));
+        Self { stamp, cells: lanes.0.rotate_left(turn), lane_bits }
+    }
+
     /// The lowest of `lanes` at each of their cells, and the lanes that this takes. Each lane has
     /// `width` cells from its word of `starts`, all in one line.
     #[inline(always)]
@@ -94,8 +110,7 @@ impl Span {
         let turn = starts[first].wrapping_sub(first as u32);
         let strays = Row::from_fn(|lane| starts[lane].wrapping_sub(lane as u32) ^ turn).nonzero();
         if width == 1 && !strays.overlaps(lanes) {
-            let lane_bits = IN_ORDER.map(|cells| cells.rotate_left(turn));
-            return (Self { stamp, cells: lanes.0.rotate_left(turn), lane_bits }, lanes);
+            return (Self::in_order(stamp, lanes, starts[first]), lanes);
         }
         let is_uniform = starts.uniform(lanes).is_some();
         let (lowest, mut words) = (Cells::MAX >> (CELLS_PER_LINE - width), [0; 8]);
@@ -113,7 +128,7 @@ impl Span {
     pub fn halved(&self) -> [Self; 2] {
         [0, CELLS_PER_LINE / 2].map(|first| {
             let doubled = |cells: Cells| {
-                each_bit(cells >> first & 0xffff).fold(0, |all, cell| all | 3 << (2 * cell))
+                each_cell(cells >> first & 0xffff).fold(0, |all, cell| all | 3 << (2 * cell))
             };
             Self {
                 stamp: self.stamp,
@@ -129,7 +144,7 @@ impl Span {
 
     /// Each cell with its thread's stamp.
     pub fn stamps(&self) -> impl Iterator<Item = (u32, Stamp)> {
-        each_bit(self.cells).map(|cell| (cell, self.stamp + self.lane_at(cell) as u64))
+        each_cell(self.cells).map(|cell| (cell, self.stamp + self.lane_at(cell) as u64))
     }
 }
 
@@ -176,23 +191,19 @@ impl Slot for Span {
     }
 
     #[inline(always)]
-    fn merge(&mut self, other: &Self) -> bool {
-        if self.cells == 0 {
-            *self = *other;
-        } else if self.stamp == other.stamp && self.cells & other.cells == 0 {
-            let bits =
-                |bit: usize| self.lane_bits[bit] & self.cells | other.lane_bits[bit] & other.cells;
+    fn absorb(&mut self, other: &mut Self) {
+        if self.stamp == other.stamp {
+            let taken = other.cells & !self.cells;
+            let bits = |bit: usize| self.lane_bits[bit] & !taken | other.lane_bits[bit] & taken;
             self.lane_bits = std::array::from_fn(bits);
-            self.cells |= other.cells;
-        } else {
-            return false;
+            self.cells |= taken;
+            other.cells &= !taken;
         }
-        true
     }
 }
 
 /// The same number of slots for each cell or line of a page.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Table<S> {
     slots: Vec<S>,
     depth: usize,
@@ -204,16 +215,12 @@ impl<S: Slot> Table<S> {
     }
 
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
-    }
-
     pub fn depth(&self) -> usize {
         self.depth
     }
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[S]> {
-        self.slots.chunks_exact(self.depth.max(1))
+        self.slots.chunks_exact(self.depth)
     }
 
     #[inline(always)]
@@ -226,23 +233,32 @@ impl<S: Slot> Table<S> {
         &mut self.slots[at * self.depth..][..self.depth]
     }
 
-    /// Fails where the row has [`MOST_SLOTS`] and no room.
+    /// Fails where the row has `most` slots and no room for all of it.
     #[inline(always)]
-    pub fn add(&mut self, at: usize, slot: &S) -> bool {
-        self.row_mut(at).iter_mut().any(|own| own.merge(slot)) || self.deepen(at, slot)
+    pub fn add(&mut self, at: usize, mut slot: S, most: usize) -> bool {
+        let row = self.row_mut(at);
+        row.iter_mut().for_each(|own| own.absorb(&mut slot));
+        if slot.cells() == 0 {
+            return true;
+        }
+        let place = row.iter().position(|own| own.cells() == 0).unwrap_or(row.len());
+        let has_room = place < self.depth || self.deepen(most);
+        if has_room {
+            self.row_mut(at)[place] = slot;
+        }
+        has_room
     }
 
     #[inline(never)]
-    fn deepen(&mut self, at: usize, slot: &S) -> bool {
-        if self.depth == MOST_SLOTS {
+    fn deepen(&mut self, most: usize) -> bool {
+        if self.depth >= most {
             return false;
         }
         let mut deeper =
-            Self::new(self.rows().len(), MOST_SLOTS.min(self.depth + self.depth.div_ceil(4)));
+            Self::new(self.rows().len(), most.min(self.depth + self.depth.div_ceil(4)));
         for (to, from) in deeper.slots.chunks_exact_mut(deeper.depth).zip(self.rows()) {
             to[..from.len()].copy_from_slice(from);
         }
-        deeper.row_mut(at)[self.depth] = *slot;
         *self = deeper;
         true
     }

@@ -6,23 +6,22 @@ use super::cause::Distance;
 use super::conflict::Cell;
 use super::history::{Entry, Group, History, Link};
 use super::lifetime::Prospect;
-use super::shadow::Page;
-use super::site::Reach;
-use super::slot::MOST_SLOTS;
+use super::shadow::Unfolded;
+use super::slot::FEW_SLOTS;
 use super::stamp::Stamp;
 use super::visit::{Context, Visit};
 
 impl Visit<'_> {
     /// The index of the history of the page's cell number `index`, which `lane` has come to.
     #[inline]
-    pub(super) fn history_of(&mut self, page: &mut Page, index: usize, lane: usize) -> usize {
+    pub(super) fn history_of(&mut self, page: &mut Unfolded, index: usize, lane: usize) -> usize {
         page.history_index(index).unwrap_or_else(|| self.spill(page, index, lane))
     }
 
     #[inline(never)]
-    fn spill(&mut self, page: &mut Page, index: usize, lane: usize) -> usize {
+    fn spill(&mut self, page: &mut Unfolded, index: usize, lane: usize) -> usize {
         let (layout, sites, cell) =
-            (self.context.layout, &self.context.sites, self.cell(page, index, lane));
+            (self.context.layout, &self.context.sites, self.cell(index, lane));
         let mut stamps = SmallVec::<[Stamp; 4]>::from_iter(page.stamps_of(index));
         let writes = |stamp: Stamp| sites[layout.site(stamp)].writes();
         stamps.sort_by_key(|&stamp| writes(stamp));
@@ -57,7 +56,7 @@ impl Visit<'_> {
     #[inline]
     pub(super) fn leave_history(
         &mut self,
-        page: &mut Page,
+        page: &mut Unfolded,
         index: usize,
         slot: usize,
         lane: usize,
@@ -69,16 +68,15 @@ impl Visit<'_> {
     }
 
     #[inline(never)]
-    fn try_unspill(&mut self, page: &mut Page, index: usize, slot: usize, lane: usize) -> bool {
-        let (cell, mut stamps) =
-            (self.cell(page, index, lane), SmallVec::<[Stamp; MOST_SLOTS]>::new());
+    fn try_unspill(&mut self, page: &mut Unfolded, index: usize, slot: usize, lane: usize) -> bool {
+        let (cell, mut stamps) = (self.cell(index, lane), SmallVec::<[Stamp; FEW_SLOTS]>::new());
         for group in &page.histories[slot].groups {
             let Some([oldest, newest]) = self.stand_ins(group, lane, cell) else { return false };
             stamps.push(oldest);
             stamps.extend((newest != oldest).then_some(newest));
         }
         // With little room to spare it would soon be back.
-        let fits = stamps.len() < MOST_SLOTS;
+        let fits = stamps.len() < self.context.survey.most_slots();
         if fits {
             page.unspill(index, slot, &stamps);
         }
@@ -90,11 +88,7 @@ impl Visit<'_> {
         let Context { layout, sites, survey, lifetimes } = self.context;
         let (site, first, last) =
             (&sites[group.site], group.entries.first()?, group.entries.last()?);
-        let needs_no_chain = site.is_plain
-            || !site.is_store()
-                && site.reach == Some(Reach::Grid)
-                && !survey.has_observers
-                && !survey.has_narrow_scopes;
+        let needs_no_chain = site.is_plain || !site.is_store() && survey.leaves_unobserved(site);
         let needs_no_values = || {
             let held = self.value_in(self.access.loaded, lane, cell);
             !site.is_store()

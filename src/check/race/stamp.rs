@@ -57,6 +57,12 @@ impl Layout {
         (1 << self.time_shift) - 1
     }
 
+    /// How many they are.
+    #[inline]
+    pub fn thread_width(self) -> u32 {
+        self.time_shift
+    }
+
     /// The stamp of the warp's lane 0.
     #[inline]
     pub fn stamp(self, site: SiteId, time: Time, block: BlockId, warp: u32) -> Stamp {

@@ -2,7 +2,8 @@
 
 use super::cause::Distance;
 use super::polling::{self, Usage};
-use super::site::Reach;
+use super::site::{AccessSite, Reach};
+use super::slot::{FEW_SLOTS, MOST_SLOTS};
 use crate::machine::{AllocationId, Launch, Memory};
 use crate::program::{
     Action, Address, Builtin, CollectiveOperation, Fence, Kernel, Order, Origin, Pc, Scope,
@@ -19,6 +20,9 @@ pub struct Survey {
     /// Whether some strong read has a result that may be used.
     pub has_observers: bool,
     pub has_acquiring_accesses: bool,
+    /// Whether nothing is observed or released, and there are no clusters. An atomic then differs
+    /// from a plain write only in what it races with, and so do two from one site in any two blocks.
+    pub has_inert_atomics: bool,
     /// Whether nothing is polled or fenced, so that `volatile` can only carry data.
     pub volatile_is_plain: bool,
     /// Threads that are this far apart, or further, are ordered only by barriers of a whole block.
@@ -45,6 +49,9 @@ impl Survey {
             has_narrow_scopes,
             narrowest: if is_narrow { Reach::Block } else { Reach::Grid },
             has_observers: usage != Usage::Dropped,
+            has_inert_atomics: usage == Usage::Dropped
+                && isolation.is_some()
+                && launch.cluster.volume() == 1,
             has_acquiring_accesses: strong
                 .iter()
                 .any(|(own, address)| own.acquires() && address.is_some()),
@@ -59,6 +66,19 @@ impl Survey {
     #[inline]
     pub fn isolates(&self, distance: Distance) -> bool {
         self.isolation.is_some_and(|nearest| nearest <= distance)
+    }
+
+    /// Whether no thread can be ordered after this strong access by reading what it wrote.
+    #[inline]
+    pub fn leaves_unobserved(&self, site: &AccessSite) -> bool {
+        self.has_inert_atomics
+            || site.reach == Some(Reach::Grid) && !self.has_observers && !self.has_narrow_scopes
+    }
+
+    /// For a cell. Where a site's accesses cannot be thinned, a history serves better than many slots.
+    #[inline]
+    pub fn most_slots(&self) -> usize {
+        if self.isolates(Distance::Warps) { MOST_SLOTS } else { FEW_SLOTS }
     }
 }
 

@@ -7,9 +7,10 @@ use super::conflict::{Conflict, bytes_of};
 use super::ledger::Ledger;
 use super::lifetime::Lifetimes;
 use super::order::BlockOrder;
-use super::shadow::{PAGE_BYTES, Page, Shadow};
+use super::orphans::Orphans;
+use super::shadow::{Form, Grain, Owners, PAGE_BYTES, Shadow, Shapes, Unfolded};
 use super::site::{AccessSite, Reach, Sites};
-use super::slot::{CELLS_PER_LINE, Cells, Slot, Span};
+use super::slot::{CELLS_PER_LINE, Cells, FEW_SLOTS, Slot, Span, Table};
 use super::stamp::{Layout, Moment, Stamp, Time};
 use super::survey::Survey;
 use crate::geometry::BlockId;
@@ -21,8 +22,11 @@ use crate::ptx::Space;
 /// More lanes than this reading one cell take less room in a history than in slots.
 const MOST_LANES_IN_SLOTS: u32 = 4;
 
-/// A line that this many warps have each taken a cell or two of is better off unfolded.
+/// A line that this many warps have each taken a cell or two of is better off in another form.
 const MOST_SLIVERS: usize = 3;
+
+/// More lanes than this, each far from the one before, make a scatter.
+const LANES_OF_A_SCATTER: u32 = 16;
 
 /// What the visits of one launch have in common, apart from the shadow.
 #[derive(Clone, Debug)]
@@ -38,6 +42,7 @@ pub struct Visit<'a> {
     pub context: &'a Context,
     pub order: &'a mut BlockOrder,
     pub ledger: &'a mut Ledger,
+    pub orphans: &'a mut Orphans,
     /// The races that the slots could not count.
     pub conflicts: &'a mut Vec<Conflict>,
     /// How many chains of strong writes there have been.
@@ -58,79 +63,137 @@ pub struct Visit<'a> {
     /// threads know by now they may not have known at the time.
     pub is_replay: bool,
     /// That of the page in hand.
-    pub cell_shift: u32,
+    pub grain: Grain,
     /// See [`Self::unchanging`].
     pub unchanging: Option<LaneMask>,
 }
 
+/// Why a page's form cannot take an access.
+enum Misfit {
+    /// Its lines are used a cell or two at a time.
+    Scattered,
+    Other,
+}
+
 impl Visit<'_> {
-    pub fn run(&mut self, shadow: &mut Shadow) {
+    /// `rest` are the lanes that have not been dealt with.
+    pub fn run(&mut self, shadow: &mut Shadow, mut rest: LaneMask) {
+        let (offsets, size) = (self.access.offsets, self.access.size);
         with_vectors(
             #[inline(always)]
             || {
-                let mut rest = self.lanes;
-                if shadow.cell(self.access.offsets[rest.first()], self.access.size).is_some() {
-                    rest = self.pass_saturated(shadow);
+                if self.space == Space::Global && shadow.cell(offsets[rest.first()], size).is_some()
+                {
+                    rest = self.pass_orphans(shadow, rest);
                 }
+                shadow.prefetch_owners(offsets, rest);
                 while !rest.is_empty() {
-                    let page = shadow.page(
-                        self.access.offsets[rest.first()],
-                        self.access.size,
-                        self.extent,
-                    );
-                    self.cell_shift = page.cell_shift;
-                    rest = match page.is_unfolded() {
-                        false => self.visit_line(page, rest),
-                        true if self.site.is_plain => self.visit_cells(page, rest),
-                        true => self.visit_strongly(page, rest),
-                    };
+                    let (page, shapes) =
+                        shadow.page(offsets[rest.first()], size, self.extent, || {
+                            self.is_fine_scatter()
+                        });
+                    self.grain = page.grain;
+                    match self.visit_page(&mut page.form, shapes, &mut rest) {
+                        Ok(()) => {}
+                        Err(Misfit::Scattered) => page.scatter(shapes, self.context),
+                        Err(Misfit::Other) => page.unfold(shapes, self.context.layout),
+                    }
                 }
             },
         );
     }
 
-    /// Visits the line of the first of `rest`, or unfolds the page. Gives the lanes that are left.
+    /// Whether many lanes go to small cells that are far apart. Spans for those would only take up
+    /// memory on the way to another form.
+    fn is_fine_scatter(&self) -> bool {
+        let Access { offsets, size, .. } = *self.access;
+        let before = offsets.shifted_up();
+        let is_far = |lane: usize| offsets[lane].abs_diff(before[lane]) >= size * CELLS_PER_LINE;
+        self.site.is_plain && size < 4 && self.lanes.filter(is_far).count() > LANES_OF_A_SCATTER
+    }
+
+    /// Visits the first of `rest` and perhaps more, and takes those lanes away.
     #[inline(always)]
-    fn visit_line(&mut self, page: &mut Page, mut rest: LaneMask) -> LaneMask {
-        let (offsets, shift) = (self.access.offsets, page.cell_shift);
-        let (starts, width) =
-            (Row::from_fn(|lane| offsets[lane] >> shift), self.access.size >> shift);
-        let (first, line) =
-            (starts[rest.first()], page.cell_at(offsets[rest.first()]) / CELLS_PER_LINE as usize);
-        let mut here = rest & starts.lanes_where(|start| start ^ first < CELLS_PER_LINE);
-        let may_hand_over = !self.site.is_plain && !self.context.survey.isolates(Distance::Blocks);
-        for _ in 0..if may_hand_over { 0 } else { MOST_LANES_IN_SLOTS } {
-            let (span, mut lanes) = Span::of(self.stamp, here, &starts, width);
-            let mut needed = span;
-            match self.admit(page.spans.row_mut(line), &mut needed, lanes) {
-                Admission::Needless { is_general: true } if lanes != here => {
-                    lanes = here;
-                    self.count_too(page.spans.row_mut(line), span, lanes);
-                }
-                Admission::Needless { .. } => {}
-                Admission::Needed
-                    if !self.is_sliver_too_many(page.spans.row(line), &needed)
-                        && page.spans.add(line, &needed) => {}
-                Admission::Needed | Admission::Refused => break,
-            }
-            (here, rest) = (here - lanes, rest - lanes);
-            if here.is_empty() {
-                return rest;
-            }
-        }
-        page.unfold();
-        rest
+    fn visit_page(
+        &mut self,
+        form: &mut Form,
+        shapes: &mut Shapes,
+        rest: &mut LaneMask,
+    ) -> Result<(), Misfit> {
+        *rest = match form {
+            Form::Lines(lines) => return self.visit_line(lines, rest),
+            Form::Owners(owners) => *rest - self.visit_owners(owners, shapes, rest.first())?,
+            Form::Unfolded(cells) if self.site.is_plain => self.visit_cells(cells, *rest),
+            Form::Unfolded(cells) => self.visit_strongly(cells, *rest),
+        };
+        Ok(())
     }
 
     #[inline(always)]
+    fn visit_line(&mut self, lines: &mut Table<Span>, rest: &mut LaneMask) -> Result<(), Misfit> {
+        if !self.site.is_plain && !self.context.survey.isolates(Distance::Blocks) {
+            return Err(Misfit::Other);
+        }
+        let (offsets, shift) = (self.access.offsets, self.grain.shift);
+        let (starts, width) =
+            (Row::from_fn(|lane| offsets[lane] >> shift), self.access.size >> shift);
+        let (first, line) = (
+            starts[rest.first()],
+            self.grain.cell_at(offsets[rest.first()]) / CELLS_PER_LINE as usize,
+        );
+        let mut here = *rest & starts.lanes_where(|start| start ^ first < CELLS_PER_LINE);
+        for _ in 0..MOST_LANES_IN_SLOTS {
+            let (span, mut lanes) = Span::of(self.stamp, here, &starts, width);
+            let mut needed = span;
+            match self.admit(lines.row_mut(line), &mut needed, lanes) {
+                Admission::Needless { is_general: true } if lanes != here => {
+                    lanes = here;
+                    self.count_too(lines.row_mut(line), span, lanes);
+                }
+                Admission::Needless { .. } => {}
+                Admission::Needed if self.is_sliver_too_many(lines.row(line), &needed) => {
+                    return Err(if self.site.is_plain { Misfit::Scattered } else { Misfit::Other });
+                }
+                Admission::Needed if lines.add(line, needed, FEW_SLOTS) => {}
+                Admission::Needed | Admission::Refused => break,
+            }
+            (here, *rest) = (here - lanes, *rest - lanes);
+            if here.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(Misfit::Other)
+    }
+
+    /// A warp that has more of the line is not scattering, but only short of active lanes.
+    #[inline(always)]
     fn is_sliver_too_many(&self, line: &[Span], new: &Span) -> bool {
-        let is_sliver = |span: &Span| (1..=2).contains(&span.cells().count_ones());
-        let is_foreign =
-            |span: &Span| self.context.layout.distance(span.stamp(), self.stamp) != Distance::Lanes;
+        let is_broad = |span: &Span| span.cells().count_ones() > 2;
+        let is_own =
+            |span: &Span| self.context.layout.distance(span.stamp(), self.stamp) == Distance::Lanes;
+        let is_foreign_sliver =
+            |span: &&Span| span.cells() != 0 && !is_broad(span) && !is_own(span);
         line.len() >= MOST_SLIVERS
-            && is_sliver(new)
-            && line.iter().filter(|span| is_sliver(span) && is_foreign(span)).count()
-                >= MOST_SLIVERS
+            && !is_broad(new)
+            && line.iter().filter(is_foreign_sliver).count() >= MOST_SLIVERS
+            && !line.iter().any(|span| is_own(span) && is_broad(span))
+    }
+
+    #[inline(always)]
+    fn visit_owners(
+        &self,
+        owners: &mut Owners,
+        shapes: &mut Shapes,
+        lane: usize,
+    ) -> Result<LaneMask, Misfit> {
+        for cell in self.grain.cells(self.access.offsets[lane], self.access.size) {
+            if !self.site.is_plain
+                || !owners.take(cell, self.stamp + lane as u64, shapes, self.context)
+            {
+                return Err(Misfit::Other);
+            }
+        }
+        Ok(LaneMask::only(lane))
     }
 
     /// Counts the races of `lanes`, all of which fare as the needless access `new` did.
@@ -143,7 +206,7 @@ impl Visit<'_> {
 
     /// Visits the first of `rest` and those after it in its page. Gives the lanes that are left.
     #[inline(always)]
-    fn visit_cells(&mut self, page: &mut Page, mut rest: LaneMask) -> LaneMask {
+    fn visit_cells(&mut self, page: &mut Unfolded, mut rest: LaneMask) -> LaneMask {
         let (offsets, size) = (self.access.offsets, self.access.size);
         let number = offsets[rest.first()] / PAGE_BYTES;
         while !rest.is_empty() && offsets[rest.first()] / PAGE_BYTES == number {
@@ -152,7 +215,7 @@ impl Visit<'_> {
                 true => rest & offsets.lanes_where(|other| other == offset),
                 false => LaneMask::only(lane),
             };
-            for cell in page.cells(offset, size) {
+            for cell in self.grain.cells(offset, size) {
                 self.visit_cell(page, cell, lanes);
             }
             rest -= lanes;
@@ -161,17 +224,13 @@ impl Visit<'_> {
     }
 
     #[inline(always)]
-    fn visit_cell(&mut self, page: &mut Page, cell: usize, mut rest: LaneMask) {
+    fn visit_cell(&mut self, page: &mut Unfolded, cell: usize, mut rest: LaneMask) {
         while !rest.is_empty() {
             let lane = rest.first();
             let mut lanes = LaneMask::only(lane);
             match self.stamp_cell(page, cell, lane) {
                 Admission::Needless { is_general: true } if lanes != rest => {
-                    return self.count_too(
-                        page.stamps.row_mut(cell),
-                        self.stamp + lane as u64,
-                        rest,
-                    );
+                    return self.count_too(page.slots_mut(cell), self.stamp + lane as u64, rest);
                 }
                 Admission::Refused => {
                     lanes = if self.site.writes() { lanes } else { rest };
@@ -195,7 +254,12 @@ impl Visit<'_> {
 
     /// One lane's visit to a cell's slots. It is refused where the cell has a history, or needs one.
     #[inline(always)]
-    pub(super) fn stamp_cell(&mut self, page: &mut Page, cell: usize, lane: usize) -> Admission {
+    pub(super) fn stamp_cell(
+        &mut self,
+        page: &mut Unfolded,
+        cell: usize,
+        lane: usize,
+    ) -> Admission {
         if page
             .history_index(cell)
             .is_some_and(|index| !self.leave_history(page, cell, index, lane))
@@ -203,8 +267,10 @@ impl Visit<'_> {
             return Admission::Refused;
         }
         let mut new = self.stamp + lane as u64;
-        match self.admit(page.stamps.row_mut(cell), &mut new, LaneMask::only(lane)) {
-            Admission::Needed if !page.stamps.add(cell, &new) => Admission::Refused,
+        match self.admit(page.slots_mut(cell), &mut new, LaneMask::only(lane)) {
+            Admission::Needed if !page.add(cell, new, self.context.survey.most_slots()) => {
+                Admission::Refused
+            }
             admission => admission,
         }
     }
@@ -215,9 +281,9 @@ impl Visit<'_> {
         if cells == new.cells() {
             return lanes;
         }
-        let own = Cells::MAX >> (CELLS_PER_LINE - (self.access.size >> self.cell_shift));
+        let own = Cells::MAX >> (CELLS_PER_LINE - (self.access.size >> self.grain.shift));
         lanes.filter(|lane| {
-            own.wrapping_shl(self.access.offsets[lane] >> self.cell_shift) & cells != 0
+            own.wrapping_shl(self.access.offsets[lane] >> self.grain.shift) & cells != 0
         })
     }
 

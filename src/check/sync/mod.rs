@@ -80,9 +80,16 @@ impl Judge {
         // On a GPU a trap ends the launch, so that nobody waits for these lanes.
         let last_work = last_work.filter(|_| self.latest_trap != Some(by.step));
         let roll = &mut self.rolls[by.block.seat];
-        let absences = roll.take_absences(by.warp, by.lanes, |_| true);
+        last_work.into_iter().for_each(|last_work| roll.depart(by.warp, by.lanes, last_work));
+        if !roll.absences.is_empty() {
+            self.judge_absences(by, last_work);
+        }
+    }
+
+    #[cold]
+    fn judge_absences(&mut self, by: &Actor, last_work: Option<Pc>) {
+        let absences = self.rolls[by.block.seat].take_absences(by.warp, by.lanes, |_| true);
         let Some(last_work) = last_work else { return };
-        roll.depart(by.warp, by.lanes, last_work);
         for absence in absences {
             if let Some(pc) = self.paths.work_past(&absence.meeting.spot, last_work) {
                 let rule =

@@ -52,10 +52,12 @@ proptest! {
         cluster in select(&[1, 1, 2][..]),
         schedule in select(Schedule::value_variants()),
         seed: u64,
+        sweeps: bool,
     ) {
         let options = Options { schedule, seed, ..Options::default() };
         let setup = setup(&ptx, cluster);
-        let (mut races, mut oracle) = (Races::new(false), Oracle::default());
+        let mut races = if sweeps { Races::new(false).sweeping_eagerly() } else { Races::new(false) };
+        let mut oracle = Oracle::default();
         prop_assert_eq!(run(&setup, options, &mut races), Status::Completed);
         run(&setup, options, &mut oracle);
 

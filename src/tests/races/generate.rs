@@ -129,12 +129,29 @@ fn data_access() -> impl Strategy<Value = String> {
     )
 }
 
+/// Each warp takes one cell of several lines, which no other thread has unless sizes or starts differ.
+fn scatter() -> impl Strategy<Value = Vec<String>> {
+    let slip = select(&[(0, 1), (0, 1), (0, 1), (0, 1), (0, 1), (4, 1), (0, 2)][..]);
+    let accesses = prop::collection::vec((select(&["ld", "st"][..]), slip), 1..4);
+    let shape = select(&[(4, 0x3f), (4, 0x3f), (2, 0x3f), (1, 0xf_ffff), (2, 0xf_ffff)][..]);
+    (shape, select(&["%global", "%counts"][..]), accesses).prop_map(
+        |((size, mask), buffer, accesses)| {
+            let lines = accesses.into_iter().map(|(opcode, (start, divisor))| {
+                let size = u32::div_ceil(size, divisor);
+                access(opcode, "global", size, "%scattered", DATA + 32 + start)
+                    .replace("%global", buffer)
+            });
+            [in_mask(mask)].into_iter().chain(lines).collect()
+        },
+    )
+}
+
 /// Strong accesses that order nothing else. Those to `%counts` often have that buffer to themselves.
 fn relaxed_access(repertoire: Repertoire) -> impl Strategy<Value = String> {
     const OPCODES: &[&str] =
         &["red.relaxed", "red.relaxed", "atom.relaxed", "atom.relaxed", "ld.relaxed", "st.relaxed"];
     let opcodes = if repertoire == Repertoire::Reductions { &OPCODES[..1] } else { OPCODES };
-    let scope = prop_oneof![10 => Just("gpu"), 1 => scope()];
+    let scope = prop_oneof![5 => Just("gpu"), 1 => scope()];
     let size = prop_oneof![15 => Just(4), 1 => Just(8)];
     (select(opcodes), scope, space(), size, index(), any::<bool>()).prop_map(
         |(opcode, scope, space, size, index, is_apart)| {
@@ -237,6 +254,7 @@ fn step(repertoire: Repertoire) -> impl Strategy<Value = Step> {
     let warp_barrier = move |mask| line(format!("{} @%p bar.warp.sync {mask};", in_mask(mask)));
     let steps = [
         (Repertoire::BlockBarriers, 10, by_cast(data_access().boxed(), u32::MAX)),
+        (Repertoire::BlockBarriers, 1, scatter().prop_map(Step::Lines).boxed()),
         (Repertoire::BlockBarriers, 5, Just(line("bar.sync 0;".into())).boxed()),
         (
             Repertoire::BlockBarriers,
@@ -286,12 +304,13 @@ pub fn kernel() -> impl Strategy<Value = String> {
 .visible .entry random(.param .u64 memory, .param .u64 counts, .param .u64 sums) {{
 .shared .align 16 .b8 tile[{BYTES}];
 .reg .pred %p; .reg .b64 %a, %global, %counts, %shared, %wide;
-.reg .b32 %thread, %block, %id, %warp, %neighbour, %half, %double, %column, %round, %sum, %t, %v, %x, %y, %z;
+.reg .b32 %thread, %block, %id, %warp, %neighbour, %half, %double, %column, %scattered, %round, %sum, %t, %v, %x, %y, %z;
 ld.param.u64 %global, [memory]; cvta.to.global.u64 %global, %global; mov.u64 %shared, tile;
 mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mad.lo.u32 %id, %block, {THREADS}, %thread;
 shr.u32 %warp, %thread, 5; xor.b32 %neighbour, %thread, 1; shr.u32 %half, %thread, 1;
 shl.b32 %double, %thread, 1; and.b32 %column, %thread, 15; mad.lo.u32 %column, %column, 32, %warp;
 mad.lo.u32 %column, %block, 3, %column; ld.param.u64 %counts, [counts]; cvta.to.global.u64 %counts, %counts;
+mad.lo.u32 %scattered, %block, 3, %warp; mad.lo.u32 %scattered, %laneid, 40, %scattered;
 mov.u32 %round, 0; mov.u32 %sum, 0; mov.u32 %v, %id; mov.u64 %wide, 0;
 again:
 {body}{end_of_round}

@@ -135,6 +135,22 @@ fn races_that_are_counted_by_the_warp_miss_no_lane() {
 }
 
 #[test]
+fn each_buggy_twin_is_reported_and_its_fixed_twin_is_not() {
+    for kernel in ["atomics", "divergent", "ticket", "scattered_bytes", "scattered_reads"] {
+        assert_eq!(stress_counts(kernel, Schedule::Fast), [0u64; 0], "{kernel}");
+    }
+    for kernel in [
+        "atomics_left_out",
+        "atomics_too_narrow",
+        "locks_without_acquire",
+        "locks_without_release",
+        "divergent_and_racy",
+    ] {
+        assert_ne!(stress_counts(kernel, Schedule::Fast), [0u64; 0], "{kernel}");
+    }
+}
+
+#[test]
 fn locks_that_many_threads_take_order_them_all() {
     for &schedule in Schedule::value_variants() {
         assert_eq!(stress_counts("locks", schedule), [0u64; 0], "{schedule:?}");

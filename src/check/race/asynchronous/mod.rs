@@ -35,7 +35,7 @@ use waits::Waits;
 
 use super::clock::Clock;
 use super::order::BlockOrder;
-use super::shadow::Shadow;
+use super::shadow::Shadows;
 use super::stamp::Moment;
 use super::visit::Context;
 use crate::check::finding::{Element, Finding};
@@ -73,7 +73,7 @@ pub struct Past<'a> {
     pub context: &'a Context,
     /// That of the actor's block.
     pub order: &'a BlockOrder,
-    pub shadow: &'a dyn Fn(Region) -> Option<&'a Shadow>,
+    pub shadows: &'a Shadows,
 }
 
 /// One lane's access, or one end of one piece of an operation.
@@ -219,7 +219,7 @@ impl Ownership {
     }
 
     fn check_earlier_accesses(&mut self, by: &Actor, touch: &Touch, past: &Past) {
-        let Some(shadow) = (past.shadow)(touch.at.region) else { return };
+        let Some(shadow) = past.shadows.of(touch.at.region) else { return };
         let (Context { layout, sites, .. }, party) = (past.context, &touch.party);
         shadow.for_each_access(touch.at.offset, touch.size, *layout, &mut |stamp, moment| {
             let site = &sites[layout.site(stamp)];

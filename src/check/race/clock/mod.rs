@@ -2,13 +2,15 @@
 //!
 //! What barriers order goes in a [`trie`], since the same threads meet again and again. What threads
 //! pass on through memory goes in a [`relay`], since a lock may go through a million hands, and each
-//! asks only about the last few.
+//! asks only about the last few. A [`sieve`] drops the facts that can no longer be asked about.
 
 mod relay;
+mod sieve;
 mod trie;
 
 pub use relay::Effort;
 use relay::{Fact, Question, Relay};
+pub use sieve::Sieve;
 use trie::Trie;
 
 use super::stamp::{Moment, Time};

@@ -60,8 +60,8 @@ impl Question {
 }
 
 /// A log, and how many of its facts.
-#[derive(Clone, Copy, Debug, Default)]
-struct Mark {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Mark {
     log: u64,
     length: u64,
 }
@@ -108,16 +108,24 @@ impl Relay {
     }
 
     #[inline]
-    fn mark(&self) -> Mark {
+    pub fn mark(&self) -> Mark {
         let start = self.leg.as_ref().map_or(Mark::default(), |leg| leg.start);
         Mark { length: start.length + self.length as u64, ..start }
     }
 
     /// Those of the last leg, newest first.
     #[inline]
-    fn facts(&self) -> impl Iterator<Item = &Fact> {
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         let places = self.leg.as_ref().map_or(&[][..], |leg| &leg.facts[..self.length]);
         places.iter().rev().filter_map(OnceLock::get)
+    }
+
+    /// What lies behind the last leg, unless that has been sorted or is nothing.
+    pub fn behind(&self) -> Option<[Self; 2]> {
+        match &*self.leg.as_ref()?.behind() {
+            Behind::Relays(relays) => Some(relays.clone()),
+            Behind::Sorted(_) => None,
+        }
     }
 
     #[inline]
