@@ -21,7 +21,7 @@ mod view;
 
 pub use breakpoints::{Breakpoint, Location, Trigger, WatchKind};
 pub use code::{Code, FileId, Line};
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use command::command_names;
 pub use flip::Flip;
 pub use history::{Ending, KnownFinding, Moment, Obstacle, Stage, Wait, Work};

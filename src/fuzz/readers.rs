@@ -5,21 +5,20 @@ use crate::input::{self, Options};
 use crate::machine::printf::{self, Memory};
 use crate::program::{DecodeOptions, Fusion, Program};
 use crate::ptx::{self, Source};
-use crate::runner::Linked;
 use crate::{inspect, report};
 
-/// A module, which is decoded as for a run and as for the debugger.
+/// A module, which is decoded as for `inspect` and as for the debugger.
 pub fn ptx(input: &[u8]) -> Result<()> {
+    let units = input::read_bytes("input.ptx", input, Options { arch: None });
+    if let Ok(kernels) = units.and_then(|units| inspect::kernels(&units)) {
+        report::inspect::text(&kernels);
+        report::inspect::json(&kernels);
+    }
     let program = link(vec![Source::new("input.ptx", String::from_utf8_lossy(input))])?;
-    let entries: Vec<usize> = (0..program.entries().len()).collect();
-    for &entry in &entries {
+    for entry in 0..program.entries().len() {
         program
             .kernel_with(entry, DecodeOptions { keep_registers: true, fusion: Fusion::Fused })?;
     }
-    let programs = [Linked { program, entries, notes: Vec::new(), hints: None }];
-    let kernels = inspect::kernels(&programs);
-    report::inspect::text(&kernels);
-    report::inspect::json(&kernels);
     Ok(())
 }
 

@@ -117,10 +117,9 @@ pub fn bundles() -> Vec<Vec<u8>> {
 /// The debugger's test scripts, and some that have every command between them.
 pub fn scripts() -> Vec<Vec<u8>> {
     let arguments = ["1", "list[t % 3] << 2", "*(int*)out@2", "%r1 ? -point.x : ~$lane", "warp 1"];
-    let lines = debug::commands().zip(arguments.iter().cycle()).map(|(command, argument)| {
-        format!("{} {}\n", command.name, if command.arguments.is_empty() { "" } else { argument })
-    });
-    let lines: Vec<String> = lines.collect();
+    let lines: Vec<String> = (debug::command_names().zip(arguments.iter().cycle()))
+        .map(|(name, argument)| format!("{name}\n{name} {argument}\n"))
+        .collect();
     let tours = lines.chunks(8).map(|lines| format!("# timed\nnext 9\n{}", lines.concat()));
     tours.map(String::into_bytes).chain(contents(&["tests/debug/*.script"])).collect()
 }
