@@ -24,7 +24,9 @@ use crate::report::text;
 /// An input may rightly ask for a long search or a large buffer, which would only waste the time.
 const ALLOWANCE: Allowance = Allowance { time: Duration::from_secs(2), bytes: 16 << 20 };
 
+/// One kind of input, and the code that takes it.
 pub struct Target {
+    /// As `FUZZ_TARGET` gives it.
     pub name: &'static str,
     /// Sound inputs, from the repository's samples and cases.
     pub seeds: fn() -> Vec<Vec<u8>>,
@@ -32,6 +34,7 @@ pub struct Target {
     exercise: fn(&[u8]) -> Result<()>,
 }
 
+/// All that there are.
 #[rustfmt::skip]
 pub static TARGETS: [Target; 8] = [
     Target { name: "ptx", seeds: seeds::modules, edit: edit::text, exercise: readers::ptx },
@@ -45,6 +48,7 @@ pub static TARGETS: [Target; 8] = [
 ];
 
 impl Target {
+    /// One of [`TARGETS`].
     pub fn named(name: &str) -> Option<&'static Self> {
         TARGETS.iter().find(|target| target.name == name)
     }

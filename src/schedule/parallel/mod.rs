@@ -80,14 +80,11 @@ fn is_transparent(action: &Action) -> bool {
     match action {
         Builtin(call) => matches!(call.function, self::Builtin::Printf | self::Builtin::AssertFail),
         Aligned(inner) => is_transparent(inner),
-        Compute(_) | Pieces(_) | Nothing | ReadCounter(_) | Load(_) | Store(_) | Atomic(_) => true,
-        IsSpace { .. } | Fence(_) | Branch { .. } | BranchTable(_) | Call(_) | Return | Exit => {
-            true
-        }
-        Trap | Alloca { .. } | Sleep { .. } | Barrier(_) | Collective(_) | ActiveMask { .. } => {
-            true
-        }
-        Transpose { .. } | Mma(_) | LoadMatrix(_) | StoreMatrix(_) | Unsupported(_) => true,
+        Compute(_) | Pieces(_) | Nothing | ReadCounter(_) | IsSpace { .. } => true,
+        Load(_) | Store(_) | Atomic(_) | Fence(_) | Alloca { .. } => true,
+        Branch { .. } | BranchTable(_) | Call(_) | Return | Exit | Trap | Unsupported(_) => true,
+        Sleep { .. } | Barrier(_) | Collective(_) | ActiveMask { .. } => true,
+        Transpose { .. } | Mma(_) | LoadMatrix(_) | StoreMatrix(_) => true,
         _ => false,
     }
 }
