@@ -29,8 +29,11 @@ const MOST_COMMANDS: usize = 40;
 const MOST_LOOKS: u32 = 30;
 const TOUR_STOPS: usize = 6;
 
+/// A scene, and the number of an architecture.
+type Choice = (&'static str, Option<u32>);
+
 thread_local! {
-    static SETUPS: RefCell<HashMap<(&'static str, Option<u32>), Result<Setup>>> = RefCell::default();
+    static SETUPS: RefCell<HashMap<Choice, Result<Setup>>> = RefCell::default();
 }
 
 /// A script whose first line names a scene and is a [`Header`].

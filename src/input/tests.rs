@@ -254,7 +254,7 @@ proptest! {
         }
         match read_bytes("image", &image, Options::default()) {
             Ok(units) => prop_assert!(units.iter().all(|unit| !unit.sources.is_empty())),
-            Err(error) => prop_assert!(error.message().contains("image")),
+            Err(error) => prop_assert!(error.to_string().contains("image")),
         }
     }
 }

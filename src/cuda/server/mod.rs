@@ -84,7 +84,9 @@ pub fn serve(mut command: Command, session: &Arc<Session>) -> Result<ExitStatus>
 
 /// A GPU that a panic left halfway through a call has nothing more to tell.
 fn finish(process: Arc<Process>) {
-    if let Some(Ok(state)) = Arc::into_inner(process).map(|process| process.state.into_inner()) {
+    if let Some(process) = Arc::into_inner(process)
+        && let Ok(state) = process.state.into_inner()
+    {
         state.finish();
     }
 }
