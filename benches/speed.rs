@@ -54,13 +54,18 @@ fn measure(words: &str) -> Cost {
     (0..REPEATS).map(once).min_by(|one, other| one.seconds.total_cmp(&other.seconds)).unwrap()
 }
 
-fn workload(name: &str, build: &str, flags: &str) -> String {
+/// The words that run one build of a workload.
+fn workload(name: &str, build: &str, launch: &str) -> String {
     let folder = format!("benches/workloads/{name}");
-    format!("run {folder}/nvcc13-{build}.ptx --launch {folder}/launch.toml {flags}")
+    format!("run {folder}/nvcc13-{build}.ptx --launch {folder}/{launch}.toml")
 }
 
-fn instructions(name: &str, build: &str) -> f64 {
-    let output = ptxray(&workload(name, build, "--no-check --format json")).output().unwrap();
+fn seconds(run: &str, flags: &str) -> f64 {
+    measure(&format!("{run} {flags}")).seconds
+}
+
+fn instructions(run: &str) -> f64 {
+    let output = ptxray(&format!("{run} --no-check --format json")).output().unwrap();
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     report["stats"]["thread_instructions"].as_f64().unwrap()
 }
@@ -73,36 +78,65 @@ fn all_cores() -> String {
     format!("-j{}", std::thread::available_parallelism().unwrap())
 }
 
-fn workloads() {
-    let all = all_cores();
-    println!(
-        "| Workload | Checked, s | `--no-check`, s | Peak, MB | `timed` / `fast` | `-j2` gain | `{all}` gain | `-G` rate / `-O3` |"
-    );
-    let mut columns: [Vec<f64>; 7] = Default::default();
-    for name in WORKLOADS {
-        let seconds = |build, flags| measure(&workload(name, build, flags)).seconds;
-        let checked = measure(&workload(name, "O3", "-j1"));
-        let row = [
-            checked.seconds,
-            seconds("O3", "-j1 --no-check"),
-            checked.megabytes as f64,
-            seconds("O3", "-j1 --schedule timed") / checked.seconds,
-            checked.seconds / seconds("O3", "-j2"),
-            checked.seconds / seconds("O3", &all),
-            instructions(name, "G")
-                / seconds("G", "-j1")
-                / (instructions(name, "O3") / checked.seconds),
-        ];
-        print_row(name, row);
-        columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
-    }
-    print_row("Geometric mean", columns.map(|column| geometric_mean(&column)));
+/// A row for each workload, and their geometric means. A column has a title and so many decimals.
+fn print_table<const N: usize>(columns: [(&str, usize); N], row_of: impl Fn(&str) -> [f64; N]) {
+    println!("\n| Workload | {} |", columns.map(|(title, _)| title).join(" | "));
+    let print_row = |name: &str, row: [f64; N]| {
+        let cells: [String; N] = std::array::from_fn(|at| format!("{:.*}", columns[at].1, row[at]));
+        println!("| {name} | {} |", cells.join(" | "));
+        row
+    };
+    let rows = WORKLOADS.map(|name| print_row(name, row_of(name)));
+    let means = std::array::from_fn(|at| geometric_mean(&rows.map(|row| row[at])));
+    print_row("Geometric mean", means);
 }
 
-fn print_row(name: &str, [checked, unchecked, peak, timed, two, all, debug]: [f64; 7]) {
-    println!(
-        "| {name} | {checked:.3} | {unchecked:.3} | {peak:.0} | {timed:.1} | {two:.2} | {all:.1} | {debug:.2} |"
-    );
+fn workloads() {
+    let all = format!("`{}` gain", all_cores());
+    let columns = [
+        ("Checked, s", 3),
+        ("`--no-check`, s", 3),
+        ("Peak, MB", 0),
+        ("`timed` / `fast`", 1),
+        ("`-j2` gain", 2),
+        (&all, 1),
+        ("`-G` rate / `-O3`", 2),
+    ];
+    print_table(columns, |name| {
+        let [run, debug] = ["O3", "G"].map(|build| workload(name, build, "launch"));
+        let checked = measure(&format!("{run} -j1"));
+        [
+            checked.seconds,
+            seconds(&run, "-j1 --no-check"),
+            checked.megabytes as f64,
+            seconds(&run, "-j1 --schedule timed") / checked.seconds,
+            checked.seconds / seconds(&run, "-j2"),
+            checked.seconds / seconds(&run, &all_cores()),
+            instructions(&debug) / seconds(&debug, "-j1") / (instructions(&run) / checked.seconds),
+        ]
+    });
+}
+
+fn larger_grids() {
+    let all = format!("`{}` gain", all_cores());
+    let columns = [
+        ("Times the instructions", 1),
+        ("Times the time", 1),
+        ("Peak, MB", 0),
+        ("`-j2` gain", 2),
+        (&all, 1),
+    ];
+    print_table(columns, |name| {
+        let [usual, larger] = ["launch", "tenfold"].map(|launch| workload(name, "O3", launch));
+        let checked = measure(&format!("{larger} -j1"));
+        [
+            instructions(&larger) / instructions(&usual),
+            checked.seconds / seconds(&usual, "-j1"),
+            checked.megabytes as f64,
+            checked.seconds / seconds(&larger, "-j2"),
+            checked.seconds / seconds(&larger, &all_cores()),
+        ]
+    });
 }
 
 fn stress() {
@@ -151,6 +185,7 @@ fn write_large_module(path: &Path) -> usize {
 
 fn main() {
     workloads();
+    larger_grids();
     stress();
     let small = measure("run ptx-samples/max_reduce_hoisted");
     println!("\nA small sample, from start to report: {:.1} ms", 1e3 * small.seconds);

@@ -1,16 +1,15 @@
 //! The debugger's engine.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+use super::short_cuts::{EachInstruction, fingerprint};
 use crate::check::Checkers;
 use crate::debug::{Direction, Session, Stop, Stride, command_names};
 use crate::launch::{Overrides, Setup};
-use crate::machine::event::Interests;
-use crate::machine::{Both, Observer};
+use crate::machine::Both;
 use crate::report::Sources;
 use crate::runner::{Job, Options, flatten};
 use crate::schedule::{Run, Schedule};
@@ -54,28 +53,6 @@ fn runner(cases: u32) -> TestRunner {
         max_shrink_iters: 50,
         ..Config::default()
     })
-}
-
-fn fingerprint(run: &Run) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    format!("{:?} {:?}", run.stats(), run.printed()).hash(&mut hasher);
-    run.device.memory.allocations().for_each(|(_, memory)| memory.to_vec().hash(&mut hasher));
-    for block in run.grid().into_iter().flat_map(|grid| grid.blocks()) {
-        format!("{:?}", block.common).hash(&mut hasher);
-        for warp in &block.warps {
-            (&warp.rows, warp.local.rows()).hash(&mut hasher);
-            format!("{:?}", warp.strands().collect::<Vec<_>>()).hash(&mut hasher);
-        }
-    }
-    hasher.finish()
-}
-
-struct EachInstruction;
-
-impl Observer for EachInstruction {
-    fn interests(&self) -> Interests {
-        Interests { instructions: true, ..Interests::default() }
-    }
 }
 
 /// Follows the session's overrides with a plain run that never goes back.

@@ -11,5 +11,6 @@ mod races;
 mod report;
 #[path = "../../tests/suite/repository.rs"]
 mod repository;
+mod short_cuts;
 mod timing;
 mod tui;
