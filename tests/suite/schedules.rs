@@ -147,6 +147,23 @@ fn host_threads_change_nothing() {
 }
 
 #[test]
+fn more_atomics_than_host_threads_can_log_are_applied_in_order() {
+    const ROUNDS: u32 = 600;
+    let work = "add.u32 %r3, %r3, 1;".repeat(16);
+    let body = format!(
+        "add.u32 %r1, %r0, 1; cvt.rn.f32.u32 %r1, %r1; rcp.rn.f32 %r1, %r1; st.global.u32 [%own+8], %r1;
+         AGAIN: {work} red.global.add.f32 [%out], %r1;
+         add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, {ROUNDS}; @%p0 bra AGAIN;
+         red.global.add.u32 [%out+4], %r0;"
+    );
+    let report = same_on_any_threads(&body, "--arg out=u32[6146]=0 --no-check");
+    let threads = (0..192).flat_map(|warp| (0..32 * ROUNDS).map(move |at| 32 * warp + at % 32));
+    let total = threads.fold(0.0, |total, thread| total + 1.0 / (thread + 1) as f32);
+    let out = &report["buffers"]["out"];
+    assert_eq!([&out[0], &out[1], &out[3]], [total.to_bits(), (0..6144).sum(), 0.5f32.to_bits()]);
+}
+
+#[test]
 fn equal_stores_are_a_note_unless_strict() {
     let run = |flag| {
         snippet::run(

@@ -85,6 +85,8 @@ fn a_profile_of_a_large_grid_counts_every_instruction_and_sector() {
     assert_eq!(Value::from(instructions), report["stats"]["warp_instructions"]);
     // 480 warps make six accesses of four sectors, and the two that are shifted reach a fifth.
     assert_eq!([sum(0, "global_accesses"), sum(0, "sectors")], [480 * 6, 480 * 26]);
+    // A block stores 8 times, sums with 4, 2 and six times 1 warp at three accesses each, and reads.
+    assert_eq!([sum(1, "shared_accesses"), sum(1, "bank_conflicts")], [68 * (8 + 12 * 3 + 1), 0]);
 }
 
 #[test]

@@ -3,11 +3,12 @@
 use super::Executor;
 use crate::lanes::ops::Register;
 use crate::lanes::{LaneMask, Row, Slot};
+use crate::machine::Touch;
 use crate::machine::event::{BadAccess, Fault, Object, Pattern, Region, Within};
 use crate::machine::memory::{Footprint, LocalMemory};
 use crate::program::{
-    AccessKind, Action, Address, Origin, SHARED_START, STACK_POINTER, VariableId, Window, in_block,
-    rank_of,
+    AccessKind, Action, Address, Origin, Pc, SHARED_START, STACK_POINTER, VariableId, Window,
+    in_block, rank_of,
 };
 use crate::ptx::Space;
 
@@ -31,7 +32,7 @@ pub(super) struct Target {
     pub lanes: LaneMask,
     pub offsets: Row,
     pub pattern: Pattern,
-    /// See [`crate::machine::Touch::shape`].
+    /// See [`Touch::shape`].
     pub shape: u64,
 }
 
@@ -75,6 +76,12 @@ impl Target {
     #[inline(always)]
     pub fn footprint(&self, size: u32) -> Footprint<'_> {
         Footprint { lanes: self.lanes, offsets: &self.offsets, size, pattern: self.pattern }
+    }
+
+    #[inline(always)]
+    pub fn touch(&self, pc: Pc, size: u32) -> Touch {
+        let &Self { space, region, lanes, offsets, pattern, shape } = self;
+        Touch { pc, space, region, lanes, offsets, pattern, size, shape }
     }
 }
 

@@ -6,8 +6,8 @@ use super::transfer::word_count;
 use crate::alu::float::{Format, canonical_f32, double, flush_f32};
 use crate::error::Result;
 use crate::lanes::{LaneMask, Row, Slot, with_vectors};
-use crate::machine::event::Region;
-use crate::machine::memory::Paged;
+use crate::machine::event::{Pattern, Region};
+use crate::machine::memory::{Footprint, Paged};
 use crate::machine::{AllocationId, Contents, Memory};
 use crate::program::{Atomic, AtomicOperation};
 use crate::ptx::{Space, Type};
@@ -29,6 +29,13 @@ pub struct Update {
 impl Update {
     pub fn apply(&self, memory: &mut Memory) {
         let (bytes, size) = (&mut memory[self.allocation].bytes, self.ty.bytes());
+        if (self.operation, size, self.ty.is_float()) == (AtomicOperation::Add, 4, false) {
+            // Counting is most of what is logged, and the other threads wait meanwhile.
+            let (lanes, pattern) = (self.lanes, Pattern::Scattered);
+            let footprint = Footprint { lanes, offsets: &self.offsets, size, pattern };
+            let sum = |lane: usize, old: u32| Some(old.wrapping_add(self.operand[0][lane]));
+            return bytes.update_words(footprint, &mut Row::default(), sum);
+        }
         for lane in self.lanes.iter() {
             let (offset, [low, high]) = (self.offsets[lane], &self.operand);
             let operand =

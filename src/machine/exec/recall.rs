@@ -2,11 +2,13 @@
 //! changed nothing, where the general code must run.
 
 use super::Executor;
+use super::address::Target;
 use super::transfer::word_count;
 use crate::lanes::{LaneMask, Slot, Vectors};
 use crate::machine::event::Pattern;
 use crate::machine::habit::{Fit, Habit, Home, Routine};
 use crate::machine::memory::{Footprint, PAGE_BYTES, Way};
+use crate::machine::push_in_place;
 use crate::program::{AccessKind, Elements, Pc, Rows, Transfer};
 
 /// Beyond this many bytes, asking for each lane whether it is initialised is quicker.
@@ -66,7 +68,17 @@ impl Executor<'_> {
                     && page.is_defined(start, length));
             is_heard = self.is_read_heard(habit);
         }
-        let is_done = !(is_unsure || is_heard || self.cycle.is_some());
+        let is_done = !(is_unsure || is_heard);
+        // Beforehand, since the load may overwrite its own addresses.
+        let is_noted = is_done && self.cycle.is_some();
+        if is_noted {
+            let (block, access) = (self.block.resident, (base.low, active, size));
+            push_in_place(
+                &mut self.grid.touched,
+                #[inline(always)]
+                || Target::of(habit, block, access, true).touch(pc, size),
+            );
+        }
         let was_read = if size <= 4 {
             let is_direct = is_done && active == LaneMask::ALL;
             let into =
@@ -87,6 +99,7 @@ impl Executor<'_> {
             )
         };
         if was_read.is_none() {
+            self.grid.touched.pop_if(|_| is_noted);
             if let Way::Unknown = way {
                 self.grid.habits.at_mut(pc).find_way(load.data.ty.is_signed());
             }
@@ -118,7 +131,7 @@ impl Executor<'_> {
     #[inline(always)]
     fn finish_load(&mut self, load: &Transfer, active: LaneMask, [is_unsure, is_heard]: [bool; 2]) {
         let Routine { base, size, rows, .. } = self.grid.habits.at(self.warp.running.pc).routine;
-        if !(is_unsure || is_heard || self.cycle.is_some()) {
+        if !(is_unsure || is_heard) {
             return self.deliver_words(&rows, size, active);
         }
         let target = self.habitual_target(base, size, active, true);

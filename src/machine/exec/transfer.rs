@@ -5,7 +5,7 @@ use super::address::{Pending, Target};
 use crate::lanes::{LaneMask, Row, Slot, with_vectors};
 use crate::machine::event::{Access, Region};
 use crate::machine::spin::Poll;
-use crate::machine::{Contents, Touch, push_in_place};
+use crate::machine::{Contents, push_in_place};
 use crate::program::{AccessKind, Address, Elements, Rows, Semantics, Transfer};
 
 /// How many rows hold `size` bytes of each lane.
@@ -198,18 +198,7 @@ impl Executor<'_> {
 
     #[inline(always)]
     pub(super) fn note_touch(&mut self, target: &Target, size: u32) {
-        let &Target { space, region, lanes, offsets, pattern, shape } = target;
-        let pc = self.warp.running.pc;
-        push_in_place(&mut self.grid.touched, || Touch {
-            pc,
-            space,
-            region,
-            lanes,
-            offsets,
-            pattern,
-            size,
-            shape,
-        });
+        push_in_place(&mut self.grid.touched, || target.touch(self.warp.running.pc, size));
     }
 
     #[inline(always)]

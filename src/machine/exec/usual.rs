@@ -2,11 +2,34 @@
 
 use super::Executor;
 use super::address::{Target, has_high_word};
-use crate::lanes::{LaneMask, Slot, Vectors};
+use crate::lanes::{LaneMask, Row, Slot, Vectors};
 use crate::machine::Purpose;
-use crate::machine::event::{Pattern, Region};
-use crate::machine::habit::{Fit, Home, Reach};
+use crate::machine::event::{Pattern, Region, Resident};
+use crate::machine::habit::{Fit, Habit, Home, Reach};
 use crate::program::{AccessKind, Address, Origin};
+
+impl Target {
+    /// Of an access by `block` that fits the habit.
+    #[inline(always)]
+    pub fn of(
+        habit: &Habit,
+        block: Resident,
+        (addresses, lanes, size): (&Row, LaneMask, u32),
+        keeps_distances: bool,
+    ) -> Self {
+        let offsets = habit.reach.offsets(addresses);
+        let (pattern, shape) = match keeps_distances && lanes == habit.shape.lanes {
+            true => (habit.shape.pattern, habit.shape.serial),
+            false => (Pattern::of(&offsets, lanes, size), 0),
+        };
+        let region = match habit.reach.home {
+            Home::Allocation(id) => Region::Allocation(id),
+            Home::Shared => Region::Shared(block),
+            Home::Local => Region::Local,
+        };
+        Self { region, space: habit.reach.space, lanes, pattern, offsets, shape }
+    }
+}
 
 impl Executor<'_> {
     /// `address`, `size` and `kind` must be the same whenever this instruction runs.
@@ -48,24 +71,7 @@ impl Executor<'_> {
         keeps_distances: bool,
     ) -> Target {
         let habit = self.grid.habits.at(self.warp.running.pc);
-        let offsets = habit.reach.offsets(self.row(base));
-        let is_whole = keeps_distances && lanes == habit.shape.lanes;
-        Target {
-            region: match habit.reach.home {
-                Home::Allocation(id) => Region::Allocation(id),
-                Home::Shared => Region::Shared(self.block.resident),
-                Home::Local => Region::Local,
-            },
-            space: habit.reach.space,
-            lanes,
-            pattern: if is_whole {
-                habit.shape.pattern
-            } else {
-                Pattern::of(&offsets, lanes, size)
-            },
-            offsets,
-            shape: if is_whole { habit.shape.serial } else { 0 },
-        }
+        Target::of(habit, self.block.resident, (self.row(base), lanes, size), keeps_distances)
     }
 
     /// Makes this access the instruction's habit, unless it is unusual.

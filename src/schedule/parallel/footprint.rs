@@ -13,9 +13,6 @@ use crate::machine::memory::{self, PAGE_BYTES, add_runs, bit_masks};
 use crate::machine::{AllocationId, Launch, Memory, Status, Update};
 use crate::program::{AccessKind, Action, Fence, Pc};
 
-/// About 25 MB. A kernel that is all atomics gains nothing from more.
-const MOST_UPDATES: usize = 1 << 16;
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Touch {
     Read,
@@ -34,7 +31,9 @@ pub struct Footprint {
     pages: IndexMap<Key, Box<Bits>, FxBuildHasher>,
     /// Where in `pages` some instructions last were.
     recent: [usize; 16],
+    /// The atomics that were logged since the worker last filed them, and how many ever were.
     pub updates: Vec<Update>,
+    pub update_count: u64,
     /// Whether something happened that these records do not describe.
     pub is_spoilt: bool,
 }
@@ -108,12 +107,16 @@ impl Footprint {
         })
     }
 
-    /// `taken` is the pages that other workers have written to already.
+    pub fn updated_pages(&self) -> impl Iterator<Item = (AllocationId, u32)> {
+        let updated = self.pages.keys().filter(|key| matches!(key.2, Touch::Update(_)));
+        updated.map(|&(id, page, _)| (id, page))
+    }
+
+    /// `taken` is the pages that atomics or other workers have changed already.
     pub fn copy_written(&self, from: &Memory, to: &mut Memory, taken: &mut Pages) {
         let mut buffer = Vec::new();
         for (&(id, page, _), bits) in self.pages.iter().filter(|(key, _)| key.2 == Touch::Write) {
-            let has = |size| self.pages.contains_key(&(id, page, Touch::Update(size)));
-            if taken.insert((id, page)) && !has(4) && !has(8) {
+            if taken.insert((id, page)) {
                 // It is the page that the launch began with, and these writes.
                 to[id].bytes.share_page(page, &from[id].bytes);
                 continue;
@@ -164,7 +167,7 @@ impl Observer for Recorder {
 
     fn deferrable(&mut self, update: &Update) {
         self.footprint.updates.push(update.clone());
-        self.footprint.is_spoilt |= self.footprint.updates.len() > MOST_UPDATES;
+        self.footprint.update_count += 1;
     }
 
     fn fault(&mut self, _: &Actor, _: &Fault) {

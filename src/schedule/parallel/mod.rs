@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use crate::error::Result;
-use crate::machine::{Device, Divergence, Launch, Log, Observer};
+use crate::machine::{Device, Divergence, Launch, Log, Memory, Observer};
 use crate::program::{Action, Builtin};
 use footprint::{Footprint, Pages};
 use worker::{Chunk, Worker};
@@ -64,6 +64,8 @@ impl Dealer {
 pub(super) struct Attempt {
     dealer: Dealer,
     workers: Vec<Worker>,
+    /// As the launch began, with the logged atomics that have been applied.
+    memory: Memory,
     wave: Duration,
 }
 
@@ -116,6 +118,7 @@ impl Attempt {
                 workers: count,
             },
             workers: (0..count).into_par_iter().map(worker).collect::<Result<_>>()?,
+            memory: device.memory.clone(),
             wave: FIRST_WAVE,
         })
     }
@@ -130,13 +133,22 @@ impl Attempt {
         let footprints: Vec<&Footprint> = self.workers.iter().map(Worker::footprint).collect();
         // A spinning warp's turns depend on whether atomics change memory, which no worker knows.
         let is_unsure = self.workers.iter().any(Worker::has_yielded)
-            && footprints.iter().any(|f| !f.updates.is_empty());
+            && footprints.iter().any(|f| f.update_count > 0);
         if states.contains(&Progress::Failed) || is_unsure || Footprint::any_clash(&footprints) {
-            Progress::Failed
-        } else if states.contains(&Progress::Going) {
-            Progress::Going
-        } else {
-            Progress::Done
+            return Progress::Failed;
+        }
+        self.apply_updates();
+        if states.contains(&Progress::Going) { Progress::Going } else { Progress::Done }
+    }
+
+    /// In block order, as far as no earlier block can log any more.
+    fn apply_updates(&mut self) {
+        let last = self.workers.iter().filter_map(Worker::chunk_in_hand).min().unwrap_or(u32::MAX);
+        let mut lists: Vec<_> =
+            self.workers.iter_mut().flat_map(|worker| worker.take_updates(last)).collect();
+        lists.sort_by_key(|&(first_block, _)| first_block);
+        for update in lists.iter().flat_map(|(_, updates)| updates) {
+            update.apply(&mut self.memory);
         }
     }
 
@@ -153,7 +165,9 @@ impl Attempt {
 
     pub fn commit(self, device: &mut Device, log: &mut Log) {
         let mut chunks: Vec<(&Chunk, &Worker)> = Vec::new();
-        let mut taken = Pages::default();
+        let footprints = self.workers.iter().map(Worker::footprint);
+        let mut taken: Pages = footprints.flat_map(Footprint::updated_pages).collect();
+        device.memory = self.memory;
         for worker in &self.workers {
             worker.commit_writes(&mut device.memory, &mut taken);
             chunks.extend(worker.chunks().iter().map(|chunk| (chunk, worker)));
@@ -163,9 +177,6 @@ impl Attempt {
         }
         chunks.sort_unstable_by_key(|(chunk, _)| chunk.first_block);
         for (chunk, worker) in chunks {
-            worker.footprint().updates[chunk.updates.clone()]
-                .iter()
-                .for_each(|u| u.apply(&mut device.memory));
             for line in &worker.log().printed[chunk.printed.clone()] {
                 let step = log.steps + (line.step - chunk.steps.start);
                 log.printed.push(crate::machine::Printed { step, ..line.clone() });

@@ -8,13 +8,17 @@ use super::footprint::{Footprint, Pages, Recorder};
 use super::{Dealer, Progress, Witness};
 use crate::error::Result;
 use crate::geometry::BlockId;
-use crate::machine::{Device, Divergence, Grid, Host, Launch, Log, Memory, Observer, Status};
+use crate::machine::{
+    Device, Divergence, Grid, Host, Launch, Log, Memory, Observer, Status, Update,
+};
 use crate::schedule::fast::Visit;
 
 /// How many steps pass between two looks at the time.
 const STEPS_PER_LOOK: u64 = 1 << 13;
 /// Logged atomics are applied on one thread, so with fewer steps for each, threads gain nothing.
 const STEPS_PER_UPDATE: u64 = 16;
+/// A worker that has logged this many, about 14 MB, rests until they are applied.
+const MOST_UNAPPLIED: u64 = 1 << 15;
 
 /// Aligned, so that no cache line holds the counts of two threads.
 #[repr(align(128))]
@@ -27,6 +31,9 @@ pub struct Worker {
     /// The blocks of the chunk in hand that have not started.
     waiting: Range<u32>,
     chunks: Vec<Chunk>,
+    /// Logged atomics that have yet to be applied, each list with the first block of its chunk.
+    filed: Vec<(u32, Vec<Update>)>,
+    applied: u64,
     has_yielded: bool,
     is_done: bool,
 }
@@ -36,7 +43,6 @@ pub struct Chunk {
     pub first_block: u32,
     pub steps: Range<u64>,
     pub printed: Range<usize>,
-    pub updates: Range<usize>,
 }
 
 impl Worker {
@@ -63,13 +69,15 @@ impl Worker {
             visit,
             waiting,
             chunks,
+            filed: Vec::new(),
+            applied: 0,
             has_yielded: false,
             is_done: false,
         })
     }
 
     pub(super) fn run(&mut self, dealer: &Dealer, deadline: Instant) -> Progress {
-        while !self.is_done && Instant::now() < deadline {
+        while !self.is_done && Instant::now() < deadline && !self.has_full_log() {
             // An error, like a finding, is left for the run on one thread to meet again.
             if self.run_steps(dealer).is_none() || self.is_in_vain() {
                 return Progress::Failed;
@@ -82,9 +90,13 @@ impl Worker {
         }
     }
 
+    fn has_full_log(&self) -> bool {
+        self.footprint().update_count - self.applied >= MOST_UNAPPLIED
+    }
+
     fn is_in_vain(&self) -> bool {
-        let Footprint { updates, is_spoilt, .. } = self.footprint();
-        *is_spoilt || updates.len() as u64 * STEPS_PER_UPDATE > self.log.steps + 4 * STEPS_PER_LOOK
+        let Footprint { update_count, is_spoilt, .. } = *self.footprint();
+        is_spoilt || update_count * STEPS_PER_UPDATE > self.log.steps + 4 * STEPS_PER_LOOK
     }
 
     /// `None` if a block cannot be run to its end by itself.
@@ -120,21 +132,36 @@ impl Worker {
     }
 
     fn take_chunk(&mut self, dealer: &Dealer) -> bool {
-        let (steps, printed, updates) =
-            (self.log.steps, self.log.printed.len(), self.footprint().updates.len());
+        let (steps, printed) = (self.log.steps, self.log.printed.len());
+        self.file_updates();
         if let Some(chunk) = self.chunks.last_mut() {
-            (chunk.steps.end, chunk.printed.end, chunk.updates.end) = (steps, printed, updates);
+            (chunk.steps.end, chunk.printed.end) = (steps, printed);
         }
         let Some(blocks) = dealer.deal() else { return false };
         let first_block = blocks.start;
-        self.chunks.push(Chunk {
-            first_block,
-            steps: steps..steps,
-            printed: printed..printed,
-            updates: updates..updates,
-        });
+        self.chunks.push(Chunk { first_block, steps: steps..steps, printed: printed..printed });
         self.waiting = blocks;
         true
+    }
+
+    fn file_updates(&mut self) {
+        let updates = std::mem::take(&mut self.recorder.footprint.updates);
+        if let Some(chunk) = self.chunks.last().filter(|_| !updates.is_empty()) {
+            self.filed.push((chunk.first_block, updates));
+        }
+    }
+
+    /// The first block of the chunk that it has not finished.
+    pub fn chunk_in_hand(&self) -> Option<u32> {
+        self.chunks.last().filter(|_| !self.is_done).map(|chunk| chunk.first_block)
+    }
+
+    /// Gives up the atomics of the chunks that start by this block, oldest first.
+    pub fn take_updates(&mut self, last: u32) -> Vec<(u32, Vec<Update>)> {
+        self.file_updates();
+        let taken: Vec<_> = self.filed.extract_if(.., |(first, _)| *first <= last).collect();
+        self.applied += taken.iter().map(|(_, updates)| updates.len() as u64).sum::<u64>();
+        taken
     }
 
     pub fn commit_writes(&self, memory: &mut Memory, taken: &mut Pages) {

@@ -127,7 +127,22 @@ impl Link {
     #[inline(always)]
     pub fn book(&mut self, wanted: u64, Ticks(length): Ticks) -> u64 {
         let unhindered = wanted + u64::from(length.saturating_sub(1) / Ticks::PER_CYCLE);
-        let (mut number, mut left) = (wanted / Span::CYCLES, length);
+        let number = wanted / Span::CYCLES;
+        let span = &mut self.spans[number as usize % self.spans.len()];
+        let taken = length + if span.number == number as u32 { span.taken } else { 0 };
+        let (number, taken) = if taken <= Span::TICKS && !self.full.contains(&number) {
+            *span = Span { number: number as u32, taken };
+            (number, taken)
+        } else {
+            self.fill_from(number, length)
+        };
+        let within = taken.saturating_sub(1) / Ticks::PER_CYCLE;
+        unhindered.max(number * Span::CYCLES + u64::from(within))
+    }
+
+    /// Returns the span in which the transfer ends, and how much of it is then taken.
+    #[inline(always)]
+    fn fill_from(&mut self, mut number: u64, mut left: u32) -> (u64, u32) {
         let mut full_from = number;
         loop {
             if self.full.contains(&number) {
@@ -145,8 +160,7 @@ impl Link {
                 if number - full_from > if is_past { 0 } else { self.full.end - self.full.start } {
                     self.full = full_from..number;
                 }
-                let within = span.taken.saturating_sub(1) / Ticks::PER_CYCLE;
-                return unhindered.max(number * Span::CYCLES + u64::from(within));
+                return (number, span.taken);
             }
             number += 1;
         }

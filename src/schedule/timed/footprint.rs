@@ -63,9 +63,30 @@ fn scattered_passes(touch: &Touch) -> u32 {
     if is_plainly_one_pass(touch) {
         return 1;
     }
-    let mut lines = Lines::new();
-    find_lines(touch, &mut lines);
-    passes_over(&lines)
+    passes_within_few_lines(touch).unwrap_or_else(
+        #[inline(always)]
+        || {
+            let mut lines = Lines::new();
+            find_lines(touch, &mut lines);
+            passes_over(&lines)
+        },
+    )
+}
+
+/// Where the lines are so close that one word has a bit for each.
+#[inline(always)]
+fn passes_within_few_lines(touch: &Touch) -> Option<u32> {
+    let (offsets, (lowest, highest)) = (filled(touch), touch.offsets.extremes(touch.lanes));
+    let first = lowest / LINE_BYTES;
+    if highest / LINE_BYTES - first >= u32::BITS {
+        return None;
+    }
+    let bits = Row::from_fn(|lane| 1 << (offsets[lane] / LINE_BYTES - first));
+    let mut lines_by_bank = Row::ZERO;
+    for (offset, bit) in offsets.iter().zip(bits.iter()) {
+        lines_by_bank[(offset / WORD_BYTES % BANKS) as usize] |= bit;
+    }
+    Some(lines_by_bank.iter().fold(1, |most, lines| most.max(lines.count_ones())))
 }
 
 /// Whether the words lie within one row's length, or each lane has a bank of its own.
@@ -201,5 +222,31 @@ pub fn find_local_lines(touch: &Touch, lines: &mut Lines) {
             words: 0,
         }));
         left -= same;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::lanes::LaneMask;
+    use crate::machine::event::Region;
+    use crate::program::Pc;
+    use crate::ptx::Space;
+
+    #[test]
+    fn an_access_takes_as_many_passes_as_one_bank_has_words_in_it() {
+        let mut dice = fastrand::Rng::with_seed(8);
+        for span in [8, 40, 256, 1024, 1100, 9000].repeat(50) {
+            let (start, lanes) = (dice.u32(..100), LaneMask(dice.u32(1..) | dice.u32(..)));
+            let offsets = Row::from_fn(|_| WORD_BYTES * (start + dice.u32(..span)));
+            let words: BTreeSet<u32> = lanes.iter().map(|l| offsets[l] / WORD_BYTES).collect();
+            let in_bank = |bank| words.iter().filter(|&word| word % BANKS == bank).count() as u32;
+            let (space, region, pattern) = (Space::Shared, Region::Local, Pattern::Scattered);
+            let (pc, size, shape) = (Pc(0), WORD_BYTES, 0);
+            let touch = Touch { pc, space, region, lanes, offsets, pattern, size, shape };
+            assert_eq!(Some(BankPasses::default().of(&touch)), (0..BANKS).map(in_bank).max());
+        }
     }
 }

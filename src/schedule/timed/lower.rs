@@ -6,6 +6,7 @@ use super::cost::{self, Cost, Mnemonic};
 use super::fold::Folding;
 use super::operands;
 use super::parameters::{Parameters, Routine, UnitParameters};
+use super::profile::Stall;
 use super::turns::{self, Bundle};
 use crate::alu::Unit;
 use crate::lanes::Slot;
@@ -16,7 +17,7 @@ use crate::program::{
 use crate::ptx::Space;
 
 /// The scoreboard's cell that is never written, and the one that is never read.
-const ALWAYS_READY: u32 = 0;
+pub const ALWAYS_READY: u32 = 0;
 const UNUSED: u32 = 1;
 /// Holds the condition of a branch that became a guard, whose own row may be reused meanwhile.
 const BRANCH_CONDITION: u32 = 2;
@@ -40,6 +41,8 @@ pub struct Op {
     pub rare: Option<Box<RareCells>>,
     pub cost: Cost,
     pub role: Role,
+    /// What those wait for who need its result, where it is timed as a computation.
+    pub stall: Stall,
     pub ends_piece: bool,
     /// How many more steps a turn has whose first piece ends here.
     pub run_on: u8,
@@ -168,6 +171,7 @@ impl Lowered {
                 rare: (!is_common).then(|| Box::new(rare)),
                 cost,
                 role,
+                stall: Stall::Arithmetic,
                 ends_piece: turns::ends_piece(kernel, at, role),
                 run_on: 0,
                 bundle: Bundle::default(),
@@ -178,6 +182,9 @@ impl Lowered {
         let is_bundled = takes_short_cuts && folding.is_optimised();
         if takes_short_cuts {
             turns::lengthen(kernel, &mut ops);
+        }
+        if is_bundled {
+            turns::absorb_shared_loads(&mut ops, parameters.memory.shared_latency as u16);
             turns::bundle(&mut ops);
         }
         Self { ops, cells, is_in_order: !folding.is_optimised(), is_bundled }

@@ -40,8 +40,6 @@ pub struct MemoryPath {
 pub struct Request<'a> {
     pub op: &'a MemoryOp,
     pub cycle: u64,
-    /// The instruction, for the profile.
-    pub at: usize,
     pub owner: usize,
     /// Its offset in the vector that it was merged into, or 0.
     pub within_vector: u32,
@@ -53,6 +51,32 @@ pub struct Served {
     /// When the queues have room for it, so that the warp can go on.
     pub accepted: u64,
     pub done: Bound,
+}
+
+/// Of an access to shared memory, which it counts for the profile.
+#[inline(always)]
+pub fn bank_passes(op: &MemoryOp, within_vector: u32, touch: &Touch, shared: &mut Shared) -> u32 {
+    let passes = match op.update {
+        // A vector's second half takes a pass of its own.
+        _ if within_vector > 0 => u32::from(within_vector == 8),
+        None | Some(Update::Count | Update::Pooled) => shared.bank_passes.of(touch),
+        Some(Update::Native | Update::Loop) => footprint::exclusive_passes(touch),
+    };
+    if let Some(profile) = &mut shared.profile {
+        let counts = &mut profile[touch.pc.index()];
+        counts.shared_accesses += 1;
+        counts.bank_conflicts +=
+            u64::from(passes.saturating_sub(footprint::fewest(touch, LINE_BYTES)));
+    }
+    passes
+}
+
+impl MemoryParameters {
+    /// A lane receives at most 8 bytes in a pass.
+    #[inline(always)]
+    pub fn bank_time(&self, passes: u32, touch: &Touch) -> Ticks {
+        self.bank_pass.times(passes.max(touch.size / 8))
+    }
 }
 
 impl MemoryPath {
@@ -79,9 +103,9 @@ impl MemoryPath {
         }
     }
 
-    /// Lanes exchange values through the banks' crossbar. Returns when.
+    /// Takes the banks, or their crossbar for a shuffle, for so long. Returns when that ends.
     #[inline(always)]
-    pub fn exchange(&mut self, cycle: u64, length: Ticks) -> u64 {
+    pub fn book_banks(&mut self, cycle: u64, length: Ticks) -> u64 {
         self.banks.book(cycle, length)
     }
 
@@ -108,12 +132,7 @@ impl MemoryPath {
     #[inline(always)]
     fn shared(&mut self, request: &Request, touch: &Touch, shared: &mut Shared) -> (u64, Bound) {
         let (table, op) = (&shared.model.parameters.memory, request.op);
-        let passes = match op.update {
-            // A vector's second half takes a pass, as below.
-            _ if request.within_vector > 0 => u32::from(request.within_vector == 8),
-            None | Some(Update::Count | Update::Pooled) => shared.bank_passes.of(touch),
-            Some(Update::Native | Update::Loop) => footprint::exclusive_passes(touch),
-        };
+        let passes = bank_passes(op, request.within_vector, touch, shared);
         let (work, latency) = match op.update {
             None | Some(Update::Count) => (passes, table.shared_latency + passes.max(1) - 1),
             Some(Update::Native | Update::Pooled) => {
@@ -122,14 +141,7 @@ impl MemoryPath {
             // Each try lets one lane through in each bank.
             Some(Update::Loop) => (3 * passes, passes * table.retry_latency),
         };
-        // A lane receives at most 8 bytes in a pass.
-        let length = table.bank_pass.times(work.max(touch.size / 8));
-        if let Some(profile) = &mut shared.profile {
-            let counts = &mut profile[request.at];
-            counts.shared_accesses += 1;
-            counts.bank_conflicts +=
-                u64::from(passes.saturating_sub(footprint::fewest(touch, LINE_BYTES)));
-        }
+        let length = table.bank_time(work, touch);
         let passed = if work == 0 { request.cycle } else { self.banks.book(request.cycle, length) };
         let done = passed + u64::from(latency);
         // The warp itself goes round a compare-and-swap loop.
@@ -155,7 +167,7 @@ impl MemoryPath {
         };
         let sectors: u32 = lines.iter().map(|reach| reach.sectors.count_ones()).sum();
         if let Some(profile) = &mut shared.profile {
-            let counts = &mut profile[request.at];
+            let counts = &mut profile[touch.pc.index()];
             let excess = sectors.saturating_sub(footprint::fewest(touch, SECTOR_BYTES));
             counts.global_accesses += 1;
             counts.uncoalesced_accesses += u64::from(excess > 0);

@@ -1,4 +1,4 @@
-//! Where a warp's turns end, and the two short cuts that large grids take.
+//! Where a warp's turns end, and the short cuts that large grids take.
 //!
 //! A piece is a run of pure computation and the one instruction that follows it. A turn is one
 //! piece, unless it is lengthened.
@@ -6,7 +6,9 @@
 use super::calendar::Ticks;
 use super::cost::Pipe;
 use super::lower::{Op, Role, is_pure};
-use crate::program::{Action, Kernel};
+use super::profile::Stall;
+use crate::program::{AccessKind, Action, Kernel};
+use crate::ptx::Space;
 
 /// Bounds how much of a scheduler one warp books before the others get to.
 pub const MAX_TIMED_STEPS: usize = 48;
@@ -16,7 +18,11 @@ pub fn ends_piece(kernel: &Kernel, at: usize, role: Role) -> bool {
     role != Role::Compute
         || !is_pure(&kernel.code[at].action)
         || is_before_join(kernel, at)
-        || (at + 1).is_multiple_of(MAX_TIMED_STEPS)
+        || is_last_of_most(at)
+}
+
+fn is_last_of_most(at: usize) -> bool {
+    (at + 1).is_multiple_of(MAX_TIMED_STEPS)
 }
 
 fn is_before_join(kernel: &Kernel, at: usize) -> bool {
@@ -51,8 +57,9 @@ pub fn bundle(ops: &mut [Op]) {
     }
 }
 
-/// Lets turns run on past plain loads and stores, as far as the next branch or barrier. They stop
-/// short of a store that follows a load, so that other warps can still come between the two.
+/// Lets turns run on past plain loads and stores and shared reductions, as far as the next branch or
+/// barrier. They stop short of a store that follows a load, so that other warps can still come
+/// between the two.
 pub fn lengthen(kernel: &Kernel, ops: &mut [Op]) {
     let mut later = None;
     for at in (0..ops.len()).rev() {
@@ -65,10 +72,25 @@ pub fn lengthen(kernel: &Kernel, ops: &mut [Op]) {
     }
 }
 
+/// Times a shared load inside a lengthened turn as a computation of this latency, so that it ends no
+/// piece. The banks are then booked once for all the loads of a piece.
+pub fn absorb_shared_loads(ops: &mut [Op], latency: u16) {
+    for (at, op) in ops.iter_mut().enumerate() {
+        let is_shared_load =
+            matches!(op.role, Role::Memory(own) if own.is_shared && own.kind == AccessKind::Read);
+        if is_shared_load && op.run_on > 0 && !is_last_of_most(at) {
+            (op.ends_piece, op.cost.latency, op.stall) = (false, latency, Stall::SharedMemory);
+        }
+    }
+}
+
 /// From the end of one piece to the end of the next.
 fn may_run_on(kernel: &Kernel, at: usize, next: usize) -> bool {
     let is_plain = |action: &Action| match action {
         Action::Load(transfer) | Action::Store(transfer) => transfer.semantics.is_weak(),
+        Action::Atomic(atomic) => {
+            atomic.is_result_unused && atomic.address.space == Some(Space::Shared)
+        }
         _ => false,
     };
     let (first, second) = (&kernel.code[at].action, &kernel.code[next].action);

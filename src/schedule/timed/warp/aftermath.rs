@@ -9,7 +9,7 @@ use crate::schedule::timed::calendar::{Ports, Ticks};
 use crate::schedule::timed::cost::Cost;
 use crate::schedule::timed::footprint;
 use crate::schedule::timed::lower::{MemoryOp, Op, RELOADED_PARAMETER, Role};
-use crate::schedule::timed::memory::{MemoryPath, Request};
+use crate::schedule::timed::memory::{self, MemoryPath, Request};
 use crate::schedule::timed::profile::{Counts, Stall};
 
 /// How many rounds of an unrolled loop run as one.
@@ -40,21 +40,57 @@ impl WarpClock {
     ) -> bool {
         self.plan.done += steps as usize;
         let mut touched = outcome.touched;
-        while self.plan.done >= self.plan.timed {
-            let (model, at) = (shared.model, self.plan.last());
-            let op = &model.code.ops[at];
-            let own = touched.iter().take_while(|touch| touch.pc.index() == at).count();
-            if let Role::Memory(memory) = &op.role {
-                self.access(op, memory, (&touched[..own], outcome.owner), ports, path, shared);
+        loop {
+            let (ops, at) = (&shared.model.code.ops, self.plan.last());
+            while let Some((touch, rest)) = touched.split_first()
+                && touch.pc.index() < at
+            {
+                self.add_inner_load(touch, shared);
+                touched = rest;
             }
-            touched = &touched[own..];
+            if self.plan.done < self.plan.timed {
+                return false;
+            }
+            if self.bank_time > Ticks(0) {
+                self.book_inner_loads(path, shared);
+            }
+            let op = &ops[at];
+            if let Role::Memory(memory) = &op.role {
+                let count = touched.iter().take_while(|touch| touch.pc.index() == at).count();
+                let own;
+                (own, touched) = touched.split_at(count);
+                self.access(op, memory, (own, outcome.owner), ports, path, shared);
+            }
             if self.plan.timed == self.plan.length {
                 self.finish_turn(op, outcome, ports, path, shared);
                 return true;
             }
             self.time_piece(ports, shared);
         }
-        false
+    }
+
+    /// For a shared load that ends no piece.
+    #[inline(always)]
+    fn add_inner_load(&mut self, touch: &Touch, shared: &mut Shared) {
+        if let Role::Memory(load) = &shared.model.code.ops[touch.pc.index()].role {
+            let place = if load.may_join_vector { footprint::place_in_vector(touch) } else { 0 };
+            let passes = memory::bank_passes(load, place, touch, shared);
+            if passes > 0 {
+                self.bank_time.0 += shared.model.parameters.memory.bank_time(passes, touch).0;
+            }
+        }
+    }
+
+    /// Their results were timed as if the banks were free. Here the warp learns that they were not.
+    #[inline(always)]
+    fn book_inner_loads(&mut self, path: &mut MemoryPath, shared: &mut Shared) {
+        let passed = path.book_banks(self.piece_start, std::mem::take(&mut self.bank_time));
+        let done = passed + u64::from(shared.model.parameters.memory.shared_latency);
+        let idle = done.saturating_sub(self.frontier);
+        if let Some(profile) = &mut shared.profile {
+            profile[self.plan.last()].stalls[Stall::SharedMemory as usize] += idle;
+        }
+        self.frontier += idle;
     }
 
     #[inline(always)]
@@ -111,13 +147,13 @@ impl WarpClock {
         let row = |slot: Slot| outcome.rows.get(slot.index()).unwrap_or(&Row::ZERO);
         match op.role {
             Role::Exchange => {
-                let start = path.exchange(issue, table.memory.shuffle);
+                let start = path.book_banks(issue, table.memory.shuffle);
                 self.write(op, Bound::new(start + latency, Stall::SharedMemory));
             }
             Role::Match(masks) => {
                 let leads = |lane| LaneMask(row(masks)[lane]).iter().next() == Some(lane);
                 let rounds = outcome.lanes.filter(leads).count().max(1);
-                let start = path.exchange(issue, table.memory.match_round.times(rounds));
+                let start = path.book_banks(issue, table.memory.match_round.times(rounds));
                 let later = u64::from((rounds - 1) * u32::from(table.control.match_round));
                 self.write(op, Bound::new(start + latency + later, Stall::SharedMemory));
             }
@@ -219,10 +255,9 @@ impl WarpClock {
         if memory.is_fragment {
             touched = &touched[..footprint::fragment_words(touched)];
         }
-        let (cycle, at, side) =
-            (self.plan.last_issue, self.plan.last(), usize::from(memory.is_shared));
+        let (cycle, side) = (self.plan.last_issue, usize::from(memory.is_shared));
         let request =
-            Request { op: memory, cycle, at, owner, within_vector, stores: self.global_stores };
+            Request { op: memory, cycle, owner, within_vector, stores: self.global_stores };
         let mut done = Bound::new(cycle + u64::from(op.cost.latency), Stall::SharedMemory);
         for touch in touched {
             let served = path.serve(&request, touch, shared);

@@ -10,9 +10,9 @@ mod aftermath;
 pub use aftermath::Outcome;
 
 use super::Shared;
-use super::calendar::Ports;
+use super::calendar::{Ports, Ticks};
 use super::cost::Cost;
-use super::lower::{Lowered, MemoryOp, Op, Role};
+use super::lower::{ALWAYS_READY, Lowered, MemoryOp, Op, Role};
 use super::profile::{Counts, Stall};
 use super::turns::{Bundle, MAX_TIMED_STEPS};
 use crate::lanes::with_vectors;
@@ -73,6 +73,9 @@ pub struct WarpClock {
     arrivals: [Bound; LOADS_IN_FLIGHT],
     next_arrival: usize,
     global_stores: u32,
+    /// What the shared loads inside the current piece take of the banks, and when it began.
+    bank_time: Ticks,
+    piece_start: u64,
     /// How often it has gone round an unrolled loop since it last really branched.
     rounds: u8,
     plan: Plan,
@@ -218,13 +221,14 @@ impl WarpClock {
         for (step, op) in ops[..steps].iter().enumerate() {
             let operands = self.operands(op);
             let cycle = operands.cycle().max(floor);
-            self.write(op, Bound::new(cycle + u64::from(op.cost.latency), Stall::Arithmetic));
+            self.write(op, Bound::new(cycle + u64::from(op.cost.latency), op.stall));
             if let Some(profile) = &mut profile {
                 note_issue(&mut profile[step], frontier, cycle, operands);
             }
             (floor, frontier) = (floor + u64::from(op.cost.slots), frontier.max(cycle));
         }
         (self.floor, self.frontier) = (begin + u64::from(work_cycles), frontier);
+        self.piece_start = begin;
 
         let op = &ops[steps];
         let (operands, allowed) = self.constraints(op);
@@ -299,8 +303,10 @@ impl WarpClock {
     fn operands(&self, op: &Op) -> Bound {
         let ready = |cell: u32| self.ready[cell as usize];
         let [a, b, c] = op.reads;
-        let guard = ready(op.guard).delayed(op.guard_delay.into());
-        let latest = ready(a).max(ready(b)).max(ready(c).max(guard));
+        let mut latest = ready(a).max(ready(b)).max(ready(c));
+        if op.guard != ALWAYS_READY {
+            latest = latest.max(ready(op.guard).delayed(op.guard_delay.into()));
+        }
         match &op.rare {
             Some(rare) => rare.reads.iter().map(|&cell| ready(cell)).fold(latest, Bound::max),
             None => latest,
