@@ -136,8 +136,10 @@ impl Survey {
     /// A kernel that has not run to its end cannot be called clean.
     pub fn check_ended(&self) -> Result<()> {
         for target in self.homes() {
+            // Another schedule may lead to an instruction that cannot run.
+            self.trials_of(target).try_for_each(|trial| trial.outcome.status.clone().map(drop))?;
             let (outcome, build) = (&self.trials[target].outcome, self.targets[target].build);
-            if outcome.status.clone()? == Status::Limit {
+            if outcome.status == Ok(Status::Limit) {
                 let steps = outcome.stats.warp_instructions;
                 return Err(Error::new(format!(
                     "the {build} build has not ended after {steps} steps"

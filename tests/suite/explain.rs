@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::common::{Finished, folders_in, ptxray, root};
+use crate::common::{Finished, folders_in, ptxray, ptxray_in, root};
 
 const REDUCTION: &str = "ptx-samples/forum_reduction_without_volatile";
 const ROLL_CALL: &str = "ptx-samples/forum_result_read_then_reset";
@@ -73,6 +73,33 @@ fn a_hang_on_older_machines_only_is_no_bug() {
     let newer = answer(&[case, "--arch", "sm_80"]);
     assert_eq!(newer["verdict"], "clean");
     assert_eq!(newer["other_machine_findings"][0]["kind"], "deadlock");
+}
+
+/// The first warp raises a flag. The second runs `unlucky` if it looks before that, which the fast
+/// schedule never lets it do.
+fn explain_early_look(unlucky: &str) -> Finished {
+    let body = format!(
+        "setp.lt.u32 %p0, %t, 32; @%p0 atom.global.exch.b32 %r1, [%out], 1; @%p0 ret;
+        atom.global.or.b32 %r1, [%out], 0; setp.ne.u32 %p1, %r1, 0; @%p1 ret; {unlucky}"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.ptx"), crate::snippet::kernel(&body)).unwrap();
+    let line = "explain k.ptx --grid 1 --block 64 --arg u32[1]=0";
+    ptxray_in(folder.path(), &Vec::from_iter(line.split(' ')))
+}
+
+#[test]
+fn an_instruction_that_cannot_run_is_an_error_under_any_schedule() {
+    let finished = explain_early_look("frobnicate.u32 %r1, %r1;");
+    assert_eq!(finished.code, Some(2), "{}", finished.transcript());
+    assert!(finished.stderr.contains("frobnicate"), "{}", finished.stderr);
+}
+
+#[test]
+fn a_run_that_does_not_complete_is_no_sign_that_outputs_vary() {
+    let text =
+        ptxray(&["explain", "tests/cases/spin_lock_in_lockstep_warp", "--arch", "sm_80"]).stdout;
+    assert!(text.contains("Those that complete give the same outputs"), "{text}");
 }
 
 #[test]

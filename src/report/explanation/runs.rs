@@ -59,6 +59,9 @@ pub fn outcomes(explanation: &Explanation) -> Vec<Block> {
         None if has_bug => {
             "Those with one letter give the same outputs. Which is right cannot be told."
         }
+        None if !results.grades.contains(&Grade::Like(1)) => {
+            "Those that complete give the same outputs."
+        }
         None => {
             "The outputs depend on the order of the threads. Runs with one letter give the same."
         }
