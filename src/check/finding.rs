@@ -140,6 +140,19 @@ pub struct Scalar {
     pub bits: u64,
 }
 
+impl Scalar {
+    /// `None` unless it is one float.
+    pub fn as_float(self) -> Option<f64> {
+        match self.ty {
+            Type::F16 => Some(f16::from_bits(self.bits as u16).into()),
+            Type::Bf16 => Some(bf16::from_bits(self.bits as u16).into()),
+            Type::F32 | Type::Tf32 => Some(f32::from_bits(self.bits as u32).into()),
+            Type::F64 => Some(f64::from_bits(self.bits)),
+            _ => None,
+        }
+    }
+}
+
 /// Floats read back to the same bits. Untyped and packed values are hexadecimal unless small.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -6,6 +6,7 @@ use half::{bf16, f16};
 use rustc_hash::FxBuildHasher;
 
 use super::{Side, Sides};
+use crate::check::finding::Scalar;
 use crate::launch::Setup;
 use crate::machine::{AllocationId, Memory, Printed, Status};
 use crate::program::{Kernel, names};
@@ -151,14 +152,7 @@ impl Output {
 }
 
 fn finite(ty: Type, bits: u64) -> Option<f64> {
-    let value = match ty {
-        Type::F16 => f16::from_bits(bits as u16).to_f64(),
-        Type::Bf16 => bf16::from_bits(bits as u16).to_f64(),
-        Type::F32 => f32::from_bits(bits as u32).into(),
-        Type::F64 => f64::from_bits(bits),
-        _ => return None,
-    };
-    value.is_finite().then_some(value)
+    Scalar { ty, bits }.as_float().filter(|value| value.is_finite())
 }
 
 fn ulps(ty: Type, bits: Sides<u64>) -> Option<u64> {

@@ -5,6 +5,7 @@ use half::{bf16, f16};
 use super::parse::Operator;
 use super::types::Member;
 use super::{Expression, Scene, Ty, Value};
+use crate::check::finding::Scalar;
 use crate::error::{Error, Result};
 use crate::ptx::Type;
 use crate::suggest;
@@ -21,11 +22,10 @@ pub(super) enum Number {
 
 impl Number {
     fn new(bits: u64, ty: Type) -> Self {
+        if let Some(value) = (Scalar { ty, bits }).as_float() {
+            return Self::Float(value, if ty == Type::F64 { ty } else { Type::F32 });
+        }
         match ty {
-            Type::F16 => Self::Float(f16::from_bits(bits as u16).into(), Type::F32),
-            Type::Bf16 => Self::Float(bf16::from_bits(bits as u16).into(), Type::F32),
-            Type::F32 | Type::Tf32 => Self::Float(f32::from_bits(bits as u32).into(), Type::F32),
-            Type::F64 => Self::Float(f64::from_bits(bits), ty),
             Type::B32 => Self::new(bits, Type::S32),
             Type::B64 => Self::new(bits, Type::S64),
             _ => Self::Integer(wrap(bits.into(), ty), if ty.bytes() < 4 { Type::S32 } else { ty }),

@@ -132,10 +132,6 @@ fn joined(row: &Row, lanes: LaneMask) -> Causes {
     lanes.iter().fold(0, |all, lane| all | row[lane])
 }
 
-fn unaligned(action: &Action) -> &Action {
-    if let Action::Aligned(inner) = action { inner } else { action }
-}
-
 impl Follower {
     fn add_source(&mut self, finding: &Finding, cause: Causes) {
         match finding.kind {
@@ -271,7 +267,7 @@ impl Observer for Follower {
             return;
         }
         let kernel = &by.launch.kernel;
-        let (action, info) = (unaligned(&kernel.code[by.pc.index()].action), kernel.info(by.pc));
+        let (action, info) = (kernel.inner_action(by.pc), kernel.info(by.pc));
         let read = self.read(by, info.reads.iter().copied());
         let added = match action {
             Action::Compute(_) => 0,
@@ -335,7 +331,7 @@ impl Observer for Follower {
 
     fn access(&mut self, by: &Actor, access: &Access) {
         let kernel = &by.launch.kernel;
-        let action = unaligned(&kernel.code[by.pc.index()].action);
+        let action = kernel.inner_action(by.pc);
         let mut results = Row::ZERO;
         for lane in by.lanes.iter() {
             let owner =

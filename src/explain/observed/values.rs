@@ -1,6 +1,5 @@
 //! A buffer's values, as people paste them: `16 17 ...`, `out = [1., 2.]`, `h_out[3] = 0.5`.
 
-use half::{bf16, f16};
 use indexmap::IndexMap;
 
 use super::tokens::{self, Token, Words, tokens};
@@ -122,13 +121,7 @@ fn shown(ty: ElementType, bits: u64) -> String {
 }
 
 fn float_of(ty: ElementType, bits: u64) -> Option<f64> {
-    match ty {
-        ElementType::F16 => Some(f16::from_bits(bits as u16).to_f64()),
-        ElementType::Bf16 => Some(bf16::from_bits(bits as u16).to_f64()),
-        ElementType::F32 => Some(f32::from_bits(bits as u32).into()),
-        ElementType::F64 => Some(f64::from_bits(bits)),
-        _ => None,
-    }
+    Scalar { ty: ty.ptx_type(), bits }.as_float()
 }
 
 /// The digits after the point, and the power of ten that the last one stands for.
