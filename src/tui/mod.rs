@@ -5,6 +5,7 @@ pub mod against;
 mod banner;
 mod command;
 mod console;
+mod display;
 mod event_loop;
 mod help;
 mod hints;

@@ -3,10 +3,10 @@
 use ratatui::layout::{Rect, Size};
 
 use super::layout::{Screen, Slot};
-use super::panes::{Pane, Sheet, code, findings, memory, timeline};
+use super::panes::{Pane, Sheet, code, findings, log, memory, timeline};
 use super::prompt::Prompt;
 use super::scroll::Scroll;
-use super::text::Text;
+
 use crate::debug::{FileId, Pace, Progress, Session, Stop};
 use crate::error::Result;
 use crate::program::Pc;
@@ -29,7 +29,7 @@ pub struct State {
     pub(super) visited: Option<findings::Target>,
     /// The answer to the last key, which replaces the reason for the stop.
     pub(super) notice: Option<Result<String>>,
-    pub(super) log: Vec<Text>,
+    pub(super) log: log::Transcript,
     pub(super) prompt: Option<Prompt>,
     pub(super) history: Vec<String>,
     pub(super) search: String,
@@ -56,7 +56,7 @@ impl State {
             timeline: timeline::Cursor::default(),
             visited: None,
             notice: None,
-            log: Vec::new(),
+            log: log::Transcript::default(),
             prompt: None,
             history: Vec::new(),
             search: String::new(),

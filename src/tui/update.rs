@@ -61,7 +61,7 @@ fn apply(state: &mut State, command: Command, pace: &mut Pace) -> Result<()> {
         Command::NextMatch(way) => search::next(state, way, pace)?,
         Command::Help => state.help = Some(Scroll::default()),
         Command::Interrupt => travel::stop_looking_ahead(state),
-        // It needs the terminal, so the event loop does it.
+        // It needs the terminal, so the display does it.
         Command::Suspend => {}
         Command::Quit => state.is_done = true,
     }

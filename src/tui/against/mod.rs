@@ -5,15 +5,13 @@ mod accesses;
 mod view;
 
 use std::io;
-use std::time::Instant;
 
 use ratatui::crossterm::event::Event;
 
 pub use view::view;
 
 use super::command::{Command, Motion, Unit, rotated, shifted};
-use super::event_loop::{Display, command_of, on_terminal};
-use super::terminal::Lease;
+use super::display::{Display, command_of, on_terminal};
 use crate::debug::{Direction, Pace, Stride, Tandem};
 use crate::diff::{Side, Thread};
 use crate::error::{Error, Result};
@@ -32,20 +30,14 @@ pub struct State {
 
 /// Debugs both builds on the terminal until the user quits.
 pub fn run(tandem: Tandem) -> Result<Tandem> {
-    on_terminal(|| interact(State::new(tandem)))
+    on_terminal(|display| interact(State::new(tandem), display))
 }
 
-fn interact(mut state: State) -> io::Result<Tandem> {
-    let lease = Lease::take()?;
-    let mut display = Display::open()?;
+fn interact(mut state: State, display: &mut Display) -> io::Result<Tandem> {
     while !state.is_done {
         display.draw(&mut |frame| view(&state, frame))?;
         let event = display.next_event()?;
-        if command_of(&event) == Some(Command::Suspend) {
-            display.suspend(&lease)?;
-        }
-        let mut drawn = Instant::now();
-        state.handle(&event, &mut |progress| display.pace(progress, &mut drawn));
+        state.handle(&event, &mut |progress| display.pace(progress));
     }
     Ok(state.tandem)
 }
@@ -84,7 +76,7 @@ impl State {
                 self.is_done = true;
                 return Ok(());
             }
-            Command::Suspend | Command::Help => return Ok(()),
+            Command::Help => return Ok(()),
             _ => return Err(Error::new("that key works only with one build, without `--against`")),
         };
         tandem.go_to_row(row, pace)

@@ -1,10 +1,11 @@
 //! `ptxray debug` as a user meets it.
 
+use portable_pty::CommandBuilder;
 use vt100::Color;
 
 use super::picture;
 use super::pty::Terminal;
-use crate::common::ptxray;
+use crate::common::{ptxray, root};
 use crate::repository::assert_current;
 
 const RESET: &str = "ptx-samples/forum_result_read_then_reset";
@@ -24,6 +25,13 @@ fn from_the_start_to_a_race_backwards_and_out() {
 }
 
 #[test]
+fn a_resize_that_comes_together_with_a_key_is_not_lost() {
+    let mut terminal = Terminal::debug(&[RESET], SMALL, &[]);
+    terminal.wait_for("q quit").signal("STOP").press("6").resize((200, 60)).signal("CONT");
+    terminal.wait_for("Registers");
+}
+
+#[test]
 fn signals_give_the_terminal_back() {
     for signal in ["TERM", "HUP", "INT"] {
         let mut terminal = Terminal::debug(&[RESET], SMALL, &[]);
@@ -37,6 +45,19 @@ fn an_endless_run_shows_progress_and_stops_at_control_c() {
     let mut terminal = Terminal::debug(&["tests/tui/endless.ptx", "--block", "32"], SMALL, &[]);
     terminal.wait_for("looking ahead: step").press("\x03").wait_for("stopped looking ahead");
     terminal.press("c").wait_for("running: step").press("\x03").wait_for("interrupted");
+    assert!(terminal.press("q").finish().success());
+}
+
+#[test]
+fn control_z_suspends_in_the_middle_of_a_run() {
+    let job = r#""$0" debug tests/tui/endless.ptx --block 32; echo at the shell; read line; fg"#;
+    let mut shell = CommandBuilder::new("sh");
+    shell.args(["-mc", job, env!("CARGO_BIN_EXE_ptxray")]);
+    shell.cwd(root());
+    let mut terminal = Terminal::start(shell, SMALL);
+    terminal.wait_for("looking ahead: step").press("c").wait_for("running: step");
+    assert!(!terminal.press("\x1a").wait_for("at the shell").screen().alternate_screen());
+    terminal.press("\n").wait_for("running: step").press("\x03").wait_for("interrupted");
     assert!(terminal.press("q").finish().success());
 }
 
