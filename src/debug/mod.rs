@@ -11,6 +11,7 @@ mod flip;
 mod history;
 mod origin;
 mod probe;
+mod sentry;
 mod session;
 mod span;
 mod stepping;

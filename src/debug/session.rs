@@ -9,7 +9,7 @@ use super::history::{History, Override};
 use super::value::{Scene, Symbols};
 use super::view::Ledger;
 use super::{Code, Ending, KnownFinding, Pace, Scope, Touch};
-use crate::check::Checkers;
+
 use crate::error::{Error, Result};
 use crate::geometry::{BlockId, ThreadId};
 use crate::launch::Setup;
@@ -20,7 +20,7 @@ use crate::schedule::Run;
 
 pub struct Session {
     pub(super) history: History,
-    pub(super) setup: Setup,
+    pub(super) setup: Rc<Setup>,
     pub(super) sources: Sources,
     /// For each launch.
     pub(super) programs: Vec<Rc<Decoded>>,
@@ -87,8 +87,8 @@ impl Session {
         if setup.launches.is_empty() {
             return Err(Error::new("there is no launch to debug"));
         }
-        let history =
-            History::new(options.start(&setup), options.checks.clone().map(Checkers::new));
+        let setup = Rc::new(setup);
+        let history = History::new(setup.clone(), options);
         if let Some(Ending::Failed(error)) = history.ending() {
             return Err(error.clone());
         }

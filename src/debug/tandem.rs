@@ -162,11 +162,20 @@ impl Tandem {
         past.iter().rev().find_map(step_of).map_or(0, |step| step + 1)..end
     }
 
+    /// The first step of the thread's launch.
+    fn launch_start(&mut self, side: Side, pace: &mut Pace) -> Result<u64> {
+        let (session, launch) = (&mut self.sessions[side], self.alignment.thread.launch);
+        if launch > session.launch_index() && !session.survey(pace) {
+            return Err(super::Interrupted.into());
+        }
+        Ok(session.history.witness.chronicle.steps_of(launch).start)
+    }
+
     /// Goes to the other build's line, if this one has it before its next access.
     fn follow(&mut self, side: Side, pace: &mut Pace) -> Result<()> {
         let (wanted, stretch) = (self.line(side.other()), self.stretch(side));
         let (start, way) = match stretch.end {
-            u64::MAX => (stretch.start, Direction::Forward),
+            u64::MAX => (stretch.start.max(self.launch_start(side, pace)?), Direction::Forward),
             end => (end - 1, Direction::Backward),
         };
         self.seek(side, start, pace)?;

@@ -1,8 +1,8 @@
 //! Going somewhere: a step number, the next breakpoint or finding, a store, a point of the timeline.
 
-use super::breakpoints::{Hit, Sentry};
 use super::history::{Footstep, SPACING};
 use super::probe::{Accesses, Writers};
+use super::sentry::{Hit, Sentry};
 use super::{Direction, Interrupted, KnownFinding, Pace, Session, Span, Stop, Store};
 use crate::check::finding::{Kind, Severity};
 use crate::error::{Error, Result};
@@ -46,13 +46,15 @@ impl Session {
     }
 
     fn next_hit(&mut self, pace: &mut Pace) -> Result<Hit, Interrupted> {
-        let from = self.step_number() + u64::from(self.stop != Stop::Start);
+        // An interruption comes before its step has been looked at.
+        let is_unseen = matches!(self.stop, Stop::Start | Stop::Interrupted);
+        let from = self.step_number() + u64::from(!is_unseen);
         let programs = (&self.programs[..], self.setup.launches[0].id);
         let mut sentry =
             Sentry::new(&self.breakpoints, programs, self.focus, Direction::Forward, from);
         let history = &mut self.history;
         loop {
-            history.play(history.step() + SPACING, &mut sentry, pace)?;
+            let played = history.play(history.step() + SPACING, &mut sentry, pace);
             let findings =
                 finding_hits(&history.witness.findings, self.stops_at_findings, self.focus);
             let findings = findings.filter(|hit| (from..=history.step()).contains(&hit.step));
@@ -60,6 +62,7 @@ impl Session {
             {
                 return Ok(hit);
             }
+            played?;
             if history.ending().is_some() {
                 return Ok(Hit { step: history.step(), thread: self.focus, stop: Stop::Arrived });
             }
@@ -110,6 +113,11 @@ impl Session {
     /// Goes to a site of one of [`Self::findings`], such as either access of a race.
     pub fn go_to_finding(&mut self, index: usize, site: usize, pace: &mut Pace) -> Result<Stop> {
         let known = self.finding(index)?.clone();
+        // A wrong result is no one thread's doing.
+        if known.finding.sites.is_empty() && site == 0 {
+            self.depart();
+            return Ok(self.travel(known.step, Stop::Finding { index, site }, pace));
+        }
         let Some(thread) = known.finding.sites.get(site).map(|site| site.id) else {
             let (number, count) = (index + 1, known.finding.sites.len());
             return Err(Error::new(format!(

@@ -101,6 +101,28 @@ impl Options {
         let run = Run::new(device, launches, options);
         if self.profile { run.profiled() } else { run }
     }
+
+    /// Those of a run so far, and the suppressed ones. `results` is the memory of one that completed.
+    pub(crate) fn findings(
+        &self,
+        setup: &Setup,
+        checkers: Option<&Checkers>,
+        results: Option<&Memory>,
+    ) -> (Vec<Finding>, Vec<Finding>) {
+        let mut findings = checkers.map_or_else(Vec::new, Checkers::findings);
+        let mut suppressed = checkers.map_or_else(Vec::new, Checkers::suppressed);
+        if let Some(results) = results {
+            // The launch file asks for these, so they are checked with the checkers off too.
+            let checks = self.checks.clone().unwrap_or_default();
+            let wrong = setup.wrong_results(results).into_iter();
+            for finding in wrong.filter(|finding| !checks.skipped.contains(&finding.kind)) {
+                let is_covered = checks.suppressions.cover(&finding);
+                if is_covered { &mut suppressed } else { &mut findings }.push(finding);
+            }
+        }
+        setup.guesses.qualify(&mut findings);
+        (findings, suppressed)
+    }
 }
 
 pub fn run(setup: &Setup, options: &Options) -> Outcome {
@@ -126,18 +148,8 @@ pub fn run_watched(
         Some(checkers) => drive(&mut run, checkers, &crew, watch),
         None => drive(&mut run, &mut Unobserved, &crew, watch),
     };
-    let mut findings = checkers.as_ref().map_or_else(Vec::new, Checkers::findings);
-    let mut suppressed = checkers.as_ref().map_or_else(Vec::new, Checkers::suppressed);
-    if status == Ok(Status::Completed) {
-        // The launch file asks for these, so they are checked with the checkers off too.
-        let checks = options.checks.clone().unwrap_or_default();
-        let wrong = setup.wrong_results(&run.device.memory).into_iter();
-        for finding in wrong.filter(|finding| !checks.skipped.contains(&finding.kind)) {
-            let is_covered = checks.suppressions.cover(&finding);
-            if is_covered { &mut suppressed } else { &mut findings }.push(finding);
-        }
-    }
-    setup.guesses.qualify(&mut findings);
+    let results = (status == Ok(Status::Completed)).then_some(&run.device.memory);
+    let (findings, suppressed) = options.findings(setup, checkers.as_ref(), results);
     Outcome {
         status,
         findings,

@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::short_cuts::{EachInstruction, fingerprint};
 use crate::check::Checkers;
-use crate::debug::{Direction, Session, Stop, Stride, command_names};
+use crate::debug::{Direction, Location, Progress, Session, Stop, Stride, command_names};
 use crate::launch::{Overrides, Setup};
 use crate::machine::Both;
 use crate::report::Sources;
@@ -18,6 +18,7 @@ use crate::tests::repository::root;
 const SCHEDULES: [Schedule; 3] = [Schedule::Fast, Schedule::Timed, Schedule::Random];
 const VARIABLES: &str = "tests/debug/variables.ptx";
 const RESET: &str = "ptx-samples/forum_result_read_then_reset/nvcc13-O3.ptx";
+const LAUNCHES: &str = "tests/debug/launches.ptx";
 /// Long enough to have several checkpoints.
 const RAYS: &str = "ptx-samples/forum_scratch_in_global/nvcc13-G.ptx";
 
@@ -169,6 +170,57 @@ fn an_interrupted_run_can_go_on() {
 }
 
 #[test]
+fn an_interruption_loses_no_breakpoint() {
+    // A run can be interrupted at each multiple of this: here just after the hit, or just before.
+    const SPACING: u64 = 1 << 15;
+    let warp =
+        Overrides { grid: "1".parse().ok(), block: "32".parse().ok(), ..Overrides::default() };
+    for step in [SPACING - 1, SPACING] {
+        let mut session = open_with("tests/tui/endless.ptx", &warp, Schedule::Fast);
+        session.seek(step - 100, &mut |_| true);
+        let code = session.code();
+        let written = code.pcs().filter(|&pc| code.is_written(pc));
+        let places: Vec<_> = written.map(|pc| Location::of_instruction(code, pc)).collect();
+        for place in places {
+            session.add_breakpoint(&place, Some(&format!("$step == {step}"))).unwrap();
+        }
+
+        let is_early = &mut |at: Progress| at.step < SPACING;
+        if session.resume(Direction::Forward, is_early) == Stop::Interrupted {
+            session.resume(Direction::Forward, &mut |at| at.step < 3 * SPACING);
+        }
+        assert!(matches!(session.stop(), Stop::Breakpoint(_)), "{:?}", session.stop());
+        assert_eq!(session.step_number(), step);
+    }
+}
+
+#[test]
+fn a_thread_of_an_earlier_launch_is_named_by_the_shape_of_that_launch() {
+    let mut session = open(LAUNCHES, Schedule::Fast);
+    answer(&mut session, "goto end");
+    let cell = answer(&mut session, "info memory out[13]");
+    assert!(cell.contains("written by thread (1,1,0) of block 1 in launch 1 at"), "{cell}");
+    let printed = answer(&mut session, "info printf");
+    assert!(printed.ends_with("thread (3,1,0) of block 1 in launch 1: hi\n"), "{printed}");
+    assert!(answer(&mut session, "info cuda kernels").starts_with("  1: mark"));
+}
+
+#[test]
+fn a_wrong_result_is_a_finding_at_the_end_of_the_run() {
+    let mut session = open(LAUNCHES, Schedule::Timed);
+    for line in ["continue", "finding 1"] {
+        answer(&mut session, "start");
+        let text = answer(&mut session, line);
+        assert!(
+            text.starts_with("finding 1: `out[13]` is 13, and the launch file expects 99"),
+            "{text}"
+        );
+        assert_eq!(session.step_number(), session.horizon().0);
+    }
+    assert_eq!(session.wrong_element(0), Some(session.span_of("out[13]").unwrap()));
+}
+
+#[test]
 fn expressions_follow_c() {
     let session = &mut open(VARIABLES, Schedule::Fast);
     #[rustfmt::skip]
@@ -177,7 +229,7 @@ fn expressions_follow_c() {
         ("1 << 4 | 1", "17"), ("-1 < 0u", "false"), ("0u - 1", "4294967295"), ("7 / 2.0", "3.5"),
         ("0.1f == 0.1", "false"), ("(unsigned char)257", "1"), ("(int)-2.9", "-2"),
         ("0 && 1 / 0", "false"), ("~0x0f & 0xff", "240"), ("*(int*)&taps[1]", "1073741824"),
-        ("&taps[1] - taps", "1"), ("blockDim.x * gridDim.x", "128"),
+        ("&taps[1] - taps", "1"), ("blockDim.x * gridDim.x", "128"), ("010 + 0", "8"),
     ];
     for (expression, value) in cases {
         assert_eq!(

@@ -125,6 +125,14 @@ fn each_step_has_its_reverse() {
 }
 
 #[test]
+fn a_wrong_result_leads_to_its_element_and_then_to_the_store() {
+    let mut screen = Screen::open("tests/debug/launches.ptx", Size::new(100, 30));
+    assert!(screen.text().contains("error: `out[13]` is 13"), "{}", screen.text());
+    assert!(screen.press("ex5").text().contains(" out[13] = 13"), "{}", screen.text());
+    assert!(screen.press("w").text().contains("about to write 13"), "{}", screen.text());
+}
+
+#[test]
 fn an_interrupted_run_says_so() {
     let mut screen =
         Screen::open("ptx-samples/forum_scratch_in_global/nvcc13-G.ptx", Size::new(80, 24));

@@ -164,12 +164,13 @@ fn at_finding(state: &State, index: usize, site: usize) -> Vec<Text> {
         Kind::DataRace => {
             &[(Command::OtherAccess, "other access"), (Command::Flip, "flip the order")]
         }
+        Kind::WrongResult => &[(Command::Show(Pane::Memory), "see it in memory")],
         _ if finding.sites.len() > 1 => &[(Command::OtherAccess, "its other place")],
         _ => &[(Command::Show(Pane::Registers), "registers")],
     };
     let offers = hints::line(offers);
     // The label is in the findings pane too, but the keys are only here.
-    if here.width() + offers.width() > state.size.width.into() {
+    if label.is_empty() || here.width() + offers.width() > state.size.width.into() {
         here = Text::default();
     }
     here.extend(offers);

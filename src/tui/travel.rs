@@ -24,7 +24,8 @@ pub fn show_arrival(state: &mut State, pace: &mut Pace) {
     state.follow();
     let span = match state.session.stop() {
         Stop::Watchpoint(_, touch) | Stop::Writer(touch) => Some(touch.span),
-        Stop::Finding { .. } => state.session.next_access(pace).ok().flatten().map(|t| t.span),
+        &Stop::Finding { index, .. } => (state.session.wrong_element(index))
+            .or_else(|| Some(state.session.next_access(pace).ok()??.span)),
         _ => None,
     };
     if let Some(span) = span {

@@ -86,6 +86,17 @@ fn only_the_kernels_own_faults_are_errors() {
 }
 
 #[test]
+fn the_debugger_blames_the_guess_as_a_run_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("script");
+    fs::write(&script, "info findings").unwrap();
+    let script = script.to_str().unwrap();
+    let finished = ptxray(&["debug", MODULE, "--kernel", "unset_global", "--script", script]);
+    assert!(finished.stdout.contains("1. note at step"), "{}", finished.transcript());
+    assert_eq!(finished.code, Some(0));
+}
+
+#[test]
 fn the_file_that_init_writes_repeats_the_run() {
     for (kernel, buffer) in [("saxpy", "arg3"), ("by_value", "arg0_8"), ("rows", "arg0")] {
         let folder = tempfile::tempdir().unwrap();

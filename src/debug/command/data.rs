@@ -1,8 +1,8 @@
 //! The commands that show values.
 
 use super::{Call, first_word, number};
-use crate::debug::value::{Expression, Format, Ty, Value};
-use crate::debug::{Area, Cell, Session, Visit};
+use crate::debug::value::{Expression, Format, Ty, Value, untyped};
+use crate::debug::{Area, Cell, Session};
 use crate::error::{Error, Result};
 use crate::geometry::ThreadId;
 use crate::ptx::{Space, Type};
@@ -112,8 +112,8 @@ pub fn memory(call: &mut Call) -> Result<()> {
     }
     let span = call.session.span_of(call.arguments)?;
     let value = call.session.scene().evaluate(&Expression::parse(call.arguments)?)?;
-    let untyped = if span.size.is_multiple_of(4) { Type::B32 } else { Type::B8 };
-    let ty = value.ty.element().0.scalar().unwrap_or(untyped);
+
+    let ty = value.ty.element().0.scalar().unwrap_or(untyped(span.size));
     let area = Area { name: String::new(), space: Space::Global, span, ty };
     call.session.track(area.span_of(0..MOST_CELLS), call.pace)?;
     let cells = call.session.cells(&area, 0..MOST_CELLS);
@@ -124,10 +124,6 @@ pub fn memory(call: &mut Call) -> Result<()> {
 }
 
 fn describe_cell(session: &Session, cell: &Cell) -> String {
-    let visit = |visit: &Visit| {
-        let place = session.describe_pc_at(visit.pc, visit.at.step);
-        format!("{} at {place}", session.describe_thread(visit.thread))
-    };
     let value = match cell.value {
         Some(value) if cell.is_initialised => phrases::value(value),
         Some(_) => "<uninitialised>".into(),
@@ -135,10 +131,16 @@ fn describe_cell(session: &Session, cell: &Cell) -> String {
     };
     let mut text = format!("{} = {value}", session.name_of(cell.span));
     let Some(history) = &cell.history else { return text };
-    text.extend(history.writer.map(|writer| format!("; written by {}", visit(&writer))));
+    text.extend(
+        history.writer.map(|writer| format!("; written by {}", session.describe_visit(writer))),
+    );
     text.extend((!history.is_complete).then_some("; too many accesses to keep, so use `who`"));
-    text.extend(history.readers.first().map(|last| {
-        format!("; {}, last by {}", phrases::amount(history.read_count, "read"), visit(last))
+    text.extend(history.readers.first().map(|&last| {
+        format!(
+            "; {}, last by {}",
+            phrases::amount(history.read_count, "read"),
+            session.describe_visit(last)
+        )
     }));
     text.extend(history.is_raced.then_some("; raced"));
     text

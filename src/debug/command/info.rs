@@ -76,8 +76,8 @@ pub fn mbarriers(call: &mut Call) -> Result<()> {
 pub fn printf(call: &mut Call) -> Result<()> {
     let lines = call.session.printed().iter().map(|line| {
         let cycle = line.cycle.map(|cycle| format!(", cycle {cycle}")).unwrap_or_default();
-        let (thread, text) =
-            (call.session.describe_thread(line.id), line.text.trim_end_matches('\n'));
+        let thread = call.session.describe_thread_at(line.id, line.step);
+        let text = line.text.trim_end_matches('\n');
         format!("step {}{cycle}, phase {}, {thread}: {text}", line.step, line.phase)
     });
     call.list(lines.collect(), "nothing has been printed")
@@ -129,7 +129,7 @@ pub fn kernels(call: &mut Call) -> Result<()> {
     let lines = call.session.setup().launches.iter().enumerate().map(|(index, launch)| {
         let name = names::demangle(&launch.kernel.signature.name);
         let mark = mark(index == call.session.launch_index());
-        format!("{mark} {index}: {name}, grid {}, block {}", launch.grid, launch.block)
+        format!("{mark} {}: {name}, grid {}, block {}", index + 1, launch.grid, launch.block)
     });
     call.list(lines.collect(), "")
 }

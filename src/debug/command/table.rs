@@ -127,7 +127,7 @@ pub static COMMANDS: &[Command] = &[
     Command::new(&["lanes"], "[/FORMAT] EXPRESSION", "Show a value in each lane of the warp",
         data::lanes).taking(Takes::Expression),
     Command::new(&["whatis"], "EXPRESSION", "Show a value's type", data::whatis).taking(Takes::Expression),
-    Command::new(&["info registers"], "[NAME...]", "Show the thread's registers; * marks a change",
+    Command::new(&["info registers", "info r"], "[NAME...]", "Show the thread's registers; * marks a change",
         data::registers).taking(Takes::Expression),
     Command::new(&["info locals"], "", "Show the variables in scope", |call| data::variables(call, false)),
     Command::new(&["info args"], "", "Show the function's parameters", |call| data::variables(call, true)),

@@ -18,12 +18,15 @@ pub use pipeline::{Milestone, Stage, Work};
 pub use trail::{Footstep, Tracer, Trail};
 pub use witness::{Ending, KnownFinding};
 
+use std::rc::Rc;
+
 use super::{Direction, Interrupted, Pace, Progress};
 use crate::check::Checkers;
 use crate::geometry::BlockId;
+use crate::launch::Setup;
 use crate::machine::event::Interests;
 use crate::machine::{Both, Holds, Observer};
-use crate::schedule::Run;
+use crate::runner::Options;
 use checkpoints::Checkpoints;
 use witness::Witness;
 
@@ -56,8 +59,9 @@ impl Observer for Everything {
 }
 
 impl History {
-    pub fn new(run: Run, checkers: Option<Checkers>) -> Self {
-        let (mut machine, mut witness) = (Machine::new(run), Witness::new(checkers));
+    pub fn new(setup: Rc<Setup>, options: &Options) -> Self {
+        let mut machine = Machine::new(options.start(&setup));
+        let mut witness = Witness::new(setup, options);
         witness.follow(&mut machine, &[], 0, &mut Everything(Interests::default()));
         Self {
             checkpoints: Checkpoints::new(machine.clone()),
@@ -130,7 +134,7 @@ impl History {
                 self.machine.advance(&self.log, until.min(self.witness.position.step), observer);
             } else {
                 self.witness.follow(&mut self.machine, &self.log, until, observer);
-                self.witness.gather_findings(&self.trail);
+                self.witness.gather_findings(&self.trail, &self.machine.run.device.memory);
                 if let Some(Ending::Failed(_)) = self.witness.ending {
                     let step = self.step();
                     self.machine = self.checkpoints.before(step).clone();

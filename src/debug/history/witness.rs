@@ -1,5 +1,7 @@
 //! What is learnt by running a step for the first time. Replays have no need to learn it again.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::chronicle::Chronicle;
@@ -8,9 +10,10 @@ use super::trail::Trail;
 use crate::check::Checkers;
 use crate::check::finding::{Finding, Kind};
 use crate::error::Error;
-use crate::machine::{Both, Observer, Printed, Status};
+use crate::launch::Setup;
+use crate::machine::{Both, Memory, Observer, Printed, Status};
 use crate::program::Pc;
-use crate::runner;
+use crate::runner::{self, Options};
 
 /// Why a run goes no further.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,19 +52,23 @@ pub struct Witness {
     pub chronicle: Chronicle,
     pub findings: Vec<KnownFinding>,
     pub printed: Vec<Printed>,
+    setup: Rc<Setup>,
+    options: Rc<Options>,
     checkers: Option<Checkers>,
     first_seen: FxHashMap<(Kind, usize, Vec<Pc>), u64>,
 }
 
 impl Witness {
-    pub fn new(checkers: Option<Checkers>) -> Self {
+    pub fn new(setup: Rc<Setup>, options: &Options) -> Self {
         Self {
             position: Position::default(),
             ending: None,
             chronicle: Chronicle::default(),
             findings: Vec::new(),
             printed: Vec::new(),
-            checkers,
+            setup,
+            options: Rc::new(options.clone()),
+            checkers: options.checks.clone().map(Checkers::new),
             first_seen: FxHashMap::default(),
         }
     }
@@ -88,10 +95,11 @@ impl Witness {
     }
 
     /// Call it after [`Self::follow`], while the trail still has those steps.
-    pub fn gather_findings(&mut self, trail: &Trail) {
+    pub fn gather_findings(&mut self, trail: &Trail, memory: &Memory) {
         let times: FxHashMap<_, _> =
             self.findings.iter().map(|known| (known.step, known.time)).collect();
-        let findings = self.checkers.as_ref().map_or_else(Vec::new, Checkers::findings);
+        let results = (self.ending == Some(Ending::Finished(Status::Completed))).then_some(memory);
+        let (findings, _) = self.options.findings(&self.setup, self.checkers(), results);
         let known = runner::flatten(&findings).into_iter().map(|(finding, cause)| {
             let step =
                 finding.sites.iter().filter_map(|site| site.step).max().unwrap_or_else(|| {

@@ -13,4 +13,4 @@ pub use parse::Expression;
 pub use scene::{Scene, read_register};
 pub use show::Format;
 pub use symbols::Symbols;
-pub use types::{Ty, Value};
+pub use types::{Ty, Value, untyped};

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::scene::not_running;
 use super::symbols::{Place, Variable};
 use super::types::{Home, Member, Record};
-use super::{Scene, Ty, Value, read_register};
+use super::{Scene, Ty, Value, read_register, untyped};
 use crate::debug::{Area, Span, Store};
 use crate::error::{Error, Result};
 use crate::geometry::Dim3;
@@ -169,7 +169,7 @@ impl<'a> Scene<'a> {
         let allocations = allocations.map(|(id, allocation)| {
             let (symbol, size) = (&*allocation.description.name, allocation.size);
             let element = allocation.description.element.or(self.symbols.accessed_as(symbol));
-            let element = element.unwrap_or(if size % 4 == 0 { Type::B32 } else { Type::B8 });
+            let element = element.unwrap_or(untyped(size));
             let ty = match allocation.description.purpose {
                 Purpose::Buffer => Ty::Array(Ty::Scalar(element).into(), size / element.bytes()),
                 _ => self.symbols.declared(symbol).unwrap_or_else(|| array_of(element, size)),
@@ -206,8 +206,8 @@ impl<'a> Scene<'a> {
 
     pub fn areas(&self) -> Vec<Area> {
         let area = |name: String, space, span: Span, ty: &Ty, fallback: Option<Type>| {
-            let untyped = if span.size.is_multiple_of(4) { Type::B32 } else { Type::B8 };
-            Area { name, space, span, ty: ty.element().0.scalar().or(fallback).unwrap_or(untyped) }
+            let ty = ty.element().0.scalar().or(fallback).unwrap_or(untyped(span.size));
+            Area { name, space, span, ty }
         };
         let locals = self.variables().filter_map(|variable| {
             let value = self.variable(variable).ok()?;

@@ -150,6 +150,9 @@ fn number(input: &str) -> Parsed<'_> {
             _ if suffix.contains(['f', 'F']) => {
                 Expression::Number(digits.parse::<f32>().ok()?.to_bits().into(), Type::F32)
             }
+            Ok(_) if digits.starts_with('0') => {
+                integer(u64::from_str_radix(digits, 8).ok()?, suffix, true)
+            }
             Ok(value) => integer(value, suffix, false),
             Err(_) => Expression::Number(digits.parse::<f64>().ok()?.to_bits(), Type::F64),
         })
@@ -157,12 +160,14 @@ fn number(input: &str) -> Parsed<'_> {
     preceded(not(char('+')), alt((hex, decimal))).parse(input)
 }
 
-/// With the type that C gives it.
-fn integer(value: u64, suffix: &str, is_hex: bool) -> Expression {
+/// With the type that C gives it, which for a hexadecimal or octal one may be unsigned unasked.
+fn integer(value: u64, suffix: &str, is_hex_or_octal: bool) -> Expression {
     let (is_unsigned, is_long) = (suffix.contains(['u', 'U']), suffix.contains(['l', 'L']));
     let ty = match () {
         () if !is_long && !is_unsigned && i32::try_from(value).is_ok() => Type::S32,
-        () if !is_long && (is_unsigned || is_hex) && u32::try_from(value).is_ok() => Type::U32,
+        () if !is_long && (is_unsigned || is_hex_or_octal) && u32::try_from(value).is_ok() => {
+            Type::U32
+        }
         () if !is_unsigned && i64::try_from(value).is_ok() => Type::S64,
         () => Type::U64,
     };

@@ -171,3 +171,8 @@ impl Value {
         Self { ty, home }
     }
 }
+
+/// The cells of memory whose type is not known.
+pub fn untyped(size: u32) -> Type {
+    if size.is_multiple_of(4) { Type::B32 } else { Type::B8 }
+}

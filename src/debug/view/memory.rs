@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::CellHistory;
-use crate::check::finding::Scalar;
-use crate::debug::{Session, Span};
+use crate::check::finding::{Kind, Scalar};
+use crate::debug::{Session, Span, Store};
 use crate::ptx::{Space, Type};
 
 /// A variable or a buffer.
@@ -64,6 +64,14 @@ impl Session {
             }
         });
         cells.collect()
+    }
+
+    /// The first element that is not as expected, if that is what one of [`Self::findings`] says.
+    pub fn wrong_element(&self, index: usize) -> Option<Span> {
+        let finding = &self.findings().get(index)?.finding;
+        let element = finding.element.as_ref().filter(|_| finding.kind == Kind::WrongResult)?;
+        let store = Store::Allocation(self.setup.buffer(&element.variable).ok()?.allocation);
+        Some(Span { store, offset: element.offset.try_into().ok()?, size: element.element_size })
     }
 
     /// Such as `tile[3]`.

@@ -1,5 +1,6 @@
 //! Work in flight and mbarriers in words, for the command line and the screen alike.
 
+use super::words::of_block;
 use super::{FlightView, MbarrierView, MbarrierWaiters};
 use crate::debug::{Session, Span, Stage, Work};
 use crate::geometry::ThreadId;
@@ -44,7 +45,9 @@ impl Session {
         let FlightView { thread, lanes, issued, .. } = *flight;
         let threads = lanes.iter().map(|lane| ThreadId::new(thread.block, thread.warp(), lane));
         let mut who = phrases::numbered("thread", threads.map(|thread| thread.index));
-        who.extend((thread.block != self.focus.block).then(|| self.of_block(thread.block)));
+        who.extend(
+            (thread.block != self.focus.block).then(|| of_block(self.launch().grid, thread.block)),
+        );
         let completion = match flight.completion {
             Some(Completion::OpenGroup(queue)) => {
                 format!("its group is open, and needs `{}.commit_group`", prefix_of(queue))

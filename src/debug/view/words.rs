@@ -1,6 +1,6 @@
 //! The phrases that the command line and the screen share. They may hold users' control characters.
 
-use super::{Area, ThreadState};
+use super::{Area, ThreadState, Visit};
 use crate::check::finding::Scalar;
 use crate::debug::{Ending, Flip, Obstacle, Session, Span, Stop, Store, Touch};
 use crate::geometry::{BlockId, Dim3, ThreadId};
@@ -52,18 +52,33 @@ fn position(extent: Dim3, index: u32) -> String {
     if extent.0[1..] == [1, 1] { index.to_string() } else { extent.position(index).to_string() }
 }
 
+pub(super) fn of_block(grid: Dim3, block: BlockId) -> String {
+    format!(" of block {}", position(grid, block.0))
+}
+
 impl Session {
     /// `thread 3`, or `thread (3,1,0) of block 2`.
     pub fn describe_thread(&self, thread: ThreadId) -> String {
-        let name = format!("thread {}", position(self.launch().block, thread.index));
-        match self.launch().block_count() {
-            1 => name,
-            _ => name + &self.of_block(thread.block),
-        }
+        self.describe_thread_at(thread, self.step_number())
     }
 
-    pub(super) fn of_block(&self, block: BlockId) -> String {
-        format!(" of block {}", position(self.launch().grid, block.0))
+    /// The same, in the launch that runs that step, which is named unless it is the present one.
+    pub fn describe_thread_at(&self, thread: ThreadId, step: u64) -> String {
+        let index = self.history.witness.chronicle.launch_at(step);
+        let launch = &self.setup.launches[index];
+        let mut name = format!("thread {}", position(launch.block, thread.index));
+        name.extend((launch.block_count() > 1).then(|| of_block(launch.grid, thread.block)));
+        name.extend((index != self.launch_index()).then(|| format!(" in launch {}", index + 1)));
+        name
+    }
+
+    /// `thread 3 at kernel.cu:12`.
+    pub fn describe_visit(&self, Visit { at, thread, pc }: Visit) -> String {
+        format!(
+            "{} at {}",
+            self.describe_thread_at(thread, at.step),
+            self.describe_pc_at(pc, at.step)
+        )
     }
 
     /// The same bytes in the focused block, which names them alike, and words for whose they are.
@@ -71,7 +86,7 @@ impl Session {
         match span.store {
             Store::Shared { launch, block } if block != self.focus.block => {
                 let store = Store::Shared { launch, block: self.focus.block };
-                (Span { store, ..span }, self.of_block(block))
+                (Span { store, ..span }, of_block(self.launch().grid, block))
             }
             _ => (span, String::new()),
         }
@@ -97,7 +112,7 @@ impl Session {
     }
 
     /// The same, in the launch that runs that step.
-    pub fn describe_pc_at(&self, pc: Pc, step: u64) -> String {
+    fn describe_pc_at(&self, pc: Pc, step: u64) -> String {
         let code = self.programs[self.history.witness.chronicle.launch_at(step)].code();
         match code.line(pc) {
             Some(line) => format!("{}:{}", code.file_name(line.file), line.number),

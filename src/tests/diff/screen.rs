@@ -1,5 +1,7 @@
 //! `debug --against`, drawn on a test backend.
 
+use std::path::PathBuf;
+
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode};
@@ -15,8 +17,12 @@ use crate::tui::against::{State, view};
 const REDUCTION: &str = "ptx-samples/forum_reduction_without_volatile";
 
 fn open(folder: &str) -> State {
+    open_both(&[root().join(folder)])
+}
+
+fn open_both(inputs: &[PathBuf]) -> State {
     let (flags, cuda) = (Overrides::default(), Default::default());
-    let builds = Builds::load(&[root().join(folder)], None, &flags, &cuda).unwrap();
+    let builds = Builds::load(inputs, None, &flags, &cuda).unwrap();
     let setups = builds.setups(None, Setup::for_debugging).unwrap();
     State::new(Tandem::new(setups, &Options::default(), Sides::<Sources>::default()).unwrap())
 }
@@ -57,6 +63,16 @@ fn both_builds_step_through_the_same_lines_and_back() {
     }
     for line in [22, 21, 20, 19, 18, 8] {
         assert_eq!(lines_after("N"), [line; 2]);
+    }
+}
+
+#[test]
+fn a_thread_with_no_access_is_shown_in_its_own_launch() {
+    let module = root().join("tests/debug/launches.ptx");
+    let mut state = open_both(&[module.clone(), module]);
+    state.handle(&Event::Key(KeyCode::Tab.into()), &mut |_| true);
+    for side in Side::BOTH {
+        assert_eq!(state.tandem.session(side).launch().kernel.signature.name, "idle");
     }
 }
 

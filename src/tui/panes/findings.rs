@@ -28,7 +28,9 @@ pub struct Target {
 impl Behaviour for Findings {
     fn sheet<'a>(&self, state: &'a State, size: Size) -> Sheet<'a> {
         match (state.session.findings(), state.session.horizon().1) {
-            _ if !state.session.is_checking() => Sheet::empty("The checks are turned off.", size),
+            ([], _) if !state.session.is_checking() => {
+                Sheet::empty("The checks are turned off.", size)
+            }
             ([], Some(_)) => Sheet::empty("No race or fault was found in this run.", size),
             ([], None) => Sheet::empty("Nothing has been found so far.", size),
             _ => Sheet::of(rows(state).into_iter().map(|(_, row)| row).collect()),

@@ -263,8 +263,7 @@ fn story(state: &State, area: &Area, cell: &Cell) -> Vec<Text> {
 }
 
 fn visit(session: &Session, visit: Visit) -> String {
-    let place = session.describe_pc_at(visit.pc, visit.at.step);
-    format!("{} at {place}, step {}", session.describe_thread(visit.thread), visit.at.step)
+    format!("{}, step {}", session.describe_visit(visit), visit.at.step)
 }
 
 fn readers(session: &Session, history: &CellHistory) -> String {
