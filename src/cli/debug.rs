@@ -16,7 +16,7 @@ use super::terminal::{self, Reader};
 use crate::check::finding::Severity;
 use crate::cuda::gpu::{self, Selection};
 use crate::cuda::inspectors::{Keeper, Wanted};
-use crate::debug::{Session, Tandem};
+use crate::debug::{Ending, Session, Tandem};
 use crate::diff::Sides;
 use crate::error::{Error, Excerpt, Result};
 use crate::files;
@@ -200,6 +200,9 @@ fn script_lines(path: &Path) -> Result<impl Iterator<Item = io::Result<String>>>
 
 /// By what has been found in as much of the run as the session has seen.
 fn verdict(session: &Session) -> Verdict {
+    if matches!(session.horizon().1, Some(Ending::Failed(_))) {
+        return Verdict::CouldNotRun;
+    }
     let is_faulty = session.findings().iter().any(|known| known.finding.severity > Severity::Note);
     if is_faulty { Verdict::Faulty } else { Verdict::Clean }
 }

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::common::{ptxray, root};
+use crate::common::{ptxray, ptxray_in, root};
+use crate::snippet;
 
 #[test]
 fn scripts_print_their_answers() {
@@ -15,4 +16,16 @@ fn scripts_print_their_answers() {
         let args: Vec<_> = ["debug", "--script", &path].into_iter().chain(input).collect();
         insta::assert_snapshot!(name, ptxray(&args).transcript());
     }
+}
+
+#[test]
+fn a_script_that_comes_to_what_cannot_run_exits_as_run_does() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.ptx"), snippet::kernel("frobnicate.b32 %r1;")).unwrap();
+    let status = |script: &str| {
+        fs::write(folder.path().join("script"), script).unwrap();
+        let line = "debug k.ptx --script script --block 32 --arg u32[32]";
+        ptxray_in(folder.path(), &line.split(' ').collect::<Vec<_>>()).code
+    };
+    assert_eq!([status("stepi\n"), status("continue\n")], [Some(0), Some(2)]);
 }
