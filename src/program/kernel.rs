@@ -64,7 +64,7 @@ pub enum Dependence {
     Everything,
     /// It only moves, packs or unpacks bits.
     Copy,
-    /// `selp`.
+    /// `selp`, which takes the first option where the predicate holds.
     Choice {
         predicate: Slot,
         options: [Slot; 2],

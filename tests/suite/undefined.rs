@@ -19,6 +19,7 @@ fn a_value_that_matters_is_reported_once() {
         "mad.wide.u32 %d0, %r1, 4, %own; ld.global.u32 %r2, [%d0];",
         PRINT,
         "setp.eq.u32 %p0, %t, 3; selp.u32 %r2, %r1, 0, %p0; st.global.u32 [%own], %r2;",
+        "setp.eq.u32 %p0, %t, 99; selp.u32 %r2, %r1, 0, !%p0; st.global.u32 [%own], %r2;",
         "setp.eq.u32 %p0, %r1, 3; selp.u32 %r2, 1, 0, %p0; st.global.u32 [%own], %r2;",
         "st.shared.u32 [%cell+128], %r1; ld.shared.u32 %r2, [%cell+128]; st.global.u32 [%own], %r2;",
         "shfl.sync.bfly.b32 %r2, %r1, 1, 31, -1; st.global.u32 [%own], %r2;",
@@ -34,6 +35,7 @@ fn a_value_that_does_not_matter_is_not() {
         "add.u32 %r2, %r1, 1;",
         "mov.u32 %r1, 5; st.global.u32 [%own], %r1;",
         "setp.eq.u32 %p0, %t, 99; selp.u32 %r2, %r1, 0, %p0; st.global.u32 [%own], %r2;",
+        "setp.eq.u32 %p0, %t, 99; selp.u32 %r2, 0, %r1, !%p0; st.global.u32 [%own], %r2;",
         "and.b32 %r2, %r1, 0; st.global.u32 [%own], %r2;",
         "setp.eq.u32 %p0, %t, 99; setp.eq.u32 %p1, %r1, 0; and.pred %p2, %p0, %p1; @%p2 trap;",
         "setp.eq.u32 %p0, %t, 0; @%p0 mov.u32 %r1, 9; shfl.sync.idx.b32 %r2, %r1, 0, 31, -1;

@@ -10,7 +10,7 @@ use crate::lanes::{Compute, Slot};
 use crate::program::body::Binding;
 use crate::program::mnemonic::Opcode;
 use crate::program::{
-    Action, Constant, Dependence, FieldStep, Origin, Rows, STACK_POINTER, Window,
+    Action, Condition, Constant, Dependence, FieldStep, Origin, Rows, STACK_POINTER, Window,
 };
 use crate::ptx::ast::{Number, Operand, OperandKind};
 use crate::ptx::{Space, Span, Type};
@@ -178,10 +178,9 @@ impl Decoder<'_> {
         let operands = [self.source(1, ty).ok()?.slot, self.source(2, ty).ok()?.slot];
         let (decisive, step) = match (self.step.opcode, ty) {
             (Opcode::Selp, _) => {
-                return Some(Dependence::Choice {
-                    predicate: self.predicate(3).ok()?.predicate,
-                    options: operands,
-                });
+                let Condition { predicate, negated } = self.predicate(3).ok()?;
+                let options = if negated { [operands[1], operands[0]] } else { operands };
+                return Some(Dependence::Choice { predicate, options });
             }
             (Opcode::Bfi, _) => return Some(Dependence::Insertion { inserted: operands[0] }),
             (Opcode::And, Type::Pred) => (Some(0), None),
