@@ -2,17 +2,14 @@
 
 use std::sync::OnceLock;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::global::size_in_bytes;
-use super::{AddressWidth, Global, GlobalId, Signature};
+use super::{AddressWidth, Global, GlobalId, Signature, address_taken};
 use crate::arch::Arch;
 use crate::error::{Error, Result};
-use crate::ptx::ast::{
-    Arena, Function, Initializer, Linkage, Module, Operand, OperandKind, Statement, Storage,
-    Variable,
-};
+use crate::ptx::ast::{Function, Linkage, Module, Storage, Variable};
 use crate::ptx::{Space, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,20 +69,6 @@ fn width_of(module: &Module) -> AddressWidth {
         None if module.version < (2, 3) && has_wide_parameter() => AddressWidth::Wide,
         None => AddressWidth::Narrow,
     }
-}
-
-/// The names that a function's `mov`s read.
-fn moved_names(module: &Module, function: &Function) -> Vec<Span> {
-    let name = |statement: &Statement| match statement {
-        Statement::Instruction(instruction) => match instruction.operands {
-            &[_, Operand { kind: OperandKind::Name(name), .. }] => {
-                module.text(instruction.mnemonic).starts_with("mov").then_some(name)
-            }
-            _ => None,
-        },
-        _ => None,
-    };
-    module.statements(function, &Arena::new()).iter().filter_map(name).collect()
 }
 
 impl Linked {
@@ -266,6 +249,12 @@ impl Linked {
         (module, &self.modules[module].functions[index])
     }
 
+    /// Whether it is defined, and is no kernel.
+    pub fn is_callable(&self, id: FunctionId) -> bool {
+        let (_, function) = self.function(id);
+        function.body.is_some() && !function.is_entry
+    }
+
     pub fn function_at(&self, address: u64) -> Option<FunctionId> {
         let index = address.checked_sub(FIRST_FUNCTION_ADDRESS)? / FUNCTION_SPACING;
         let id = (index < self.functions.len() as u64).then_some(FunctionId(index as u32));
@@ -277,32 +266,8 @@ impl Linked {
         self.modules[module].text(function.name)
     }
 
-    /// What an indirect call may reach. Any kernel may have stored the pointer, so all are searched.
+    /// What an indirect call may reach.
     pub fn address_taken(&self) -> &[FunctionId] {
-        self.address_taken.get_or_init(|| {
-            let mut names: Vec<(usize, Span)> = Vec::new();
-            for global in &self.globals {
-                let mut pending: Vec<_> = global.declaration.initializer.iter().collect();
-                while let Some(initializer) = pending.pop() {
-                    match initializer {
-                        Initializer::List(items) => pending.extend(items),
-                        Initializer::Address(address) => names.push((global.module, address.name)),
-                        _ => {}
-                    }
-                }
-            }
-            for (at, module) in self.modules.iter().enumerate() {
-                let moved = module.functions.iter().flat_map(|f| moved_names(module, f));
-                names.extend(moved.map(|name| (at, name)));
-            }
-            let callable = |(at, name)| match self.symbol(at, self.modules[at].text(name))? {
-                Symbol::Function(id) => Some(id).filter(|&id| {
-                    let (_, function) = self.function(id);
-                    function.body.is_some() && !function.is_entry
-                }),
-                _ => None,
-            };
-            names.into_iter().filter_map(callable).collect::<IndexSet<_>>().into_iter().collect()
-        })
+        self.address_taken.get_or_init(|| address_taken::find(self))
     }
 }

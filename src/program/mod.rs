@@ -4,6 +4,7 @@
 //! is asked for, so one kernel of a large library costs no more than that kernel.
 
 mod address;
+mod address_taken;
 pub mod asynchronous;
 mod body;
 mod constant;

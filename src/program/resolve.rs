@@ -149,13 +149,14 @@ impl<'a> Resolver<'a> {
         known: &mut Mnemonics,
     ) -> Result<()> {
         let (mut labels, mut scope) = (labels.iter().peekable(), 0);
-        let mut declare_labels = |resolver: &mut Self| {
+        let mut declare_labels = |resolver: &mut Self| -> Result<()> {
             while let Some(label) = labels.next_if(|label| label.scope == scope) {
-                resolver.bind(label.name, Binding::Label(label.step));
+                resolver.declare_label(label)?;
             }
             scope += 1;
+            Ok(())
         };
-        declare_labels(self);
+        declare_labels(self)?;
         for statement in statements {
             match statement {
                 Statement::Instruction(instruction) => self.add_step(instruction, known)?,
@@ -163,7 +164,7 @@ impl<'a> Resolver<'a> {
                 Statement::Location(location) => self.body.locations.add(location),
                 Statement::OpenScope => {
                     self.scopes.open();
-                    declare_labels(self);
+                    declare_labels(self)?;
                 }
                 Statement::CloseScope => self.scopes.close(),
                 Statement::BranchTargets { label, targets } => self.add_table(*label, targets),
@@ -176,6 +177,18 @@ impl<'a> Resolver<'a> {
 
     fn bind(&mut self, name: Span, binding: Binding) {
         self.scopes.declare(&self.text[name.range()], None, Declared::Bound(binding));
+    }
+
+    fn declare_label(&mut self, &Label { name, step, .. }: &Label) -> Result<()> {
+        let text = &self.text[name.range()];
+        if let Some(Declared::Bound(Binding::Label(_))) = self.scopes.find_innermost(text) {
+            let message = format!("the label `{text}` is defined twice");
+            return Err(self.body.module.source.error(name, message).with_help(
+                "inline assembly that is used more than once needs `{` and `}` around it",
+            ));
+        }
+        self.bind(name, Binding::Label(step));
+        Ok(())
     }
 
     fn add_table(&mut self, label: Span, targets: &[Span]) {

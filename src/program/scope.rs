@@ -120,6 +120,16 @@ impl<'a, T: Copy> Scopes<'a, T> {
         }
     }
 
+    /// What `name` is bound to in the innermost scope itself, ranges apart.
+    pub fn find_innermost(&self, name: &str) -> Option<T> {
+        let entry = *self.visible.get(&Key::Plain(name))?;
+        (entry >= self.innermost_start()).then(|| self.entries[entry].value)
+    }
+
+    fn innermost_start(&self) -> usize {
+        self.opened_at.last().copied().unwrap_or(0)
+    }
+
     /// Drops the one that shares names with `key`.
     fn drop_shortcut(&mut self, (Key::Range(name) | Key::Plain(name)): Key) {
         if let Some((letters, rest)) = Letters::of(name.as_bytes())
@@ -141,9 +151,8 @@ impl<'a, T: Copy> Scopes<'a, T> {
     pub fn find(&self, name: &str) -> Option<(T, u32)> {
         let may_be_ranged = self.range_initials & initial(name) != 0;
         let ranged = may_be_ranged.then(|| self.find_in_range(name)).flatten();
-        let innermost = self.opened_at.last().copied().unwrap_or(0);
         let (entry, number) = match ranged {
-            Some((entry, _)) if entry >= innermost => ranged,
+            Some((entry, _)) if entry >= self.innermost_start() => ranged,
             _ => {
                 let plain = self.visible.get(&Key::Plain(name));
                 ranged.max(plain.map(|&entry| (entry, 0)))

@@ -36,3 +36,4 @@ mod timing;
 #[cfg(unix)]
 mod tui;
 mod undefined;
+mod unusual;

@@ -123,6 +123,9 @@ impl<'a> Decoder<'a> {
             if held.in_frame {
                 return Err(self.error(name, "the address of a call's parameter cannot be taken"));
             }
+            if self.text(name).contains('.') {
+                return self.register(name, held.declaration.ty);
+            }
             return Ok(Rows { first: self.context.storage.slot(index), count: held.words });
         }
         let written = match operand.kind {

@@ -110,6 +110,10 @@ impl Decoder<'_> {
             _ if self.step.scalar(1).is_some() => false,
             OperandKind::Name(name) => self.context.storage.variable(self.binding(name)).is_some(),
             OperandKind::Offset(..) | OperandKind::Element(..) => true,
+            OperandKind::Not(_) if ty == Type::Pred => {
+                let from = self.predicate(1)?.predicate;
+                return Ok(Action::Compute(map1(to.slot, [from], |holds: u32| holds ^ 1)));
+            }
             _ => false,
         };
         Ok(Action::Compute(if is_address {

@@ -181,16 +181,15 @@ fn gather<'a, 'operands>(
         let (module, function) = linked.function(id);
         let syntax = statements.alloc(linked.modules[module].statements(function, operands));
         let body = resolve::body(linked, id, syntax)?;
+        let mut calls_indirectly = false;
         for binding in body.steps.iter().filter_map(|step| body.callee(step)) {
             let callees = match &binding {
                 Binding::Function(id) => std::slice::from_ref(id),
+                _ if std::mem::replace(&mut calls_indirectly, true) => continue,
                 _ => linked.address_taken(),
             };
-            for &callee in callees {
-                let (_, function) = linked.function(callee);
-                if function.body.is_some() && !function.is_entry {
-                    calls.insert((bodies.len(), wanted.insert_full(callee).0));
-                }
+            for &callee in callees.iter().filter(|&&callee| linked.is_callable(callee)) {
+                calls.insert((bodies.len(), wanted.insert_full(callee).0));
             }
         }
         bodies.insert(id, body);
