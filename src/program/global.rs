@@ -2,7 +2,7 @@
 
 use super::link::{Linked, Symbol};
 use crate::alu::literal_bits;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ptx::ast::{Initializer, Module, SymbolAddress, Variable};
 use crate::ptx::{Space, Type};
 
@@ -55,10 +55,7 @@ impl Global {
         if let Some(initializer) = &self.declaration.initializer {
             writer.write(initializer, 0)?;
         }
-        if writer.bytes.len() > self.size as usize {
-            let source = &linked.modules[self.module].source;
-            return Err(source.error(self.declaration.name, "the initialiser has too many values"));
-        }
+        writer.check_room(writer.bytes.len() as u64)?;
         Ok(writer.bytes)
     }
 }
@@ -82,14 +79,12 @@ impl Writer<'_> {
             Initializer::List(items) => {
                 let start = self.bytes.len();
                 items.iter().try_for_each(|item| self.write(item, depth + 1))?;
-                self.fill_row(start, depth);
-                return Ok(());
+                return self.fill_row(start, depth);
             }
             Initializer::Bytes(bytes) => {
                 let start = self.bytes.len();
                 self.bytes.extend_from_slice(bytes);
-                self.fill_row(start, depth);
-                return Ok(());
+                return self.fill_row(start, depth);
             }
         };
         self.bytes.extend(&u128::from(bits).to_le_bytes()[..ty.bytes() as usize]);
@@ -97,13 +92,28 @@ impl Writer<'_> {
     }
 
     /// A short inner list leaves zeros up to the next row.
-    fn fill_row(&mut self, start: usize, depth: usize) {
+    fn fill_row(&mut self, start: usize, depth: usize) -> Result<()> {
         let Variable { ty, vector, dimensions, .. } = &self.global.declaration;
         if depth > 0 && depth < dimensions.len() {
-            let row: u64 = dimensions[depth..].iter().flatten().product();
-            let end = start + row as usize * (ty.bytes() * vector) as usize;
-            self.bytes.resize(end.max(self.bytes.len()), 0);
+            let extents = dimensions[depth..].iter().flatten().copied();
+            let row = extents.fold(u64::from(ty.bytes() * vector), u64::saturating_mul);
+            let end = row.saturating_add(start as u64);
+            self.check_room(end)?;
+            if self.bytes.len() as u64 > end {
+                return Err(self.too_many_values());
+            }
+            self.bytes.resize(end as usize, 0);
         }
+        Ok(())
+    }
+
+    fn check_room(&self, end: u64) -> Result<()> {
+        if end > self.global.size.into() { Err(self.too_many_values()) } else { Ok(()) }
+    }
+
+    fn too_many_values(&self) -> Error {
+        let source = &self.linked.modules[self.global.module].source;
+        source.error(self.global.declaration.name, "the initialiser has too many values")
     }
 
     fn address(&self, address: &SymbolAddress) -> Result<u64> {

@@ -44,6 +44,7 @@ pub fn body<'a>(
         scopes: Scopes::with_capacity(names),
         members: Vec::with_capacity(4 * statements.len()),
         far_members: FxHashMap::default(),
+        shared_places: FxHashMap::default(),
     };
     resolver.declare_interface()?;
     Mnemonics::of_this_thread(|known| resolver.walk(statements, &outlook.labels, known))?;
@@ -117,6 +118,8 @@ struct Resolver<'a> {
     members: Vec<Option<u32>>,
     /// Those that have no room there, by where the range's name starts and by number.
     far_members: FxHashMap<(u32, u32), Option<u32>>,
+    /// In [`Body::shared`], by module and by where the name starts.
+    shared_places: FxHashMap<(usize, u32), u32>,
 }
 
 impl<'a> Resolver<'a> {
@@ -234,11 +237,11 @@ impl<'a> Resolver<'a> {
     }
 
     fn shared(&mut self, module: usize, variable: &'a ast::Variable) -> Binding {
-        let known = self.body.shared.iter().position(|(_, known)| std::ptr::eq(*known, variable));
-        Binding::Shared(known.unwrap_or_else(|| {
+        let known = self.shared_places.entry((module, variable.name.start));
+        Binding::Shared(*known.or_insert_with(|| {
             self.body.shared.push((module, variable));
-            self.body.shared.len() - 1
-        }) as u32)
+            self.body.shared.len() as u32 - 1
+        }))
     }
 
     #[inline(always)]

@@ -30,6 +30,8 @@ struct Entry<'a, T> {
 }
 
 const SHORTCUTS: usize = 32;
+/// In the number of a register, which has 32 bits.
+const MOST_DIGITS: usize = 10;
 
 #[derive(Clone, Copy)]
 struct Shortcut<T> {
@@ -162,7 +164,7 @@ impl<'a, T: Copy> Scopes<'a, T> {
     }
 
     fn find_in_range(&self, name: &str) -> Option<(usize, u32)> {
-        let digits = name.bytes().rev().take_while(u8::is_ascii_digit).count();
+        let digits = name.bytes().rev().take(MOST_DIGITS).take_while(u8::is_ascii_digit).count();
         (name.len() - digits..name.len()).find_map(|split| {
             let (prefix, digits) = name.split_at(split);
             let innermost = *self.visible.get(&Key::Range(prefix))?;

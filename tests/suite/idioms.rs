@@ -53,3 +53,19 @@ fn a_block_that_polls_between_barriers_soon_lets_others_run() {
         POLL: bar.sync 0; ld.relaxed.gpu.global.u32 %r1, [%out]; bar.sync 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra POLL;";
     assert_eq!(report(body, " --max-steps 1000")["status"], "completed");
 }
+
+#[test]
+fn loads_past_the_first_cache_are_volatile_only_where_one_polls() {
+    let flagged = |advance: &str| {
+        let body = format!(
+            "setp.eq.u32 %p0, %r0, 32; @%p0 st.global.cg.u32 [%out], 1; setp.ne.u32 %p0, %r0, 0; @%p0 ret;
+            mov.u64 %d0, %out; mov.u32 %r2, 0;
+            OUTER: ld.global.cg.u32 %r1, [%d0]; {advance}
+            INNER: add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 2; @%p1 bra INNER;
+            setp.lt.u32 %p1, %r2, 4; @%p1 bra OUTER;"
+        );
+        snippet::kinds(&report(&body, "")).contains(&"data-race")
+    };
+    assert!(!flagged(""));
+    assert!(flagged("add.u64 %d0, %d0, 4;"));
+}

@@ -66,3 +66,26 @@ fn a_label_may_be_repeated_only_in_another_scope() {
     assert_eq!(result("", &format!("mov.u32 %r1, 0; {{ {skipping} }} {skipping}")), 2);
     assert_refused("", &skipping.repeat(2), "the label `END` is defined twice");
 }
+
+#[test]
+fn an_initialiser_keeps_to_its_rows() {
+    assert_eq!(result(".global .u32 a[2][2] = {{1}, {2}};", "ld.global.u32 %r1, [a+8];"), 2);
+    for variable in [
+        ".u32 a[2][2] = {{1, 2, 3}}",
+        ".u32 a[2][2] = {{1}, {2}, {3}}",
+        ".b8 a[0][0x1000000000000000] = {{1}}",
+        ".b8 a[0][0x100000000][0x100000000] = {{{1}}}",
+    ] {
+        assert_refused(&format!(".global {variable};"), "", "the initialiser has too many values");
+    }
+}
+
+#[test]
+fn a_large_argument_is_zero_where_nothing_was_stored() {
+    let function = ".func (.reg .b32 r) sum(.param .align 4 .b8 a[4000]) {
+        .reg .b32 first; ld.param.u32 first, [a]; ld.param.u32 r, [a+3996]; add.u32 r, r, first; }";
+    let call = |store: &str| {
+        format!("{{ .param .align 4 .b8 a[4000]; st.param.u32 {store}; call (%r1), sum, (a); }}")
+    };
+    assert_eq!(result(function, &(call("[a+3996], 9") + &call("[a], 1"))), 1);
+}

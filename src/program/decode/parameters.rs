@@ -1,16 +1,28 @@
 //! `ld.param` and `st.param` of a named parameter, which touch no memory here: a kernel's
 //! parameters are constants of the launch, and a call's are registers.
 
+use smallvec::SmallVec;
+
 use super::Decoder;
-use super::data::{copy, narrow};
+use super::data::copy;
 use crate::alu::Unit;
 use crate::error::{Error, Result};
 use crate::lanes::ops::{Register, map1, map2};
-use crate::lanes::{Compute, Slot};
+use crate::lanes::{Compute, LaneMask, LaneOp, Registers, Row, Slot};
 use crate::program::body::Binding;
 use crate::program::{Action, Constant, Elements, Piece, Rows};
 use crate::ptx::Type;
 use crate::ptx::ast::{Operand, OperandKind};
+
+type Pieces = SmallVec<[Piece; 1]>;
+
+struct Clear(Rows);
+
+impl LaneOp for Clear {
+    fn run(&self, registers: &mut Registers, lanes: LaneMask) {
+        self.0.slots().for_each(|slot| registers.write_row(slot, lanes, &Row::ZERO));
+    }
+}
 
 impl Decoder<'_> {
     /// `None` if `address` is not a parameter's name, so that the access goes to memory.
@@ -50,13 +62,13 @@ impl Decoder<'_> {
             _ => return Ok(None),
         };
         self.unit = Unit::Move;
-        Ok(Some(match pieces.pop_if(|piece| !piece.merges) {
-            Some(only) if pieces.is_empty() => Action::Compute(only.op),
-            last => Action::Pieces(pieces.into_iter().chain(last).collect()),
+        Ok(Some(match pieces[..] {
+            [Piece { merges: false, .. }] => Action::Compute(pieces.remove(0).op),
+            _ => Action::Pieces(pieces.into_boxed_slice()),
         }))
     }
 
-    fn kernel_parameter(&mut self, start: u32, data: &Elements) -> Vec<Piece> {
+    fn kernel_parameter(&mut self, start: u32, data: &Elements) -> Pieces {
         let offsets = (start..).step_by(data.ty.bytes() as usize);
         let piece = |(offset, &to): (u32, &Register)| {
             let slot = self.constant(Constant::Parameter(offset, data.ty));
@@ -71,10 +83,10 @@ impl Decoder<'_> {
         start: u32,
         data: &Elements,
         is_store: bool,
-    ) -> Vec<Piece> {
+    ) -> Pieces {
         let (body, storage) = (self.context.body, self.context.storage);
         let (first, words) = (storage.slot(index), body.virtuals[index as usize].words);
-        let mut pieces = Vec::new();
+        let mut pieces = Pieces::new();
         // Its rows last held something else, which must not show through the padding.
         let is_first = storage.assignment.lives[index as usize].first == Some(self.at as u32);
         if is_store
@@ -82,8 +94,9 @@ impl Decoder<'_> {
             && index as usize >= body.interface_len()
             && data.bytes() < 4 * words
         {
-            let zero = narrow(self.constant(Constant::Bits(0)));
-            pieces.extend((0..words).map(|word| copied(narrow(first.word(word)), zero)));
+            let from = Rows { first: self.constant(Constant::Bits(0)), count: 1 };
+            let to = Rows { first, count: words };
+            pieces.push(Piece { op: Box::new(Clear(to)), from, to, merges: false });
         }
         for (offset, &register) in (start..).step_by(data.ty.bytes() as usize).zip(&data.registers)
         {

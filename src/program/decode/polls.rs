@@ -1,10 +1,15 @@
 //! Before the memory model, flags were passed with `.cg`, which goes past the first-level cache; the
 //! CUB of CUDA 12.0 still does so. A kernel that polls in that way means such accesses as volatile.
 
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::lanes::Slot;
 use crate::program::{Action, Info, Instruction, Order};
 
 pub fn strengthen(code: &mut [Instruction], infos: &[Info]) {
-    if !(0..code.len()).any(|at| is_poll(code, infos, at)) {
+    if !polls(code, infos) {
         return;
     }
     for instruction in code {
@@ -17,15 +22,36 @@ pub fn strengthen(code: &mut [Instruction], infos: &[Info]) {
     }
 }
 
-/// Whether it is such a load, in a loop that never changes its address.
-fn is_poll(code: &[Instruction], infos: &[Info], at: usize) -> bool {
-    let Action::Load(load) = &code[at].action else { return false };
-    let loop_closed_by = |end: usize| match code[end].action {
-        Action::Branch { target, .. } if target.index() <= at => Some(target.index()..end),
-        _ => None,
-    };
-    load.skips_first_cache
-        && (at..code.len()).find_map(loop_closed_by).is_some_and(|body| {
-            infos[body].iter().all(|info| !info.writes.contains(&load.address.base.slot))
-        })
+/// Whether there is such a load in a loop that never changes its address.
+fn polls(code: &[Instruction], infos: &[Info]) -> bool {
+    let loads = loads_in_loops(code);
+    let mut writers: FxHashMap<Slot, Vec<usize>> =
+        loads.iter().map(|&(address, _)| (address, Vec::new())).collect();
+    if !loads.is_empty() {
+        for (at, info) in infos.iter().enumerate() {
+            for slot in &info.writes {
+                writers.entry(*slot).and_modify(|steps| steps.push(at));
+            }
+        }
+    }
+    loads.iter().any(|(address, body)| {
+        let writes_before = |end: usize| writers[address].partition_point(|&at| at < end);
+        writes_before(body.start) == writes_before(body.end)
+    })
+}
+
+/// The address register of each such load, with the loop around it that closes first.
+fn loads_in_loops(code: &[Instruction]) -> Vec<(Slot, Range<usize>)> {
+    let (mut loads, mut open) = (Vec::new(), Vec::<Range<usize>>::new());
+    for (at, instruction) in code.iter().enumerate().rev() {
+        match &instruction.action {
+            Action::Branch { target, .. } if target.index() < at => open.push(target.index()..at),
+            Action::Load(load) if load.skips_first_cache => {
+                while open.pop_if(|body| body.start > at).is_some() {}
+                loads.extend(open.last().map(|body| (load.address.base.slot, body.clone())));
+            }
+            _ => {}
+        }
+    }
+    loads
 }

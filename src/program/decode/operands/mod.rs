@@ -102,7 +102,8 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     fn mention(&self, name: Span) -> Option<&'a Mention> {
-        self.context.body.mentions_in(self.step).iter().find(|mention| mention.start == name.start)
+        let mentions = self.context.body.mentions_in(self.step);
+        mentions.binary_search_by_key(&name.start, |m| m.start).ok().map(|at| &mentions[at])
     }
 
     #[inline]
