@@ -1,6 +1,7 @@
 //! What a program holds, and which of it cannot run, without running anything.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::arch::Arch;
 use crate::error::{Error, Result};
@@ -39,7 +40,8 @@ fn link_each(units: &[Unit], parse: fn(Source) -> Result<Module>) -> Result<Vec<
 fn summarise_all(units: &[Unit], programs: &[Program]) -> Vec<KernelSummary> {
     let mut wanted = Vec::new();
     for (unit, program) in units.iter().zip(programs) {
-        let is_best = |&entry: &usize| !unit.superseded.contains(&program.entries()[entry].name);
+        let superseded: FxHashSet<&String> = unit.superseded.iter().collect();
+        let is_best = |&entry: &usize| !superseded.contains(&program.entries()[entry].name);
         wanted.extend((0..program.entries().len()).filter(is_best).map(|entry| (program, entry)));
     }
     wanted.into_par_iter().map(|(program, entry)| summarise(program, entry)).collect()
@@ -52,4 +54,59 @@ fn summarise(program: &Program, entry: usize) -> KernelSummary {
     };
     let signature = program.entries()[entry].clone();
     KernelSummary { signature, arch: program.arch(), sizes, unsupported }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The instructions of each kernel, and what of it cannot run.
+    type Listing = Result<Vec<(usize, Vec<Error>)>>;
+
+    fn inspected(source: &Source) -> Listing {
+        let (superseded, notes, path) = Default::default();
+        let unit = Unit { sources: vec![source.clone()], superseded, notes, path, hints: None };
+        let summary =
+            |kernel: KernelSummary| (kernel.sizes.unwrap().instructions, kernel.unsupported);
+        Ok(kernels(&[unit])?.into_iter().map(summary).collect())
+    }
+
+    fn decoded(source: &Source) -> Listing {
+        let program = Program::link(vec![ptx::parse(source.clone())?])?;
+        let summary = |entry| {
+            let kernel = program.kernel(entry)?;
+            Ok((
+                kernel.code.len() - kernel.functions.len(),
+                kernel.unsupported().cloned().collect(),
+            ))
+        };
+        (0..program.entries().len()).map(summary).collect()
+    }
+
+    #[test]
+    fn it_finds_what_a_run_would() {
+        let statements = [
+            "",
+            "frob; call f;",
+            "mov.u32 a b;",
+            "{",
+            "}",
+            "/* }",
+            "t: .branchtargets L<1>;",
+            ".global .u32 own; st.global.u32 [own], 1;",
+            ".global .u32 own[1 << 40];",
+            ".func g(); call g;",
+            ".pragma \"}\";",
+            ".pragma \"} .entry hidden() { //\";\n",
+            "# 1 \"{.cu\"\n",
+        ];
+        for (in_function, in_kernel) in statements.iter().flat_map(|&a| statements.map(|b| (a, b)))
+        {
+            let text = format!(
+                ".version 8.0 .target sm_80\n.func f() {{ {in_function} }}\n.entry k() {{ {in_kernel} }}\n"
+            );
+            let source = Source::new("t.ptx", &*text);
+            assert_eq!(inspected(&source), decoded(&source), "{text}");
+        }
+    }
 }

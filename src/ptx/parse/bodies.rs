@@ -104,7 +104,8 @@ impl Module {
 
     /// Returns whether the body is sound.
     fn read<'a>(&'a self, body: &Body, statements: &mut Statements<'a>, arena: &'a Arena) -> bool {
-        let text = self.source.text();
+        // Where skimming was misled, the body must not run on through all that follow it.
+        let text = &self.source.text()[..body.span.end as usize];
         let (grammar, input) =
             (Grammar::new(text, arena), &text.as_bytes()[body.span.start as usize..]);
         let is_checked = body.is_sound.get() == Some(&true);
