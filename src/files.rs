@@ -72,6 +72,16 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
+/// As [`text`], with no copy where nothing has to change.
+pub fn into_text(bytes: Vec<u8>) -> String {
+    match text(&bytes) {
+        Cow::Borrowed(same) if same.len() == bytes.len() => {
+            String::from_utf8(bytes).expect("these bytes were just read as UTF-8")
+        }
+        changed => changed.into_owned(),
+    }
+}
+
 /// UTF-8, or what a byte-order mark says, less the NUL that ends a C string. Where no line ends in
 /// LF, CR ends them.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {

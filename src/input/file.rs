@@ -66,7 +66,7 @@ pub fn load(path: &Path, options: Options) -> Result<Contents> {
         true => files::read_stream(io::stdin(), files::MOST_BYTES),
         false => files::read(path, files::MOST_BYTES),
     };
-    let mut contents = modules(&name, &bytes.map_err(|cause| cannot_read(&name, cause))?, options)?;
+    let mut contents = modules(&name, bytes.map_err(|cause| cannot_read(&name, cause))?, options)?;
     if let Contents::Modules(sources) = &mut contents {
         for source in sources {
             source.home = Home::Folder(path.parent().unwrap_or(path).to_owned());
@@ -75,11 +75,15 @@ pub fn load(path: &Path, options: Options) -> Result<Contents> {
     Ok(contents)
 }
 
-pub fn modules(name: &str, bytes: &[u8], options: Options) -> Result<Contents> {
-    if binary::is_binary(bytes) {
-        return binary::modules(name, bytes, options);
+pub fn modules(
+    name: &str,
+    bytes: impl AsRef<[u8]> + Into<Vec<u8>>,
+    options: Options,
+) -> Result<Contents> {
+    if binary::is_binary(bytes.as_ref()) {
+        return binary::modules(name, bytes.as_ref(), options);
     }
-    let text = files::text(bytes);
+    let text = files::into_text(bytes.into());
     if !dump::is_dump(&text) {
         return Ok(Contents::Modules(vec![Source::new(name, text)]));
     } else if ptx::is_sass(&text) {

@@ -348,7 +348,7 @@ impl<'a> Resolver<'a> {
 
     fn mention_slowly(&mut self, span: Span, operand: Option<u16>, defines: bool) -> Result<()> {
         let text = &self.text[span.range()];
-        let name = &text[..text.bytes().position(|byte| byte == b'.').unwrap_or(text.len())];
+        let name = &text[..memchr::memchr(b'.', text.as_bytes()).unwrap_or(text.len())];
         let binding = match self.scopes.find(name) {
             Some((Declared::Bound(binding), _)) => binding,
             Some((Declared::Range(range), number)) => Binding::Virtual(self.member(range, number)?),

@@ -62,7 +62,7 @@ impl Letters {
     }
 }
 
-/// Of a name that is `%`, letters and a number of at most four digits.
+/// Of a name that is `%`, letters and a number of at most six digits.
 #[inline(always)]
 fn letters_and_number(name: &[u8]) -> Option<(Letters, u32)> {
     let digit = |byte: &u8| char::from(*byte).to_digit(10);
@@ -72,6 +72,9 @@ fn letters_and_number(name: &[u8]) -> Option<(Letters, u32)> {
         [a, b] => 10 * digit(a)? + digit(b)?,
         [a, b, c] => 100 * digit(a)? + 10 * digit(b)? + digit(c)?,
         [a, b, c, d] => 1000 * digit(a)? + 100 * digit(b)? + 10 * digit(c)? + digit(d)?,
+        [_, _, _, _, _] | [_, _, _, _, _, _] => {
+            digits.iter().try_fold(0, |number, byte| Some(10 * number + digit(byte)?))?
+        }
         _ => return None,
     };
     Some((letters, number))
@@ -179,6 +182,15 @@ impl<'a, T: Copy> Scopes<'a, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_shortcut_reads_numbers_of_each_length() {
+        let mut scopes = Scopes::with_capacity(0);
+        scopes.declare("%rd", Some(u32::MAX), ());
+        for number in [1, 12, 123, 1234, 12_345, 123_456] {
+            assert_eq!(scopes.find_quickly(format!("%rd{number}").as_bytes()), Some(((), number)));
+        }
+    }
 
     #[test]
     fn a_shortcut_finds_only_what_the_search_does() {

@@ -118,7 +118,7 @@ impl<'a> Grammar<'a> {
             data.ok_or_else(|| expected(start, "data such as `.b8 1`, a label or `}`"))?;
         loop {
             let (rest, value) = self.section_item(input, bytes, section)?;
-            section.bytes.extend(value.to_le_bytes().into_iter().take(bytes.into()));
+            section.bytes.extend_from_slice(&value.to_le_bytes()[..bytes.into()]);
             if u32::try_from(section.bytes.len()).is_err() {
                 return Err(invalid(input, "a section must be under 4 GiB"));
             }

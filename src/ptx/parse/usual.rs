@@ -27,6 +27,14 @@ fn gap(input: Input) -> Option<Input> {
     }
 }
 
+/// As [`blanks`], and quick over the end of a line.
+#[inline(always)]
+fn next_statement(input: Input) -> Input {
+    match input {
+        [b'\n', b'\t', rest @ ..] | [b'\n', rest @ ..] | rest => blanks(rest),
+    }
+}
+
 /// Leaves the sink `_` and the constant `WARP_SZ` to the rules.
 #[inline(always)]
 fn after_name(input: Input) -> Option<Input> {
@@ -92,12 +100,10 @@ impl<'a> Grammar<'a> {
         body: &mut Statements<'a>,
     ) -> Input<'a> {
         loop {
-            let start = match input {
-                [b'\n', b'\t', rest @ ..] | [b'\n', rest @ ..] | rest => blanks(rest),
-            };
+            let start = next_statement(input);
             let rest = match start {
                 [b'a'..=b'z' | b'@', ..] => self.usual_instruction(start, body),
-                [b'.', b'l', b'o', b'c', rest @ ..] => usual_location(rest, body),
+                [b'.', b'l', b'o', b'c', rest @ ..] => self.usual_location(rest, body),
                 [b'.', ..] => self.usual_declaration(start, body),
                 _ => self.usual_label(start, body),
             };
@@ -215,6 +221,26 @@ impl<'a> Grammar<'a> {
         Some(rest)
     }
 
+    /// What follows `.loc`, up to a line's end.
+    #[inline(always)]
+    fn usual_location(self, input: Input<'a>, body: &mut Statements<'a>) -> Option<Input<'a>> {
+        let (mut rest, position) = usual_position(gap(input)?)?;
+        let mut location = Location { position, function_name: None, inlined_at: None };
+        if let Some(name) = rest.strip_prefix(b", function_name ") {
+            let end = after_name(name)?;
+            let (tail, caller) = usual_position(end.strip_prefix(b", inlined_at ")?)?;
+            (location.function_name, location.inlined_at) =
+                (Some((self.span(name, end), 0)), Some(caller));
+            rest = tail;
+        }
+        let rest = next_statement(rest.starts_with(b"\n").then_some(rest)?);
+        if let [b',', ..] = rest {
+            return None;
+        }
+        body.add(|| Statement::Location(location));
+        Some(rest)
+    }
+
     /// A label that no list of targets follows.
     #[inline(always)]
     fn usual_label(self, start: Input<'a>, body: &mut Statements<'a>) -> Option<Input<'a>> {
@@ -284,19 +310,13 @@ pub fn after_bytes<'a>(mut input: Input<'a>, bytes: &mut Vec<u8>) -> Option<Inpu
     }
 }
 
-/// What follows `.loc`, if it is three numbers and a line's end.
+/// `1 20 3`.
 #[inline(always)]
-fn usual_location<'a>(input: Input<'a>, body: &mut Statements) -> Option<Input<'a>> {
-    let (rest, file) = small_decimal(gap(input)?)?;
+fn usual_position(input: Input) -> Found<Position> {
+    let (rest, file) = small_decimal(input)?;
     let (rest, line) = small_decimal(rest.strip_prefix(b" ")?)?;
     let (rest, column) = small_decimal(rest.strip_prefix(b" ")?)?;
-    let rest = blanks(rest.strip_prefix(b"\n")?);
-    if let [b',', ..] = rest {
-        return None;
-    }
-    let position = Position { file, line, column };
-    body.add(|| Statement::Location(Location { position, function_name: None, inlined_at: None }));
-    Some(rest)
+    Some((rest, Position { file, line, column }))
 }
 
 #[cfg(test)]
@@ -304,7 +324,7 @@ mod tests {
     use super::*;
     use crate::ptx::ast::{Arena, Module};
 
-    const USUAL: [&str; 12] = [
+    const USUAL: [&str; 13] = [
         "ret;",
         "@!%p1 bra \t$L__BB0_2;",
         "mad.lo.s32 \t%r1, %ctaid.x, -17,0;",
@@ -315,6 +335,7 @@ mod tests {
         "$L__tmp1:\n\tret;",
         "$L:\n.loc\t1 20 3\n",
         ".loc 1 0 4294967295\n\n",
+        ".loc\t2 112 3, function_name $L__info_string0, inlined_at 1 8 5\n",
         ".reg .pred \t%p<18>;",
         ".param .b64 param0;",
     ];
