@@ -62,10 +62,10 @@ fn loads_past_the_first_cache_are_volatile_only_where_one_polls() {
             mov.u64 %d0, %out; mov.u32 %r2, 0;
             OUTER: ld.global.cg.u32 %r1, [%d0]; {advance}
             INNER: add.u32 %r2, %r2, 1; setp.lt.u32 %p1, %r2, 2; @%p1 bra INNER;
-            setp.lt.u32 %p1, %r2, 4; @%p1 bra OUTER;"
+            setp.eq.u32 %p1, %r1, 0; @%p1 bra OUTER;"
         );
         snippet::kinds(&report(&body, "")).contains(&"data-race")
     };
     assert!(!flagged(""));
-    assert!(flagged("add.u64 %d0, %d0, 4;"));
+    assert!(flagged("add.u64 %d0, %d0, 0;"));
 }
