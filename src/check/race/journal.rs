@@ -62,12 +62,17 @@ impl Journal {
         site: &AccessSite,
         offsets: &Row,
     ) -> bool {
-        if self.records.len() >= RECORDS_PER_FOLD && !self.make_room() {
-            return false;
-        }
         self.has_ordered_updates |= !site.is_weak() && site.writes() && site.observes();
         let usage =
             Use { lanes, class: site.class, size: site.manner.size as u8, warp: warp as u8 };
+        self.take(stamp, usage, offsets)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, stamp: Stamp, usage: Use, offsets: &Row) -> bool {
+        if self.records.len() >= RECORDS_PER_FOLD && !self.make_room() {
+            return false;
+        }
         let Some(claim) = self.proof.find(usage, offsets) else {
             return self.prove(stamp, Claim { offsets: *offsets, usage });
         };
@@ -170,4 +175,99 @@ fn unfolded((usage, cells): &(Use, Vec<LaneMask>)) -> impl Iterator<Item = Claim
         offsets: Row::splat(cell * u32::from(usage.size)),
         usage: Use { lanes, ..*usage },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::check::race::marks::Class;
+    use crate::check::race::site::{Reach, SiteId};
+    use crate::geometry::BlockId;
+    use crate::program::AccessKind;
+
+    /// Mostly each thread to its own word, and all of `kind`.
+    fn claim(dice: &mut Rng, kind: AccessKind) -> Claim {
+        let kinds = [AccessKind::Read, AccessKind::Write, AccessKind::Reduction];
+        let kind = if dice.u32(..4) == 0 { kinds[dice.usize(..3)] } else { kind };
+        let (warp, size) = (dice.u8(..2), [4, 4, 4, 4, 4, 1, 2, 8][dice.usize(..8)]);
+        let (start, step) = match dice.u32(..10) {
+            0 => (8 * dice.u32(..80), 0),
+            1 => (8 * dice.u32(..80), 8),
+            _ => (256 * u32::from(warp), 8),
+        };
+        let lanes = LaneMask([u32::MAX, u32::MAX, 1, 0xff00, 0x5555][dice.usize(..5)]);
+        let class = Class::of(kind, Some(Reach::Grid), size.into());
+        let offsets = Row::from_fn(|lane| start + step * lane as u32);
+        Claim { offsets, usage: Use { lanes, class, size, warp } }
+    }
+
+    fn race(one: &Claim, other: &Claim) -> bool {
+        let meet = |ours: usize, theirs: usize| {
+            (one.usage.warp, ours) != (other.usage.warp, theirs)
+                && one.offsets[ours] < other.offsets[theirs] + u32::from(other.usage.size)
+                && other.offsets[theirs] < one.offsets[ours] + u32::from(one.usage.size)
+        };
+        (one.usage.class != other.usage.class || one.usage.class == Class::STORE)
+            && one.usage.lanes.iter().any(|ours| other.usage.lanes.iter().any(|at| meet(ours, at)))
+    }
+
+    fn by_thread(accesses: impl Iterator<Item = (Stamp, Claim)>) -> BTreeSet<(Stamp, u32)> {
+        let each = |(stamp, Claim { offsets, usage }): (Stamp, Claim)| {
+            usage.lanes.iter().map(move |lane| (stamp + lane as u64, offsets[lane]))
+        };
+        accesses.flat_map(each).collect()
+    }
+
+    /// The first access is made `repeats` more times. Says whether the phase is free of races.
+    fn check_phase(journal: &mut Journal, phase: &[Claim], repeats: usize) -> bool {
+        let (layout, mut taken) = (Layout::new(1, 2, 1), Vec::new());
+        for (at, new) in phase.iter().enumerate() {
+            let stamp = layout.stamp(SiteId(at as u32), 1, BlockId(0), new.usage.warp.into());
+            let is_safe = !phase[..=at].iter().any(|old| race(old, new));
+            assert_eq!(journal.take(stamp, new.usage, &new.offsets), is_safe, "{at} of {phase:?}");
+            if !is_safe {
+                break;
+            }
+            for _ in 0..if at == 0 { repeats } else { 0 } {
+                assert!(journal.take(stamp, new.usage, &new.offsets));
+            }
+            taken.push((stamp, *new));
+        }
+        assert_eq!(by_thread(journal.accesses(layout)), by_thread(taken.iter().copied()));
+        taken.len() == phase.len()
+    }
+
+    #[test]
+    fn it_takes_just_the_accesses_that_do_not_race_whatever_earlier_blocks_did() {
+        let (mut dice, mut safe_phases, mut racy_phases) = (Rng::with_seed(9), 0, 0);
+        for kind in [AccessKind::Read, AccessKind::Write, AccessKind::Reduction].repeat(100) {
+            let mut journal = Journal::with_shelf();
+            let mut phases =
+                [2, 5, 9].map(|n| Vec::from_iter((0..n).map(|_| claim(&mut dice, kind))));
+            for _block in 0..8 {
+                journal.start_block();
+                for phase in &mut phases {
+                    let (at, new) = (dice.usize(..phase.len()), claim(&mut dice, kind));
+                    match dice.u32(..6) {
+                        0 => phase[at] = new,
+                        1 => phase[at].usage.class = new.usage.class,
+                        2 => phase[at].offsets[dice.usize(..32)] = 8 * dice.u32(..64),
+                        3 => phase.insert(at, phase[at]),
+                        _ => {}
+                    }
+                    let repeats = if dice.u32(..50) == 0 { RECORDS_PER_FOLD } else { 0 };
+                    match check_phase(&mut journal, phase, repeats) {
+                        true => safe_phases += 1,
+                        false => racy_phases += 1,
+                    }
+                    journal.start_phase();
+                }
+            }
+        }
+        assert!(safe_phases > 1000 && racy_phases > 1000, "{safe_phases} and {racy_phases}");
+    }
 }

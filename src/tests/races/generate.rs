@@ -15,6 +15,9 @@ const DATA: u32 = 4096 - 16;
 const FLAGS: u32 = 64;
 const LOCKS: u32 = 128;
 
+/// The thread of the grid whose `%slipping` is not its own number.
+const STRAY: u32 = 2 * THREADS + 33;
+
 /// What a kernel may use, each with those before it. The checker has short cuts for the plainer.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 enum Repertoire {
@@ -113,7 +116,7 @@ fn access(opcode: &str, space: &str, size: u32, index: &str, start: u32) -> Stri
 
 fn index() -> impl Strategy<Value = &'static str> {
     const RARE: &[&str] =
-        &["%neighbour", "%block", "%warp", "%half", "%double", "%column", "%round"];
+        &["%neighbour", "%slipping", "%block", "%warp", "%half", "%double", "%column", "%round"];
     prop_oneof![3 => Just("0"), 3 => Just("%thread"), 1 => Just("%id"), 4 => select(RARE)]
 }
 
@@ -144,6 +147,47 @@ fn scatter() -> impl Strategy<Value = Vec<String>> {
             [in_mask(mask)].into_iter().chain(lines).collect()
         },
     )
+}
+
+/// Each thread keeps to its own element of shared memory, until one strays in a late block. So the
+/// blocks before it leave a proof that does not hold for it.
+fn late_slip() -> impl Strategy<Value = Vec<String>> {
+    let index = select(&["%thread", "%thread", "%slipping"][..]);
+    let accesses = prop::collection::vec((select(&["ld", "st"][..]), index), 1..5);
+    (select(&[1, 4, 4][..]), accesses).prop_map(|(size, accesses)| {
+        let lines =
+            accesses.iter().map(|(opcode, index)| access(opcode, "shared", size, index, DATA));
+        ["bar.sync 0;".into(), in_mask(u32::MAX)].into_iter().chain(lines).collect()
+    })
+}
+
+/// Each thread has a run of small elements, with an instruction for each. Runs of nine overlap.
+fn records() -> impl Strategy<Value = Vec<String>> {
+    const OPCODES: &[&[&str]] = &[&["st"], &["ld", "st"]];
+    (select(&[1, 2][..]), 3..10u32, select(OPCODES)).prop_map(|(size, length, opcodes)| {
+        let fields =
+            (0..length).flat_map(|field| opcodes.iter().map(move |opcode| (field, opcode)));
+        let lines = fields.map(|(field, opcode)| {
+            access(opcode, "global", size, "%record", DATA - 64 + field * size)
+                .replace("%global", "%counts")
+        });
+        [in_mask(0xff)].into_iter().chain(lines).collect()
+    })
+}
+
+/// Several sites in every block go to a few words, so that later blocks meet cells full of orphans.
+fn histogram(repertoire: Repertoire) -> impl Strategy<Value = Vec<String>> {
+    const OPCODES: &[&str] = &["ld", "st", "ld", "st", "red.relaxed.gpu", "red.relaxed.cta"];
+    let opcodes = if repertoire >= Repertoire::Reductions { OPCODES } else { &OPCODES[..2] };
+    let value = select(&["", "mov.u32 %v, 1; ", "mov.u32 %v, 1; ", "mov.u32 %v, %block; "][..]);
+    let index = select(&["0", "%thread", "%neighbour", "%half", "%slipping"][..]);
+    let accesses = prop::collection::vec((select(opcodes), index, value), 2..7);
+    (select(&[1, 0b111][..]), accesses).prop_map(|(mask, accesses)| {
+        let lines = accesses.into_iter().map(|(opcode, index, value)| {
+            value.to_owned() + &access(opcode, "global", 4, index, DATA + 16)
+        });
+        [in_mask(mask)].into_iter().chain(lines).collect()
+    })
 }
 
 /// Strong accesses that order nothing else. Those to `%counts` often have that buffer to themselves.
@@ -255,6 +299,9 @@ fn step(repertoire: Repertoire) -> impl Strategy<Value = Step> {
     let steps = [
         (Repertoire::BlockBarriers, 10, by_cast(data_access().boxed(), u32::MAX)),
         (Repertoire::BlockBarriers, 1, scatter().prop_map(Step::Lines).boxed()),
+        (Repertoire::BlockBarriers, 1, late_slip().prop_map(Step::Lines).boxed()),
+        (Repertoire::BlockBarriers, 1, records().prop_map(Step::Lines).boxed()),
+        (Repertoire::BlockBarriers, 1, histogram(repertoire).prop_map(Step::Lines).boxed()),
         (Repertoire::BlockBarriers, 5, Just(line("bar.sync 0;".into())).boxed()),
         (
             Repertoire::BlockBarriers,
@@ -304,13 +351,16 @@ pub fn kernel() -> impl Strategy<Value = String> {
 .visible .entry random(.param .u64 memory, .param .u64 counts, .param .u64 sums) {{
 .shared .align 16 .b8 tile[{BYTES}];
 .reg .pred %p; .reg .b64 %a, %global, %counts, %shared, %wide;
-.reg .b32 %thread, %block, %id, %warp, %neighbour, %half, %double, %column, %scattered, %round, %sum, %t, %v, %x, %y, %z;
+.reg .b32 %thread, %block, %id, %warp, %neighbour, %half, %double, %column, %scattered, %slipping, %record;
+.reg .b32 %round, %sum, %t, %v, %x, %y, %z;
 ld.param.u64 %global, [memory]; cvta.to.global.u64 %global, %global; mov.u64 %shared, tile;
 mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mad.lo.u32 %id, %block, {THREADS}, %thread;
 shr.u32 %warp, %thread, 5; xor.b32 %neighbour, %thread, 1; shr.u32 %half, %thread, 1;
 shl.b32 %double, %thread, 1; and.b32 %column, %thread, 15; mad.lo.u32 %column, %column, 32, %warp;
 mad.lo.u32 %column, %block, 3, %column; ld.param.u64 %counts, [counts]; cvta.to.global.u64 %counts, %counts;
 mad.lo.u32 %scattered, %block, 3, %warp; mad.lo.u32 %scattered, %laneid, 40, %scattered;
+setp.eq.u32 %p, %id, {STRAY}; selp.u32 %slipping, 0, %thread, %p;
+mad.lo.u32 %record, %block, 3, %warp; mad.lo.u32 %record, %record, 8, %laneid; shl.b32 %record, %record, 3;
 mov.u32 %round, 0; mov.u32 %sum, 0; mov.u32 %v, %id; mov.u64 %wide, 0;
 again:
 {body}{end_of_round}
