@@ -11,7 +11,7 @@ use wait4::Wait4;
 const WORKLOADS: [&str; 8] =
     ["bitonic", "histogram", "mandelbrot", "matmul", "nbody", "reduce", "saxpy", "stencil"];
 /// Each buggy kernel follows its fixed twin.
-const STRESSES: [&str; 14] = [
+const STRESSES: [&str; 15] = [
     "twin",
     "racy",
     "racy_on_one_word",
@@ -24,6 +24,7 @@ const STRESSES: [&str; 14] = [
     "divergent",
     "divergent_and_racy",
     "ticket",
+    "byte_records",
     "scattered_bytes",
     "scattered_reads",
 ];

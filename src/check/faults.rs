@@ -110,7 +110,10 @@ impl Observer for Faults {
     fn launch_started(&mut self, index: usize, launch: &Arc<Launch>, _: &Memory) {
         self.launch = index;
         self.ledger.start_launch();
-        let frees = |instruction: &Instruction| matches!(&instruction.action, Action::Builtin(call) if call.function == Builtin::Free);
+        let frees = |instruction: &Instruction| match &instruction.action {
+            Action::Builtin(call) => call.function == Builtin::Free,
+            _ => false,
+        };
         if launch.kernel.code.iter().any(frees) {
             Arc::make_mut(&mut self.freeing).insert(launch.id, launch.clone());
         }

@@ -10,11 +10,12 @@
 use super::cause::Distance;
 use super::clock::Effort;
 use super::conflict::Excuse;
+use super::context::Context;
 use super::lifetime::Prospect;
 use super::site::{AccessSite, Reach, SiteId};
 use super::slot::{Cells, MOST_SLOTS, Slot, each_cell, set_bits};
 use super::stamp::{Moment, Stamp};
-use super::visit::{Context, Visit};
+use super::visit::Visit;
 use crate::lanes::LaneMask;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,8 +99,7 @@ impl<'a> Visit<'a> {
     #[inline(always)]
     fn overlap<S: Slot>(&self, old: &S, new: &S) -> Overlap<'a> {
         let (layout, stamp, both) = (self.context.layout, old.stamp(), old.cells() & new.cells());
-        let (earlier, distance) =
-            (&self.context.sites[layout.site(stamp)], layout.distance(stamp, self.stamp));
+        let (earlier, distance) = (self.context.site_of(stamp), layout.distance(stamp, self.stamp));
         let clashes = (self.site.writes() || earlier.writes())
             && (self.site.is_plain
                 || self.site.is_volatile_data_with(earlier)
@@ -129,8 +129,7 @@ impl<'a> Visit<'a> {
     #[inline(always)]
     fn covers_slot(&self, old: &impl Slot) -> bool {
         let (layout, stamp) = (self.context.layout, old.stamp());
-        self.site.is_plain
-            || self.covers(&self.context.sites[layout.site(stamp)], layout.thread(stamp).block)
+        self.site.is_plain || self.covers(self.context.site_of(stamp), layout.thread(stamp).block)
     }
 
     /// See [`Self::thin_twins`].

@@ -1,12 +1,12 @@
 //! Why nothing orders two accesses. This chooses the advice, and never decides whether they race.
 
 use super::conflict::{Conflict, Excuse};
+use super::context::Context;
 use super::history::{Group, History};
 use super::order::BlockOrder;
 use super::polling::Usage;
 use super::seat::Signal;
 use super::site::{AccessSite, SiteId};
-use super::visit::Context;
 use crate::geometry::ThreadId;
 use crate::program::{AccessKind, Semantics};
 

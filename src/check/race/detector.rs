@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::asynchronous::{Ownership, Past};
 use super::cause::{Distance, Scene};
+use super::clock::Chains;
 use super::conflict::Conflict;
-use super::ledger::{Ledger, Pair, Witness};
+use super::context::Context;
+use super::ledger::{Ledger, Pair};
 use super::lifetime::Lifetimes;
 use super::orphans::Orphans;
 use super::phase::Phases;
@@ -18,7 +20,9 @@ use super::site::{Manner, Reach, SiteId, Sites};
 use super::stamp::{Layout, Stamp};
 use super::survey::Survey;
 use super::sweep::{Pace, Sweeper};
-use super::visit::{Context, Visit};
+use super::verdict::Judge;
+use super::visit::Visit;
+use super::witness::Witness;
 use crate::check::finding::{Detail, Finding, Kind, Severity, Site};
 use crate::geometry::BlockId;
 use crate::lanes::{LaneMask, with_vectors};
@@ -43,7 +47,7 @@ pub struct Detector {
     orphans: Orphans,
     sweeper: Sweeper,
     seats: Vec<Seat>,
-    chains: u32,
+    chains: Chains,
     /// The last strong writes of blocks that have ended.
     signals: FxHashMap<BlockId, Signal>,
     /// Those of the present access.
@@ -70,7 +74,7 @@ impl Detector {
             orphans: Orphans::default(),
             sweeper: Sweeper::new(pace),
             seats: Vec::new(),
-            chains: 0,
+            chains: Chains::default(),
             signals: FxHashMap::default(),
             conflicts: Vec::new(),
             ledger: Ledger::default(),
@@ -345,18 +349,12 @@ impl Detector {
     }
 
     pub fn findings(&self, strict: bool) -> Vec<Finding> {
-        let mut findings =
-            self.ledger.findings(&self.launch, self.index, &self.context.sites, strict);
+        let (launch, index, sites) = (&*self.launch, self.index, &self.context.sites);
+        let mut findings = Judge { launch, index, sites, strict }.findings(&self.ledger);
         findings.extend(self.ownership.iter().flat_map(|ownership| ownership.findings()));
         findings.extend(self.overflow.clone().map(|site| Finding {
             severity: Severity::Warning,
-            ..Finding::error(
-                Kind::DataRace,
-                &self.launch,
-                self.index,
-                vec![site],
-                Detail::RacesUnchecked,
-            )
+            ..Finding::error(Kind::DataRace, launch, index, vec![site], Detail::RacesUnchecked)
         }));
         findings
     }

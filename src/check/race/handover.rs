@@ -7,7 +7,7 @@ use super::knowledge::ByReach;
 use super::order::Location;
 use super::site::Reach;
 use super::stamp::NO_STAMP;
-use super::visit::{Context, Visit};
+use super::visit::Visit;
 use crate::lanes::LaneMask;
 
 impl Visit<'_> {
@@ -78,10 +78,10 @@ impl Visit<'_> {
     /// Whether it reads a write that it is morally strong with.
     #[inline]
     fn reads_chain(&self, history: &History) -> bool {
-        let (Context { layout, sites, .. }, last) = (self.context, history.strong_write);
+        let (context, last) = (self.context, history.strong_write);
         last != NO_STAMP
             && !self.site.is_store()
-            && self.is_strong_with(&sites[layout.site(last)], layout.thread(last).block)
+            && self.is_strong_with(context.site_of(last), context.layout.thread(last).block)
     }
 
     fn dealer(&self, lane: usize, cell: Cell) -> (u32, Location) {
@@ -89,8 +89,7 @@ impl Visit<'_> {
     }
 
     pub(super) fn new_chain(&mut self) -> Link {
-        *self.chains = self.chains.wrapping_add(1).max(1);
-        Link { chain: *self.chains, position: 0 }
+        Link { chain: self.chains.start(), position: 0 }
     }
 
     /// Orders the writes of the present chain, and nothing else, before what `lane` does next.

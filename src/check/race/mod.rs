@@ -23,14 +23,17 @@
 //! needs more gets a [`history`], which also holds what is released there until a [`sweep`] finds no
 //! use for it. Shared memory goes through a [`journal`] first, which most of it never leaves. What the
 //! code alone shows to be safe, for a launch in the [`survey`] or between barriers in a [`phase`], is
-//! not kept at all.
+//! not kept at all. Races are counted in the [`ledger`], the first of each kind has a [`witness`] and a
+//! [`cause`], and the [`verdict`] makes findings of them.
 
 mod admission;
 mod asynchronous;
 mod cause;
 mod clock;
 mod conflict;
+mod context;
 mod detector;
+mod fence_pattern;
 mod handover;
 mod history;
 mod journal;
@@ -43,6 +46,7 @@ mod orphans;
 mod phase;
 pub(super) mod polling;
 mod proof;
+mod releases;
 mod seat;
 mod shadow;
 mod site;
@@ -51,7 +55,9 @@ mod spill;
 mod stamp;
 mod survey;
 mod sweep;
+mod verdict;
 mod visit;
+mod witness;
 
 use std::sync::Arc;
 
@@ -90,7 +96,7 @@ impl Races {
 
     pub fn findings(&self) -> Vec<Finding> {
         let present = self.running.iter().flat_map(|detector| detector.findings(self.strict));
-        ledger::merged(self.earlier.iter().cloned().chain(present))
+        verdict::merged(self.earlier.iter().cloned().chain(present))
     }
 
     #[inline]

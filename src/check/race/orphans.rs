@@ -6,11 +6,12 @@
 
 use super::cause::Distance;
 use super::conflict::Excuse;
+use super::context::Context;
 use super::shadow::{Shadow, Unfolded};
 use super::site::SiteId;
 use super::slot::set_bits;
 use super::stamp::Stamp;
-use super::visit::{Context, Visit};
+use super::visit::Visit;
 use crate::lanes::{LaneMask, Row, WARP_SIZE, with_vectors};
 
 /// The sites that can have a place in a summary.

@@ -2,16 +2,13 @@
 
 use std::mem::take;
 
-use smallvec::SmallVec;
-
+use super::fence_pattern::FencePattern;
 use super::journal::Journal;
 use super::order::{BlockOrder, Location};
-use super::site::{AccessSite, Reach, SiteId, Sites};
+use super::site::{AccessSite, Reach};
 use super::stamp::Stamp;
-use crate::lanes::LaneMask;
 use crate::machine::Launch;
 use crate::machine::event::Resident;
-use crate::program::AccessKind;
 
 /// A strong access that may have been meant to hand data over.
 #[derive(Clone, Copy, Debug)]
@@ -96,48 +93,5 @@ impl Seat {
     pub fn fence_pattern(&mut self, warp: u32) -> &mut FencePattern {
         self.fence_patterns.resize_with(self.order.warps.len(), FencePattern::default);
         &mut self.fence_patterns[warp as usize]
-    }
-}
-
-/// Finds a warp's volatile flags by their fences: a store just after one, or a load just before.
-#[derive(Clone, Debug, Default)]
-pub struct FencePattern {
-    /// The lanes that have made only volatile stores since a fence.
-    after_fence: LaneMask,
-    /// The volatile loads since each lane's last access of another kind.
-    loads: SmallVec<[(SiteId, LaneMask); 2]>,
-}
-
-impl FencePattern {
-    #[inline(never)]
-    pub fn access(&mut self, id: SiteId, lanes: LaneMask, sites: &mut Sites) {
-        let volatile_kind = sites[id].is_volatile().then_some(sites[id].manner.kind);
-        if volatile_kind != Some(AccessKind::Write) {
-            self.after_fence -= lanes;
-        } else if self.after_fence.overlaps(lanes) {
-            sites.mark_as_flag(id);
-        }
-        if volatile_kind != Some(AccessKind::Read) {
-            self.forget_loads(lanes);
-        } else if let Some((_, earlier)) = self.loads.iter_mut().find(|(load, _)| *load == id) {
-            *earlier |= lanes;
-        } else {
-            self.loads.push((id, lanes));
-        }
-    }
-
-    pub fn fence(&mut self, lanes: LaneMask, sites: &mut Sites) {
-        self.after_fence |= lanes;
-        for (load, _) in self.loads.iter().filter(|(_, loaded)| loaded.overlaps(lanes)) {
-            sites.mark_as_flag(*load);
-        }
-        self.forget_loads(lanes);
-    }
-
-    fn forget_loads(&mut self, lanes: LaneMask) {
-        self.loads.retain(|(_, loaded)| {
-            *loaded -= lanes;
-            !loaded.is_empty()
-        });
     }
 }

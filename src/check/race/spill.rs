@@ -4,12 +4,13 @@ use smallvec::SmallVec;
 
 use super::cause::Distance;
 use super::conflict::Cell;
+use super::context::Context;
 use super::history::{Entry, Group, History, Link};
 use super::lifetime::Prospect;
 use super::shadow::Unfolded;
 use super::slot::FEW_SLOTS;
 use super::stamp::Stamp;
-use super::visit::{Context, Visit};
+use super::visit::Visit;
 
 impl Visit<'_> {
     /// The index of the history of the page's cell number `index`, which `lane` has come to.
@@ -23,7 +24,7 @@ impl Visit<'_> {
         let (layout, sites, cell) =
             (self.context.layout, &self.context.sites, self.cell(index, lane));
         let mut stamps = SmallVec::<[Stamp; 4]>::from_iter(page.stamps_of(index));
-        let writes = |stamp: Stamp| sites[layout.site(stamp)].writes();
+        let writes = |stamp: Stamp| self.context.site_of(stamp).writes();
         stamps.sort_by_key(|&stamp| writes(stamp));
         let write_count = stamps.iter().filter(|&&stamp| writes(stamp)).count();
         let held = self.value_in(self.access.loaded, lane, cell);

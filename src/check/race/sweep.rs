@@ -3,13 +3,13 @@
 //! A clock is only ever asked about a remembered access or its chain. So once the shadow has nothing
 //! from a block before some time, it does not matter who knows that block up to then.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::{Sieve, Subject};
+use super::context::Context;
 use super::seat::Seat;
 use super::shadow::Shadows;
 use super::stamp::{Stamp, Time};
-use super::visit::Context;
 use crate::geometry::BlockId;
 
 /// What this many lanes release takes about 3 MB.
@@ -73,24 +73,22 @@ impl Sweeper {
 
 #[derive(Default)]
 struct Remembered {
-    /// By block, the time of its oldest access.
-    oldest: Vec<Time>,
+    /// The time of each block's oldest access.
+    oldest: FxHashMap<BlockId, Time>,
     chains: FxHashSet<u32>,
 }
 
 impl Remembered {
     #[inline]
-    fn note(&mut self, BlockId(block): BlockId, time: Time) {
-        if block as usize >= self.oldest.len() {
-            self.oldest.resize(block as usize + 1, Time::MAX);
-        }
-        self.oldest[block as usize] = self.oldest[block as usize].min(time);
+    fn note(&mut self, block: BlockId, time: Time) {
+        let oldest = self.oldest.entry(block).or_insert(time);
+        *oldest = time.min(*oldest);
     }
 
     fn has_before(&self, subject: Subject, time: Time) -> bool {
         match subject {
             Subject::Warp(block, _) | Subject::Block(block) => {
-                self.oldest.get(block.0 as usize).is_some_and(|&oldest| oldest < time)
+                self.oldest.get(&block).is_some_and(|&oldest| oldest < time)
             }
             Subject::Chain(chain) => self.chains.contains(&chain),
         }

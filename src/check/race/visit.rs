@@ -2,17 +2,16 @@
 
 use super::admission::Admission;
 use super::cause::Distance;
-use super::clock::Effort;
+use super::clock::{Chains, Effort};
 use super::conflict::{Conflict, bytes_of};
+use super::context::Context;
 use super::ledger::Ledger;
-use super::lifetime::Lifetimes;
 use super::order::BlockOrder;
 use super::orphans::Orphans;
 use super::shadow::{Form, Grain, Owners, PAGE_BYTES, Shadow, Shapes, Unfolded};
-use super::site::{AccessSite, Reach, Sites};
+use super::site::{AccessSite, Reach};
 use super::slot::{CELLS_PER_LINE, Cells, FEW_SLOTS, Slot, Span, Table};
-use super::stamp::{Layout, Moment, Stamp, Time};
-use super::survey::Survey;
+use super::stamp::{Moment, Stamp, Time};
 use crate::geometry::BlockId;
 use crate::lanes::{LaneMask, Row, with_vectors};
 use crate::machine::Launch;
@@ -28,15 +27,6 @@ const MOST_SLIVERS: usize = 3;
 /// More lanes than this, each far from the one before, make a scatter.
 const LANES_OF_A_SCATTER: u32 = 16;
 
-/// What the visits of one launch have in common, apart from the shadow.
-#[derive(Clone, Debug)]
-pub struct Context {
-    pub layout: Layout,
-    pub sites: Sites,
-    pub lifetimes: Lifetimes,
-    pub survey: Survey,
-}
-
 pub struct Visit<'a> {
     pub launch: &'a Launch,
     pub context: &'a Context,
@@ -45,8 +35,7 @@ pub struct Visit<'a> {
     pub orphans: &'a mut Orphans,
     /// The races that the slots could not count.
     pub conflicts: &'a mut Vec<Conflict>,
-    /// How many chains of strong writes there have been.
-    pub chains: &'a mut u32,
+    pub chains: &'a mut Chains,
     pub access: &'a Access<'a>,
     pub space: Space,
     /// The size of the access's region.
@@ -70,7 +59,7 @@ pub struct Visit<'a> {
 
 /// Why a page's form cannot take an access.
 enum Misfit {
-    /// Its lines are used a cell or two at a time.
+    /// Its lines are used a few cells at a time, by too many accesses.
     Scattered,
     Other,
 }
@@ -88,28 +77,32 @@ impl Visit<'_> {
                 }
                 shadow.prefetch_owners(offsets, rest);
                 while !rest.is_empty() {
+                    let wants_owners = |follows_owners| self.wants_owners(follows_owners);
                     let (page, shapes) =
-                        shadow.page(offsets[rest.first()], size, self.extent, || {
-                            self.is_fine_scatter()
-                        });
+                        shadow.page(offsets[rest.first()], size, self.extent, wants_owners);
                     self.grain = page.grain;
                     match self.visit_page(&mut page.form, shapes, &mut rest) {
+                        Ok(()) if page.is_bulky() && self.site.is_plain => {
+                            _ = page.try_owners(shapes, self.context)
+                        }
                         Ok(()) => {}
-                        Err(Misfit::Scattered) => page.scatter(shapes, self.context),
-                        Err(Misfit::Other) => page.unfold(shapes, self.context.layout),
+                        Err(Misfit::Scattered) if page.try_owners(shapes, self.context) => {}
+                        Err(_) => page.unfold(shapes, self.context.layout),
                     }
                 }
             },
         );
     }
 
-    /// Whether many lanes go to small cells that are far apart. Spans for those would only take up
-    /// memory on the way to another form.
-    fn is_fine_scatter(&self) -> bool {
+    /// For a new page. Where lanes go to small cells that are far apart, or did so in the page before,
+    /// spans would only take up memory on the way to another form.
+    fn wants_owners(&self, follows_owners: bool) -> bool {
         let Access { offsets, size, .. } = *self.access;
         let before = offsets.shifted_up();
         let is_far = |lane: usize| offsets[lane].abs_diff(before[lane]) >= size * CELLS_PER_LINE;
-        self.site.is_plain && size < 4 && self.lanes.filter(is_far).count() > LANES_OF_A_SCATTER
+        self.site.is_plain
+            && size < 4
+            && (follows_owners || self.lanes.filter(is_far).count() > LANES_OF_A_SCATTER)
     }
 
     /// Visits the first of `rest` and perhaps more, and takes those lanes away.
@@ -122,7 +115,7 @@ impl Visit<'_> {
     ) -> Result<(), Misfit> {
         *rest = match form {
             Form::Lines(lines) => return self.visit_line(lines, rest),
-            Form::Owners(owners) => *rest - self.visit_owners(owners, shapes, rest.first())?,
+            Form::Owners(owners) => return self.visit_owners(owners, shapes, rest),
             Form::Unfolded(cells) if self.site.is_plain => self.visit_cells(cells, *rest),
             Form::Unfolded(cells) => self.visit_strongly(cells, *rest),
         };
@@ -151,10 +144,10 @@ impl Visit<'_> {
                     self.count_too(lines.row_mut(line), span, lanes);
                 }
                 Admission::Needless { .. } => {}
-                Admission::Needed if self.is_sliver_too_many(lines.row(line), &needed) => {
-                    return Err(if self.site.is_plain { Misfit::Scattered } else { Misfit::Other });
-                }
-                Admission::Needed if lines.add(line, needed, FEW_SLOTS) => {}
+                Admission::Needed
+                    if !self.is_sliver_too_many(lines.row(line), &needed)
+                        && lines.add(line, needed, FEW_SLOTS) => {}
+                Admission::Needed if self.site.is_plain => return Err(Misfit::Scattered),
                 Admission::Needed | Admission::Refused => break,
             }
             (here, *rest) = (here - lanes, *rest - lanes);
@@ -184,16 +177,18 @@ impl Visit<'_> {
         &self,
         owners: &mut Owners,
         shapes: &mut Shapes,
-        lane: usize,
-    ) -> Result<LaneMask, Misfit> {
-        for cell in self.grain.cells(self.access.offsets[lane], self.access.size) {
-            if !self.site.is_plain
-                || !owners.take(cell, self.stamp + lane as u64, shapes, self.context)
-            {
+        rest: &mut LaneMask,
+    ) -> Result<(), Misfit> {
+        let Access { offsets, size, .. } = *self.access;
+        let number = offsets[rest.first()] / PAGE_BYTES;
+        for lane in rest.iter().take_while(|&lane| offsets[lane] / PAGE_BYTES == number) {
+            let take = |cell| owners.take(cell, self.stamp + lane as u64, shapes, self.context);
+            if !self.site.is_plain || !self.grain.cells(offsets[lane], size).all(take) {
                 return Err(Misfit::Other);
             }
+            *rest -= LaneMask::only(lane);
         }
-        Ok(LaneMask::only(lane))
+        Ok(())
     }
 
     /// Counts the races of `lanes`, all of which fare as the needless access `new` did.

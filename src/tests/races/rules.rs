@@ -136,7 +136,9 @@ fn races_that_are_counted_by_the_warp_miss_no_lane() {
 
 #[test]
 fn each_buggy_twin_is_reported_and_its_fixed_twin_is_not() {
-    for kernel in ["atomics", "divergent", "ticket", "scattered_bytes", "scattered_reads"] {
+    for kernel in
+        ["atomics", "divergent", "ticket", "byte_records", "scattered_bytes", "scattered_reads"]
+    {
         assert_eq!(stress_counts(kernel, Schedule::Fast), [0u64; 0], "{kernel}");
     }
     for kernel in [

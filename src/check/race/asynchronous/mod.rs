@@ -33,11 +33,11 @@ use lapse::{Deed, Lapses};
 use objects::{Objects, moment_of};
 use waits::Waits;
 
-use super::clock::Clock;
+use super::clock::{Chains, Clock};
+use super::context::Context;
 use super::order::BlockOrder;
 use super::shadow::Shadows;
 use super::stamp::Moment;
-use super::visit::Context;
 use crate::check::finding::{Element, Finding};
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::LaneMask;
@@ -114,13 +114,13 @@ impl Ownership {
         order.tick();
     }
 
-    /// Returns whether the actor released its past. `chains` counts the clocks' chains.
+    /// Returns whether the actor released its past.
     pub fn synchronise(
         &mut self,
         by: &Actor,
         event: &Event,
         order: &mut BlockOrder,
-        chains: &mut u32,
+        chains: &mut Chains,
     ) -> bool {
         let (Self { objects, informed, lapses, waits, .. }, now) = (self, (by, &*order));
         let cluster = || Gate::Cluster(by.launch.cluster_of(by.block.id));
@@ -194,9 +194,12 @@ impl Ownership {
     pub fn issue(&mut self, by: &Actor, issue: &Issue, past: &Past) {
         let owner = Arc::new(Owner::new(by, issue));
         let writing = if issue.reduces { Mode::Update } else { Mode::Write };
+        let is_watched = |at: &Spot| match at.region {
+            Region::Allocation(id) => by.launch.may_write(id),
+            _ => true,
+        };
         for piece in issue.pieces {
             for (at, mode) in [(piece.from, Mode::Read), (piece.to, writing)] {
-                let is_watched = |at: &Spot| !matches!(at.region, Region::Allocation(id) if !by.launch.may_write(id));
                 let Some(at) = at.filter(is_watched) else { continue };
                 let claim = Claim::new(&owner, piece.lane, mode, at, piece.size);
                 let touch = Touch { party: claim.party(), at, size: piece.size };

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::claims::Claim;
 use super::hazard::{Flaw, Mode};
-use crate::check::race::clock::{Clock, Subject};
+use crate::check::race::clock::{Chains, Clock, Subject};
 use crate::check::race::order::BlockOrder;
 use crate::check::race::site::Reach;
 use crate::check::race::stamp::{Moment, Time};
@@ -89,15 +89,14 @@ impl Waits {
         }
     }
 
-    fn gate(&mut self, gate: Gate, chains: &mut u32) -> &mut GateOrder {
+    fn gate(&mut self, gate: Gate, chains: &mut Chains) -> &mut GateOrder {
         self.gates.entry(gate).or_insert_with(|| {
-            *chains = chains.wrapping_add(1).max(1);
-            let present = Phase { chain: *chains, number: 0 };
+            let present = Phase { chain: chains.start(), number: 0 };
             GateOrder { present, gathered: Clock::default(), released: Clock::default(), passed: 0 }
         })
     }
 
-    pub fn present_phase(&mut self, gate: Gate, chains: &mut u32) -> Phase {
+    pub fn present_phase(&mut self, gate: Gate, chains: &mut Chains) -> Phase {
         self.gate(gate, chains).present
     }
 
@@ -107,7 +106,7 @@ impl Waits {
         by: &Actor,
         event: &Event,
         order: &mut BlockOrder,
-        chains: &mut u32,
+        chains: &mut Chains,
     ) -> bool {
         match *event {
             Event::Issued(ref issue) if issue.operation.queue().is_none() => {

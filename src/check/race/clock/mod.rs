@@ -41,6 +41,18 @@ impl Subject {
     }
 }
 
+/// Gives out the numbers of a launch's [chains](Subject::Chain).
+#[derive(Clone, Debug, Default)]
+pub struct Chains(u32);
+
+impl Chains {
+    /// Never 0, which stands for no chain.
+    pub fn start(&mut self) -> u32 {
+        self.0 = self.0.wrapping_add(1).max(1);
+        self.0
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
     trie: Trie,

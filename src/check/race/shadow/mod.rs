@@ -10,10 +10,10 @@ pub use owners::{Owners, Shapes};
 pub use page::{Form, Grain, PAGE_BYTES, Page};
 pub use unfolded::Unfolded;
 
+use super::context::Context;
 use super::history::History;
 use super::slot::{CELLS_PER_LINE, Span};
 use super::stamp::{Layout, Moment, Stamp};
-use super::visit::Context;
 use crate::lanes::{LaneMask, Row};
 use crate::machine::event::{Access, Pattern, Region};
 
@@ -91,18 +91,20 @@ pub struct Shadow {
 
 impl Shadow {
     /// The page that holds `offset`, with cells no wider than `size`, in a region of `extent` bytes.
-    /// `starts_scattered` chooses the form of a new one.
+    /// `wants_owners` chooses the form of a new one, given whether the page before it has owners.
     #[inline(always)]
     pub fn page(
         &mut self,
         offset: u32,
         size: u32,
         extent: u32,
-        starts_scattered: impl FnOnce() -> bool,
+        wants_owners: impl FnOnce(bool) -> bool,
     ) -> (&mut Page, &mut Shapes) {
         let number = (offset / PAGE_BYTES) as usize;
         if self.pages.get(number).is_none_or(Option::is_none) {
-            self.add_page(number, size, extent.min(PAGE_BYTES), starts_scattered());
+            let has_owners =
+                wants_owners(matches!(self.form_before(number), Some(Form::Owners(_))));
+            self.add_page(number, size, extent.min(PAGE_BYTES), has_owners);
         }
         let page = unshared(self.pages[number].as_mut().expect("it was just added"));
         while size < page.grain.cell_size() {
@@ -111,15 +113,19 @@ impl Shadow {
         (page, &mut self.shapes)
     }
 
+    /// A page will be used much as the one before it was.
+    fn form_before(&self, number: usize) -> Option<&Form> {
+        Some(&self.pages.get(number.checked_sub(1)?)?.as_ref()?.form)
+    }
+
     #[inline(never)]
-    fn add_page(&mut self, number: usize, size: u32, bytes: u32, is_scattered: bool) {
-        // A page will be used much as the one before it was.
-        let depth = match self.pages.get(number.wrapping_sub(1)).and_then(Option::as_deref) {
-            Some(Page { form: Form::Lines(lines), .. }) => lines.depth().min(2),
+    fn add_page(&mut self, number: usize, size: u32, bytes: u32, has_owners: bool) {
+        let depth = match self.form_before(number) {
+            Some(Form::Lines(lines)) => lines.depth().min(2),
             _ => 1,
         };
         self.pages.resize(self.pages.len().max(number + 1), None);
-        self.pages[number] = Some(Arc::new(match is_scattered {
+        self.pages[number] = Some(Arc::new(match has_owners {
             true => Page::of_owners(bytes, size),
             false => Page::of_lines(bytes, size, depth),
         }));
@@ -151,7 +157,7 @@ impl Shadow {
     pub fn prefetch_owners(&self, offsets: &Row, lanes: LaneMask) {
         for lane in lanes.iter() {
             match self.existing_page(offsets[lane]) {
-                Some(Page { grain, form: Form::Owners(owners) }) => {
+                Some(Page { grain, form: Form::Owners(owners), .. }) => {
                     owners.prefetch(grain.cell_at(offsets[lane]));
                 }
                 _ => return,
@@ -192,7 +198,7 @@ impl Shadow {
     ) -> LaneMask {
         while let Some(run) = leading_run(access, rest) {
             let (first, offset) = (run.first(), access.offsets[run.first()]);
-            let (page, _) = self.page(offset, access.size, extent, || false);
+            let (page, _) = self.page(offset, access.size, extent, |_| false);
             let cell = page.grain.cell_at(offset) as u32;
             let room = CELLS_PER_LINE - cell % CELLS_PER_LINE;
             let here = run & LaneMask::below(first + room as usize);

@@ -6,8 +6,8 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
+use crate::check::race::context::Context;
 use crate::check::race::stamp::{Layout, NO_STAMP, Stamp};
-use crate::check::race::visit::Context;
 use crate::lanes::prefetch;
 
 /// A long loop with barriers makes new ones without end.
@@ -49,7 +49,7 @@ impl Shapes {
 }
 
 fn place_of(stamp: Stamp, context: &Context) -> usize {
-    context.sites[context.layout.site(stamp)].writes().into()
+    context.site_of(stamp).writes().into()
 }
 
 /// Each word has the thread's bits of a stamp, and above them the number of a shape.

@@ -4,15 +4,18 @@ use std::ops::Range;
 
 use super::{Owners, Shapes, Unfolded};
 use crate::check::race::cause::Distance;
+use crate::check::race::context::Context;
 use crate::check::race::slot::{CELLS_PER_LINE, FEW_SLOTS, Slot, Span, Table, set_bits};
 use crate::check::race::stamp::{Layout, Moment, Stamp};
-use crate::check::race::visit::Context;
 
 /// The bytes of memory that one page describes.
 pub const PAGE_BYTES: u32 = 4096;
 
 /// A history's values must fit a `u64`.
 const WIDEST_UNFOLDED_CELL: u32 = 8;
+
+/// A span takes a byte for each cell, so lines this deep take four times the memory that they describe.
+const SPANS_PER_CELL_BYTE: usize = 4;
 
 /// Memory is divided into cells as wide as the page's narrowest access, so that an access covers
 /// each cell whole or not at all.
@@ -58,17 +61,22 @@ pub enum Form {
 pub struct Page {
     pub grain: Grain,
     pub form: Form,
+    /// The depth of its lines when they last turned out not to fit [`Owners`].
+    depth_tried: usize,
 }
 
 impl Page {
     pub fn of_lines(bytes: u32, cell_size: u32, depth: usize) -> Self {
         let lines = bytes.div_ceil(cell_size * CELLS_PER_LINE) as usize;
-        Self { grain: Grain::of(cell_size), form: Form::Lines(Table::new(lines, depth)) }
+        Self::new(cell_size, Form::Lines(Table::new(lines, depth)))
     }
 
     pub fn of_owners(bytes: u32, cell_size: u32) -> Self {
-        let owners = Owners::new(bytes.div_ceil(cell_size) as usize);
-        Self { grain: Grain::of(cell_size), form: Form::Owners(owners) }
+        Self::new(cell_size, Form::Owners(Owners::new(bytes.div_ceil(cell_size) as usize)))
+    }
+
+    fn new(cell_size: u32, form: Form) -> Self {
+        Self { grain: Grain::of(cell_size), form, depth_tried: 0 }
     }
 
     #[inline(always)]
@@ -84,7 +92,7 @@ impl Page {
     #[inline(always)]
     pub fn take_own(&mut self, line: usize, new: Span, context: &Context) -> bool {
         let (Form::Lines(lines), layout) = (&mut self.form, context.layout) else { return false };
-        let writes = |span: &Span| context.sites[layout.site(span.stamp())].writes();
+        let writes = |span: &Span| context.site_of(span.stamp()).writes();
         let (slots, mut replaced) = (lines.row_mut(line), 0);
         for (at, old) in slots.iter().enumerate() {
             let both = old.cells() & new.cells();
@@ -104,14 +112,20 @@ impl Page {
         lines.add(line, new, FEW_SLOTS)
     }
 
-    /// For lines that are used a cell or two at a time.
+    /// Whether its lines have grown so deep that [`Self::try_owners`] may save memory.
+    #[inline(always)]
+    pub fn is_bulky(&self) -> bool {
+        let most = self.depth_tried.max(SPANS_PER_CELL_BYTE << self.grain.shift);
+        matches!(&self.form, Form::Lines(lines) if lines.depth() > most)
+    }
+
+    /// Turns lines into owners, unless two threads have met in a cell. Says whether it did.
     #[inline(never)]
-    pub fn scatter(&mut self, shapes: &mut Shapes, context: &Context) {
-        let Form::Lines(lines) = &self.form else { return };
-        match Owners::of(cell_count(lines), stamps_by_cell(lines), shapes, context) {
-            Some(owners) => self.form = Form::Owners(owners),
-            None => self.unfold(shapes, context.layout),
-        }
+    pub fn try_owners(&mut self, shapes: &mut Shapes, context: &Context) -> bool {
+        let Form::Lines(lines) = &self.form else { return false };
+        self.depth_tried = lines.depth();
+        let owners = Owners::of(cell_count(lines), stamps_by_cell(lines), shapes, context);
+        owners.map(|owners| self.form = Form::Owners(owners)).is_some()
     }
 
     #[inline(never)]
