@@ -115,6 +115,7 @@ impl Visit<'_> {
     ) -> Result<(), Misfit> {
         *rest = match form {
             Form::Lines(lines) => return self.visit_line(lines, rest),
+            Form::Owners(_) if !self.site.is_plain => return Err(Misfit::Other),
             Form::Owners(owners) => return self.visit_owners(owners, shapes, rest),
             Form::Unfolded(cells) if self.site.is_plain => self.visit_cells(cells, *rest),
             Form::Unfolded(cells) => self.visit_strongly(cells, *rest),
@@ -172,6 +173,7 @@ impl Visit<'_> {
             && !line.iter().any(|span| is_own(span) && is_broad(span))
     }
 
+    /// A plain access by the first of `rest` and those after it in its page.
     #[inline(always)]
     fn visit_owners(
         &self,
@@ -182,9 +184,10 @@ impl Visit<'_> {
         let Access { offsets, size, .. } = *self.access;
         let number = offsets[rest.first()] / PAGE_BYTES;
         for lane in rest.iter().take_while(|&lane| offsets[lane] / PAGE_BYTES == number) {
-            let take = |cell| owners.take(cell, self.stamp + lane as u64, shapes, self.context);
-            if !self.site.is_plain || !self.grain.cells(offsets[lane], size).all(take) {
-                return Err(Misfit::Other);
+            for cell in self.grain.cells(offsets[lane], size) {
+                if !owners.take(cell, self.stamp + lane as u64, shapes, self.context) {
+                    return Err(Misfit::Other);
+                }
             }
             *rest -= LaneMask::only(lane);
         }
