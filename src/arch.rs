@@ -78,12 +78,19 @@ impl Arch {
 impl FromStr for Arch {
     type Err = Error;
 
-    /// Takes `sm_90`, `sm_90a` and `compute_90`.
+    /// Takes `sm_90`, `sm_90a` and `compute_90`, CMake's `90`, and the compute capability `9.0`.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let number = text.strip_prefix("sm_").or_else(|| text.strip_prefix("compute_"));
-        number
-            .and_then(|number| number.trim_end_matches(['a', 'f']).parse().ok())
-            .filter(|number| (10..1000).contains(number))
+        let prefixes = ["sm_", "sm", "compute_"];
+        let number = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
+        let number = number.trim_end_matches(['a', 'f']);
+        let digits = match number.split_once('.') {
+            Some((major, minor)) if minor.len() == 1 => [major, minor].concat(),
+            _ => number.to_owned(),
+        };
+        // A bare `12` is far more likely to mean 12.0 than the sm_12 of 2008.
+        let oldest = if digits == text { 20 } else { 10 };
+        (digits.parse().ok())
+            .filter(|number| (oldest..1000).contains(number))
             .map(Self)
             .ok_or_else(|| Error::new(format!("`{text}` is not an architecture such as `sm_80`")))
     }
@@ -92,5 +99,18 @@ impl FromStr for Arch {
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sm_{}", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_generation_is_spelled_as_other_tools_spell_it() {
+        let number = |text: &str| text.parse().ok().map(|Arch(number)| number);
+        assert_eq!(["sm_86", "sm86", "compute_86", "86", "8.6"].map(number), [Some(86); 5]);
+        assert_eq!(["12.0", "9.0a", "1.2", "sm_12"].map(number), [120, 90, 12, 12].map(Some));
+        assert_eq!(["8", "12", "8.60", "8.", "sm_", "ampere"].map(number), [None; 6]);
     }
 }

@@ -94,14 +94,24 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Adds to a text file, or starts one. Its own bytes stay, unless UTF-8 cannot follow them.
 pub fn append(path: &Path, addition: &str) -> Result<()> {
-    let old = if path.exists() { read(path, MOST_TEXT_BYTES) } else { Ok(Vec::new()) };
-    let old = old.map_err(|cause| cannot_read(path, cause))?;
+    if !is_plain(path) {
+        return write(path, addition);
+    }
+    let old = read(path, MOST_TEXT_BYTES).map_err(|cause| cannot_read(path, cause))?;
     let (whole, joined) = (decode(&old) + addition, [&old, addition.as_bytes()].concat());
     let new = if decode(&joined) == whole { &joined } else { whole.as_bytes() };
-    write_atomically(path, |file| file.write_all(new))
+    // The file that was read is the one to grow, so a link to it stays a link.
+    let target = if path.is_symlink() { path.canonicalize() } else { Ok(path.to_owned()) };
+    write(&target.map_err(|cause| cannot_write(path, cause))?, new)
 }
 
-/// A reader finds the old contents or the new, never a part. Missing folders are made.
+/// [`write_atomically`], for contents that are at hand.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_atomically(path, |file| file.write_all(contents.as_ref()))
+}
+
+/// A reader finds the old contents or the new, never a part. Missing folders are made. A link to
+/// a file is replaced and not followed, since a stranger may have chosen both it and the name.
 ///
 /// A pipe or a device is written to and not replaced, and its reader may leave early.
 pub fn write_atomically(
@@ -116,8 +126,13 @@ pub fn write_atomically(
         fs::create_dir_all(folder)?;
         // Made by hand, since a temporary file would keep permissions that hide it from others.
         let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        let old = path.symlink_metadata().ok().filter(fs::Metadata::is_file);
+        if let Some(old) = &old {
+            // What was private stays so. Some file systems have no permissions to set.
+            let _ = draft.as_file().set_permissions(old.permissions());
+        }
         write(draft.as_file_mut())?;
-        if path.exists() {
+        if old.is_some() {
             // A network's file system may tell only now that it is full.
             draft.as_file().sync_data()?;
         }
@@ -129,11 +144,24 @@ pub fn write_atomically(
     }
 }
 
+/// Whether it is a file that starts afresh each time that it is opened, unlike a pipe or a device.
+pub fn is_plain(path: &Path) -> bool {
+    !is_open_already(path) && path.is_file()
+}
+
 fn is_stream(path: &Path) -> bool {
-    // These may lead to a plain file, which others are writing to as well.
-    const OPEN_FILES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
-    OPEN_FILES.iter().any(|open| path.starts_with(open))
-        || path.metadata().is_ok_and(|found| !found.is_file())
+    is_open_already(path) || path.metadata().is_ok_and(|found| !found.is_file())
+}
+
+/// These may lead to a file, but one that others are reading or writing as well.
+fn is_open_already(path: &Path) -> bool {
+    let open_files = ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+    open_files.iter().any(|open| path.starts_with(open))
+}
+
+/// The last part of a path that a module records, which may come from any system.
+pub fn base_name(recorded: &str) -> &str {
+    recorded.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 pub fn cannot_write(path: &Path, cause: io::Error) -> Error {

@@ -15,7 +15,7 @@ pub struct Extent(launch::Extent);
 
 /// What a kernel is passed: a number, the name of a buffer for its address, or a struct.
 ///
-/// A number is converted to the type of its parameter, and it is an error if it does not fit.
+/// A number is converted to the type of its parameter. A float is rounded, and an integer must fit.
 #[derive(Clone, Debug)]
 pub struct Argument(launch::Argument);
 

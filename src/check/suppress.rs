@@ -116,10 +116,10 @@ impl Suppressions {
 /// What the file held stays as it was.
 pub fn append<'a>(path: &Path, findings: impl Iterator<Item = &'a Finding>) -> Result<usize> {
     let name = path.display().to_string();
-    let mut text =
-        if path.exists() { files::read_text(path)? } else { format!("format = {FORMAT}\n") };
-    let (known, held) =
-        (Suppressions::parse(&name, &text)?, if path.exists() { text.len() } else { 0 });
+    let old = files::is_plain(path).then(|| files::read_text(path)).transpose()?;
+    let held = old.as_ref().map_or(0, String::len);
+    let mut text = old.unwrap_or_else(|| format!("format = {FORMAT}\n"));
+    let known = Suppressions::parse(&name, &text)?;
     let new = findings.filter(|finding| finding.severity > Severity::Note && !known.cover(finding));
     let entries: std::collections::BTreeSet<Entry> = new.map(Entry::of).collect();
     let cannot =

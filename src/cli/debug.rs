@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::flags::{INPUT_HELP, LaunchFlags, RunFlags, input};
+use super::flags::{INPUT_HELP, LaunchFlags, RunFlags};
 use super::program;
 use super::progress::was_interrupted;
-use super::subject::{Launch, Subject};
+use super::subject::{Launch, Subject, is_input};
 use super::terminal::{self, Reader};
+use super::values::input;
 use crate::check::finding::Severity;
 use crate::cuda::gpu::{self, Selection};
 use crate::cuda::inspectors::{Keeper, Wanted};
@@ -84,7 +85,7 @@ impl Debug {
             return self.compare(debug);
         }
         let is_built = self.inputs.is_empty() && !self.launch.cuda.are_given();
-        if is_built && !self.program.is_empty() {
+        if is_built && self.program.first().is_some_and(|word| !is_input(Path::new(word))) {
             return self.enter_program();
         }
         self.interact(self.session()?)
@@ -129,10 +130,7 @@ impl Debug {
             });
         };
         let kernel = names::plain_name(&snapshot.launch.kernel.signature.name);
-        terminal::report(&text::note(&format!(
-            "this is launch {}, of `{kernel}`",
-            snapshot.index + 1
-        )));
+        terminal::note(&format!("this is launch {}, of `{kernel}`", snapshot.index + 1));
         let mut session = Session::new(snapshot.for_debugging()?, &options, sources)?;
         if !is_chosen {
             terminal::print(&session.execute("continue", &mut |_| !was_interrupted())?.text)?;

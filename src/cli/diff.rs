@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::{FormatFlags, LaunchFlags, RunFlags, input};
+use super::flags::{FormatFlags, LaunchFlags, RunFlags};
 use super::subject::{Launch, Subject};
 use super::terminal;
+use super::values::input;
 use crate::arch::Arch;
 use crate::diff::{self, Comparison};
 use crate::error::{Error, Result};
@@ -51,7 +52,7 @@ impl Diff {
         let (comparison, arch) =
             self.compare().or_else(|error| terminal::refuse(error, self.output.is_json()))?;
         if comparison.outcomes.optimised.is_hypothetical {
-            terminal::report(&text::note(wording::RECONVERGENCE_FAULT));
+            terminal::note(wording::RECONVERGENCE_FAULT);
         }
         if self.output.is_json() {
             terminal::print_json(&DiffReport::new(&comparison))?;

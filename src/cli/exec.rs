@@ -1,16 +1,16 @@
 //! `ptxray exec`.
 
 use std::ffi::OsString;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 
-use super::flags::{FormatFlags, RunFlags, SuppressionFlags, seconds};
+use super::flags::{FormatFlags, RunFlags, SuppressionFlags};
 use super::program::{self, Finished};
 use super::terminal;
+use super::values::seconds;
 use crate::cuda::gpu::{self, KernelFilter, Selection};
 use crate::cuda::inspectors::Bundler;
 use crate::error::{Error, Result};
@@ -117,7 +117,7 @@ impl Exec {
         let captured = self.capture.as_ref().zip(bundler).map_or(Ok(()), |(folder, bundler)| {
             let (count, failure) = bundler.outcome();
             let bundles = phrases::amount(count, "bundle");
-            terminal::report(&text::note(&format!("wrote {bundles} to `{}`", folder.display())));
+            terminal::note(&format!("wrote {bundles} to `{}`", folder.display()));
             failure.map_or(Ok(()), Err)
         });
         concluded.and(reported).and(logged).and(captured)?;
@@ -151,7 +151,7 @@ impl Exec {
 
     fn write_json(&self, report: &impl serde::Serialize) -> Result<()> {
         let Some(path) = &self.report else { return Ok(()) };
-        write(path, &terminal::json(report)?)
+        files::write(path, terminal::json(report)?)
     }
 
     fn log(&self, finished: &Finished) -> Result<()> {
@@ -167,7 +167,7 @@ impl Exec {
         }
         record.errors.iter().for_each(|error| terminal::report(&text::error(error)));
         let plain = anstream::adapter::strip_str(&report).to_string();
-        self.log_file.as_ref().map_or(Ok(()), |path| write(path, &plain))
+        self.log_file.as_ref().map_or(Ok(()), |path| files::write(path, plain))
     }
 }
 
@@ -182,10 +182,6 @@ impl LaunchChoice {
             time: self.check_seconds,
         }
     }
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    files::write_atomically(path, |file| file.write_all(text.as_bytes()))
 }
 
 /// With compute-sanitizer's macros replaced.

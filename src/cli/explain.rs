@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{Args, Command, ValueEnum};
 
-use super::flags::{HostFlags, LaunchFlags, SourceFlags, input};
+use super::flags::{HostFlags, LaunchFlags, SourceFlags};
 use super::habits;
 use super::post;
 use super::program::Finished;
 use super::subject::{Launch, Subject};
 use super::terminal;
+use super::values::input;
 use crate::arch::Arch;
 use crate::cuda::gpu::DEFAULT_ARCH;
 use crate::error::Result;
@@ -141,7 +142,7 @@ impl Explain {
             flags: launch_flags(),
         })?;
         terminal::report(&text::preamble(&job));
-        left_out.iter().for_each(|note| terminal::report(&text::note(note)));
+        left_out.iter().for_each(|note| terminal::note(note));
         explain::explain(all, self.max_steps, observation.as_ref(), sources)
     }
 }

@@ -2,19 +2,17 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
 use super::terminal;
+use super::values::{folder, input, shared_memory};
 use crate::arch::Arch;
 use crate::check;
 use crate::check::finding::{Finding, Kind};
 use crate::check::suppress::{self, Suppressions};
 use crate::error::{Error, Excerpt, Result};
-use crate::escape;
-use crate::input::{cuda, samples};
+use crate::input::cuda;
 use crate::launch::{Extent, NamedBuffer, Overrides, ShortArgument};
 use crate::report::wording::phrases;
 use crate::report::{Sources, text};
@@ -57,8 +55,8 @@ pub struct LaunchFlags {
     /// Blocks in a cluster
     #[arg(long, value_name = "X[,Y[,Z]]")]
     cluster: Option<Extent>,
-    /// Dynamic shared memory for each block
-    #[arg(long, value_name = "BYTES")]
+    /// Dynamic shared memory for each block, such as 4096 or 4K
+    #[arg(long, value_name = "BYTES", value_parser = shared_memory)]
     shared: Option<u32>,
     /// Launch cooperatively, so that the whole grid can synchronise
     #[arg(long)]
@@ -189,7 +187,7 @@ pub struct FormatFlags {
 #[command(next_help_heading = "Output")]
 pub struct SourceFlags {
     /// Look here for source files that have moved since the build
-    #[arg(long = "source-dir", value_name = "DIR")]
+    #[arg(long = "source-dir", value_name = "DIR", value_parser = folder())]
     pub folders: Vec<PathBuf>,
 }
 
@@ -197,21 +195,6 @@ pub struct SourceFlags {
 enum Format {
     Text,
     Json,
-}
-
-/// A path, or `sample:NAME` in its place.
-pub fn input() -> impl TypedValueParser<Value = PathBuf> {
-    // clap shows only an error's own text.
-    let with_help = |error: Error| {
-        let parts = [&[error.to_string()], error.help()].concat();
-        escape::one_line(&parts.join("; "))
-    };
-    PathBufValueParser::new().try_map(move |path| samples::resolve(path).map_err(with_help))
-}
-
-pub fn seconds(text: &str) -> Result<Duration> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or_else(|| Error::new("give a number above 0"))
 }
 
 impl LaunchFlags {
@@ -337,21 +320,24 @@ impl SuppressionFlags {
         findings: &[Finding],
         suppressed: &[Finding],
     ) -> Result<()> {
-        let note = |text: String| terminal::report(&text::note(&text));
         let amount = |count: usize, noun| phrases::amount(count as u64, noun);
         for unused in
             options.checks.iter().flat_map(|checks| checks.suppressions.unused(suppressed))
         {
             let Excerpt { file, line, .. } = &unused.written_at;
-            note(format!("the suppression at {file}:{line} matched nothing"));
+            terminal::note(&format!("the suppression at {file}:{line} matched nothing"));
         }
         if !suppressed.is_empty() {
-            note(format!("suppressed {}", amount(suppressed.len(), "finding")));
+            terminal::note(&format!("suppressed {}", amount(suppressed.len(), "finding")));
         }
         if let Some(path) = &self.write_suppressions {
             let all = runner::flatten(findings).into_iter().map(|(finding, _)| finding);
             let added = suppress::append(path, all)?;
-            note(format!("added {} to `{}`", amount(added, "suppression"), path.display()));
+            terminal::note(&format!(
+                "added {} to `{}`",
+                amount(added, "suppression"),
+                path.display()
+            ));
         }
         Ok(())
     }

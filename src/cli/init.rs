@@ -1,12 +1,12 @@
 //! `ptxray init`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::flags::{LaunchFlags, input};
+use super::flags::LaunchFlags;
 use super::terminal;
+use super::values::input;
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::files;
@@ -63,8 +63,8 @@ impl Init {
         let contents = guess::launch_file(&job.plan)?;
         match output {
             Some(path) => {
-                files::write_atomically(&path, |file| file.write_all(contents.as_bytes()))?;
-                terminal::report(&text::note(&format!("wrote `{}`", path.display())));
+                files::write(&path, contents)?;
+                terminal::note(&format!("wrote `{}`", path.display()));
             }
             None => drop(terminal::print(&contents)?),
         }

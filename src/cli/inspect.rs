@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::{CudaFlags, FormatFlags, HostFlags, INPUT_HELP, input};
+use super::flags::{CudaFlags, FormatFlags, HostFlags, INPUT_HELP};
 use super::terminal;
+use super::values::input;
 use crate::arch::Arch;
 use crate::error::Result;
 use crate::runner::{self, Verdict};
@@ -43,7 +44,7 @@ impl Inspect {
             .and_then(|units| Ok((inspect::kernels(&units)?, units)))
             .or_else(refuse)?;
         for note in units.iter().flat_map(|unit| &unit.notes) {
-            terminal::report(&report::text::note(note));
+            terminal::note(note);
         }
         if self.output.is_json() {
             terminal::print_json(&report::inspect::json(&kernels))?;

@@ -9,7 +9,6 @@ use clap_mangen::roff::{Roff, roman};
 use super::terminal;
 use crate::error::Result;
 use crate::files;
-use crate::report::text;
 use crate::runner::Verdict;
 
 /// Write the man pages: one for ptxray, and one for each subcommand
@@ -39,7 +38,7 @@ impl Man {
                 last_sections(command).to_writer(file)
             })?;
         }
-        terminal::report(&text::note(&format!("wrote the pages to `{}`", self.folder.display())));
+        terminal::note(&format!("wrote the pages to `{}`", self.folder.display()));
         Ok(Verdict::Clean)
     }
 }

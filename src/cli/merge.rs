@@ -8,7 +8,6 @@ use super::outputs::OutputFlags;
 use super::terminal;
 use crate::batch;
 use crate::error::Result;
-use crate::report::text;
 use crate::runner::Verdict;
 
 /// Join the JSON reports of replay's shards
@@ -32,7 +31,7 @@ impl Merge {
     pub fn execute(&self) -> Result<Verdict> {
         let (results, gaps) = batch::merge(&self.reports)?;
         let verdict = self.output.write(&results);
-        gaps.iter().for_each(|gap| terminal::report(&text::note(gap)));
+        gaps.iter().for_each(|gap| terminal::note(gap));
         Ok(verdict)
     }
 }

@@ -22,6 +22,7 @@ mod run;
 mod samples;
 mod subject;
 mod terminal;
+mod values;
 
 use std::process::ExitCode;
 

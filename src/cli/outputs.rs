@@ -62,7 +62,7 @@ impl OutputFlags {
         attempts.push(self.show(results).map_err(|cause| Error::new(cause.to_string())));
         attempts.extend(self.write_baseline.iter().map(|path| {
             let entries = phrases::amount(Baseline::write(path, results)? as u64, "fingerprint");
-            terminal::report(&text::note(&format!("wrote {entries} to `{}`", path.display())));
+            terminal::note(&format!("wrote {entries} to `{}`", path.display()));
             Ok(())
         }));
         terminal::report(&table::totals(results));

@@ -13,14 +13,13 @@ use tempfile::TempDir;
 use super::flags::LaunchFlags;
 use super::program::{self, Finished};
 use super::subject::Launch;
-use super::terminal;
+use super::terminal::note;
 use crate::arch::Arch;
 use crate::cuda::gpu::{self, Selection, Snapshot, Stop};
 use crate::cuda::inspectors::{Bundler, Keeper, Wanted};
 use crate::error::{Error, Result};
 use crate::input::cuda;
 use crate::program::names;
-use crate::report::text;
 use crate::runner::{self, Verdict};
 
 /// A timing loop adds nothing to an explanation.
@@ -153,10 +152,6 @@ pub fn study<T>(
     let (number, file) = (index + 1, file.display());
     note(&format!("this is launch {number}, of `{kernel}`, as recorded in `{file}`"));
     Ok(result)
-}
-
-fn note(text: &str) {
-    terminal::report(&text::note(text));
 }
 
 fn cannot_keep(cause: std::io::Error) -> Error {

@@ -44,7 +44,7 @@ impl Watcher {
         }
         if !self.line_is_open {
             let (done, all) = run.progress();
-            let bar = self.bar.get_or_insert_with(|| new_bar(self.started.elapsed()));
+            let bar = self.bar.get_or_insert_with(|| block_bar(self.started.elapsed()));
             bar.set_length(all);
             bar.set_position(done);
             bar.set_message(HumanCount(run.stats().thread_instructions).to_string());
@@ -77,18 +77,17 @@ impl Watcher {
 
 /// For work that comes in `count` pieces. It is drawn only where standard error is a terminal.
 pub fn counting_bar(count: u64, pieces: &'static str) -> ProgressBar {
-    let template = "{elapsed:>4} [{bar:24}] {human_pos}/{human_len} {msg}";
-    let style = ProgressStyle::with_template(template).expect("the template is a constant");
-    let bar = ProgressBar::new(count).with_style(style.progress_chars("=> "));
-    bar.with_message(pieces).with_finish(ProgressFinish::AndClear)
+    styled(ProgressBar::new(count), "{msg}").with_message(pieces)
 }
 
-/// It is drawn only where standard error is a terminal.
-fn new_bar(elapsed: Duration) -> ProgressBar {
-    let template = "{elapsed:>4} [{bar:24}] {human_pos}/{human_len} blocks, {msg} instructions";
-    let style = ProgressStyle::with_template(template).expect("the template is a constant");
-    let bar = ProgressBar::no_length().with_style(style.progress_chars("=> "));
-    bar.with_elapsed(elapsed).with_finish(ProgressFinish::AndClear)
+fn block_bar(elapsed: Duration) -> ProgressBar {
+    styled(ProgressBar::no_length(), "blocks, {msg} instructions").with_elapsed(elapsed)
+}
+
+fn styled(bar: ProgressBar, ending: &str) -> ProgressBar {
+    let template = ["{elapsed:>4} [{bar:24}] {human_pos}/{human_len} ", ending].concat();
+    let style = ProgressStyle::with_template(&template).expect("the template is a constant");
+    bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear)
 }
 
 /// From its first call, Ctrl-C asks the work to stop and report; a second one ends the process.

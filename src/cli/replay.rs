@@ -1,6 +1,6 @@
 //! `ptxray replay`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,13 +8,14 @@ use clap::Args;
 use glob::Pattern;
 use indicatif::ProgressBar;
 
-use super::flags::{CudaFlags, RunFlags, input, seconds};
+use super::flags::{CudaFlags, RunFlags};
 use super::outputs::OutputFlags;
 use super::progress::{counting_bar, was_interrupted};
+use super::values::{input, memory, seconds};
 use crate::allowance::Allowance;
 use crate::batch::{self, Baseline, Batch, Filter, LaunchFolders, Shard, Summary};
-use crate::error::{Error, Result};
-use crate::input::cuda;
+use crate::error::Result;
+use crate::input::{self, cuda};
 use crate::runner::Verdict;
 
 /// Run every kernel under these files and folders, and give a row for each
@@ -45,7 +46,7 @@ pub struct Replay {
     #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
     max_seconds: Duration,
     /// Stop a kernel that needs more memory than this, such as 512M or 4G
-    #[arg(long, value_name = "SIZE", default_value = "2G", value_parser = bytes)]
+    #[arg(long, value_name = "SIZE", default_value = "2G", value_parser = memory)]
     max_memory: u64,
     /// Fail only on what is not in this file, which --write-baseline makes
     #[arg(long, value_name = "FILE.json")]
@@ -112,25 +113,11 @@ fn progress_bar(batch: &Arc<Batch>) -> ProgressBar {
     let bar = counting_bar(0, "runs");
     bar.unset_length();
     let reads_twice = |path: &PathBuf| {
-        path.is_dir() || path.is_file() && !path.starts_with("/dev") && !cuda::is_source(path)
+        path != "-" && path.is_dir() || input::can_be_read_twice(path) && !cuda::is_source(path)
     };
-    if !bar.is_hidden()
-        && batch.paths.iter().all(|path| path != Path::new("-") && reads_twice(path))
-    {
+    if !bar.is_hidden() && batch.paths.iter().all(reads_twice) {
         let (bar, batch) = (bar.clone(), batch.clone());
         std::thread::spawn(move || bar.set_length(batch.count()));
     }
     bar
-}
-
-fn bytes(text: &str) -> Result<u64> {
-    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let shift = match unit.to_ascii_uppercase().trim_end_matches(['I', 'B']) {
-        "K" => Some(10),
-        "M" => Some(20),
-        "G" => Some(30),
-        _ => None,
-    };
-    let size = number.parse::<u64>().ok().zip(shift).and_then(|(n, by)| n.checked_mul(1 << by));
-    size.ok_or_else(|| Error::new("give a whole number with K, M or G, such as 512M"))
 }

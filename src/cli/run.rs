@@ -1,18 +1,18 @@
 //! `ptxray run`.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::command_line::repeating;
-use super::flags::{FormatFlags, INPUT_HELP, LaunchFlags, RunFlags, SuppressionFlags, input};
+use super::flags::{FormatFlags, INPUT_HELP, LaunchFlags, RunFlags, SuppressionFlags};
 use super::post::Post;
 use super::program::Finished;
 use super::progress::{Watcher, counting_bar};
 use super::subject::{Launch, Subject};
 use super::terminal;
+use super::values::input;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::launch::{Buffer, Setup};
@@ -73,17 +73,16 @@ Examples:
 
 impl Run {
     pub fn execute(&self) -> Result<Verdict> {
-        let refuse = |error| terminal::refuse(error, self.output.is_json());
         let subject = Subject::of(&self.inputs, &self.program, &self.launch, self.run.machine.arch);
         let prepared = match subject {
             Ok(Subject::Program(post)) if !self.is_about_one_launch() => {
-                return self.run_whole(&post).or_else(refuse);
+                return self.run_whole(&post);
             }
             subject => subject.and_then(|subject| self.prepare(&subject.settle()?)),
         };
         match prepared {
             Ok((setup, options, shown)) => self.run_kernels(setup, options, shown),
-            Err(error) => refuse(error),
+            Err(error) => terminal::refuse(error, self.output.is_json()),
         }
     }
 
@@ -97,13 +96,8 @@ impl Run {
     }
 
     fn run_whole(&self, post: &Post) -> Result<Verdict> {
-        self.run.machine.host.start_workers()?;
-        let options = self.run.options()?;
-        let (finished, stdout) = if self.output.is_json() {
-            post.run_quietly(options.clone()).map(|(end, text)| (end, Some(text)))?
-        } else {
-            (post.run(options.clone())?, None)
-        };
+        let (options, finished, stdout) =
+            self.serve(post).or_else(|error| terminal::refuse(error, self.output.is_json()))?;
         let Finished { record, exit } = &finished;
         let concluded = self.suppression.conclude(&options, &record.findings, &record.suppressed);
         match stdout {
@@ -115,6 +109,18 @@ impl Run {
         concluded?;
         let has_crashed = exit.code().is_none() && finished.verdict() == Verdict::Clean;
         Ok(if has_crashed { Verdict::CouldNotRun } else { finished.verdict() })
+    }
+
+    /// Also gives the program's standard output, where that goes into the report.
+    fn serve(&self, post: &Post) -> Result<(Options, Finished, Option<String>)> {
+        self.run.machine.host.start_workers()?;
+        let options = self.run.options()?;
+        let (finished, stdout) = if self.output.is_json() {
+            post.run_quietly(options.clone()).map(|(end, text)| (end, Some(text)))?
+        } else {
+            (post.run(options.clone())?, None)
+        };
+        Ok((options, finished, stdout))
     }
 
     fn run_kernels(&self, setup: Setup, options: Options, shown: Vec<Buffer>) -> Result<Verdict> {
@@ -160,8 +166,8 @@ impl Run {
             let sources = self.run.sources.open();
             let bytes = bundle::pack(&job.program, &job.plan, settings, &sources)?;
             terminal::report(&text::withheld(&sources));
-            files::write_atomically(path, |file| file.write_all(&bytes))?;
-            terminal::report(&text::note(&format!("wrote the bundle `{}`", path.display())));
+            files::write(path, bytes)?;
+            terminal::note(&format!("wrote the bundle `{}`", path.display()));
         }
         let shown = self.print.iter().map(|name| setup.buffer(name).cloned());
         let shown = shown.collect::<Result<_>>()?;

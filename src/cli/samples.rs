@@ -7,7 +7,6 @@ use clap::Args;
 use super::terminal;
 use crate::error::{Error, Result};
 use crate::input::samples::{self, Sample};
-use crate::report::text;
 use crate::runner::Verdict;
 
 /// List the built-in samples, or copy them out
@@ -50,7 +49,7 @@ impl Samples {
         }
         for (sample, folder) in copies {
             sample.copy_to(&folder)?;
-            terminal::report(&text::note(&format!("wrote `{}`", folder.display())));
+            terminal::note(&format!("wrote `{}`", folder.display()));
         }
         Ok(())
     }
@@ -62,8 +61,8 @@ fn list() -> Result<()> {
         format!("{:width$}  {}\n", sample.name(), sample.about().unwrap_or_default())
     };
     terminal::print(&samples::all().map(line).collect::<String>())?;
-    terminal::report(&text::note(
+    terminal::note(
         "`ptxray explain sample:NAME` opens one, and `ptxray samples NAME` copies it here",
-    ));
+    );
     Ok(())
 }

@@ -9,7 +9,6 @@ use super::terminal;
 use crate::arch::Arch;
 use crate::error::{Error, Result};
 use crate::input::{self, cuda};
-use crate::report::text;
 
 /// A word with one of these after `--` is still an input, as its name may start with a dash.
 const INPUT_EXTENSIONS: [&str; 5] = ["ptx", "cu", "cuh", "toml", "ptxray"];
@@ -50,7 +49,7 @@ impl Subject {
                     // Its kernels get the repairs and guesses that they would by themselves.
                     Err(error) if words.is_empty() => {
                         let note = "leaving out `main`, since the whole program does not build";
-                        terminal::report(&text::note(&format!("{note}: {}", error.message())));
+                        terminal::note(&format!("{note}: {}", error.message()));
                         Ok(launch())
                     }
                     built => built.map(Self::Program),
@@ -81,7 +80,7 @@ impl Subject {
     }
 }
 
-fn is_input(path: &Path) -> bool {
+pub fn is_input(path: &Path) -> bool {
     let is_known = |end: &std::ffi::OsStr| INPUT_EXTENSIONS.iter().any(|known| end == *known);
     path == "-" || path.is_dir() || path.extension().is_some_and(is_known)
 }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::report::escape;
+use crate::escape;
 use crate::report::json::RunReport;
+use crate::report::text;
 
 static HAS_LOST_A_REPORT: AtomicBool = AtomicBool::new(false);
 
@@ -23,6 +24,11 @@ pub fn report(styled: &str) {
     if write(&mut anstream::stderr(), styled).is_err() {
         HAS_LOST_A_REPORT.store(true, Ordering::Relaxed);
     }
+}
+
+/// A remark that stands alone.
+pub fn note(remark: &str) {
+    report(&text::note(remark));
 }
 
 /// Where standard error fails, only the exit status is left to tell of it.

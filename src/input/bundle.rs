@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::file;
 use crate::error::{Error, Result};
@@ -46,18 +46,24 @@ pub struct Module {
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceText {
     /// What reports call it.
+    #[serde(serialize_with = "as_shown")]
     pub name: PathBuf,
     pub text: String,
 }
 
+/// JSON cannot hold every path, and this one is never opened.
+fn as_shown<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
 /// Goes by the first bytes. What cannot be read twice, such as a pipe, is never one.
 pub fn is_bundle(path: &Path) -> bool {
-    let is_file = path != file::STANDARD_INPUT && path.is_file() && !path.starts_with("/dev");
-    let has_first_key = |head: Vec<u8>| {
-        (files::decode(&head).trim_start().strip_prefix('{'))
-            .is_some_and(|rest| rest.trim_start().starts_with(FIRST_KEY))
-    };
-    is_file && file::head_of(path).is_ok_and(has_first_key)
+    file::can_be_read_twice(path) && file::head_of(path).is_ok_and(|head| starts_one(&head))
+}
+
+pub(super) fn starts_one(head: &[u8]) -> bool {
+    (files::decode(head).trim_start().strip_prefix('{'))
+        .is_some_and(|rest| rest.trim_start().starts_with(FIRST_KEY))
 }
 
 /// The keys of the bundle that `T` has.

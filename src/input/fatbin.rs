@@ -16,6 +16,10 @@ const MAX_PTX_BYTES_PER_FILE: usize = 2 << 30;
 /// LZ4 cannot do better than this.
 const MAX_LZ4_RATIO: usize = 255;
 
+/// Offsets and widths in a fatbin's own header.
+const HEADER_LENGTH: (usize, usize) = (6, 2);
+const ENTRIES_LENGTH: (usize, usize) = (8, 8);
+
 /// Offsets and widths in an entry's header.
 mod field {
     pub const KIND: (usize, usize) = (0, 2);
@@ -46,7 +50,7 @@ fn number(bytes: &[u8], (offset, width): (usize, usize)) -> Option<usize> {
 
 /// The length of the whole fatbin that starts with these [`FATBIN_HEADER_BYTES`], if one does.
 pub fn fatbin_length(header: &[u8]) -> Option<usize> {
-    header_length(header)?.checked_add(number(header, (8, 8))?)
+    header_length(header)?.checked_add(number(header, ENTRIES_LENGTH)?)
 }
 
 /// A fatbin that holds this PTX as it is.
@@ -57,8 +61,8 @@ pub fn fatbin_of(ptx: &[u8]) -> Vec<u8> {
     };
     let (header, entry) = bytes.split_at_mut(FATBIN_HEADER_BYTES);
     header[..MAGIC.len()].copy_from_slice(&MAGIC);
-    put(header, (6, 2), FATBIN_HEADER_BYTES);
-    put(header, (8, 8), SHORTEST_ENTRY_HEADER + ptx.len());
+    put(header, HEADER_LENGTH, FATBIN_HEADER_BYTES);
+    put(header, ENTRIES_LENGTH, SHORTEST_ENTRY_HEADER + ptx.len());
     put(entry, field::KIND, KIND_PTX);
     put(entry, field::HEADER_BYTES, SHORTEST_ENTRY_HEADER);
     put(entry, field::PAYLOAD_BYTES, ptx.len());
@@ -66,7 +70,7 @@ pub fn fatbin_of(ptx: &[u8]) -> Vec<u8> {
 }
 
 fn header_length(header: &[u8]) -> Option<usize> {
-    number(header, (6, 2))
+    number(header, HEADER_LENGTH)
         .filter(|&bytes| header.starts_with(&MAGIC) && bytes >= FATBIN_HEADER_BYTES)
 }
 

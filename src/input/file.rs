@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::{Options, binary, dump};
+use super::{Options, binary, bundle, dump};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::ptx::{self, Home, Source};
@@ -14,6 +14,8 @@ pub const STANDARD_INPUT: &str = "-";
 
 /// Enough to get past the comments that compilers put before `.version`.
 const HEAD_BYTES: u64 = 4096;
+/// How files from gzip, zip, xz and zstd start.
+const COMPRESSED: [&[u8]; 4] = [b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"];
 
 pub enum Contents {
     /// At least one.
@@ -23,6 +25,9 @@ pub enum Contents {
     MachineCodeOnly,
     /// What `cuobjdump -sass` prints.
     Disassembly,
+    Compressed,
+    /// One that came where only code is read, as from a pipe.
+    Bundle,
     NoGpuCode,
 }
 
@@ -41,6 +46,10 @@ impl Contents {
                 "is SASS, a GPU's machine code, and not PTX",
                 "get the PTX with `cuobjdump -ptx`, or give ptxray the binary",
             ),
+            Self::Compressed => ("is compressed", "unpack it first"),
+            Self::Bundle => {
+                ("is a bundle, which is read only from a file of its own", "name that file")
+            }
             Self::NoGpuCode => (
                 "holds no PTX, nor any other GPU code",
                 "give the file that nvcc built, with `-gencode arch=compute_80,code=compute_80` \
@@ -54,6 +63,10 @@ impl Contents {
 /// What messages call the file.
 pub fn name_of(path: &Path) -> String {
     if path == STANDARD_INPUT { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+pub fn can_be_read_twice(path: &Path) -> bool {
+    path != STANDARD_INPUT && files::is_plain(path)
 }
 
 pub fn cannot_read(name: &str, cause: impl Display) -> Error {
@@ -80,8 +93,13 @@ pub fn modules(
     bytes: impl AsRef<[u8]> + Into<Vec<u8>>,
     options: Options,
 ) -> Result<Contents> {
-    if binary::is_binary(bytes.as_ref()) {
-        return binary::modules(name, bytes.as_ref(), options);
+    let raw = bytes.as_ref();
+    if binary::is_binary(raw) {
+        return binary::modules(name, raw, options);
+    } else if COMPRESSED.iter().any(|magic| raw.starts_with(magic)) {
+        return Ok(Contents::Compressed);
+    } else if bundle::starts_one(&raw[..raw.len().min(HEAD_BYTES as usize)]) {
+        return Ok(Contents::Bundle);
     }
     let text = files::into_text(bytes.into());
     if !dump::is_dump(&text) {

@@ -58,8 +58,7 @@ impl Group {
     /// A pinned file's kernels run even if other files have better builds of them.
     pub fn add(&mut self, path: &Path, sources: Vec<Source>, pinned: bool) {
         let file = self.outline(path, &sources, pinned);
-        // A path under `/dev` may lead to a file, and yet not start afresh when it is opened again.
-        if path != file::STANDARD_INPUT && path.is_file() && !path.starts_with("/dev") {
+        if file::can_be_read_twice(path) {
             self.remember(file, sources);
         } else {
             self.held.insert(file, sources);

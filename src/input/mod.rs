@@ -22,6 +22,7 @@ mod walk;
 use std::path::{Path, PathBuf};
 
 pub use self::fatbin::{FATBIN_HEADER_BYTES, fatbin_length, fatbin_of};
+pub use self::file::can_be_read_twice;
 use self::group::Group;
 pub use self::triton::{ArgumentType, Hints};
 pub use self::walk::{Walk, is_program, launch_file_beside, walk};

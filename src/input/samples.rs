@@ -4,7 +4,7 @@
 //! can open the paths that a report gives.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, File, include_dir};
@@ -102,7 +102,7 @@ impl Sample {
         for (name, bytes) in self.files() {
             let path = folder.join(name);
             if fs::read(&path).ok().as_deref() != Some(bytes) {
-                files::write_atomically(&path, |file| file.write_all(bytes))?;
+                files::write(&path, bytes)?;
             }
         }
         Ok(folder)

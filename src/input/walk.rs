@@ -260,7 +260,7 @@ pub fn is_program(path: &Path) -> bool {
 }
 
 fn is_binary(path: &Path) -> bool {
-    path.is_file() && matches!(file::kind_of(path), Ok(Some(Kind::Binary)))
+    file::can_be_read_twice(path) && matches!(file::kind_of(path), Ok(Some(Kind::Binary)))
 }
 
 fn is_device_link(path: &Path) -> bool {

@@ -125,12 +125,18 @@ impl Names {
         let &(address, size) = self.addresses.get(name).ok_or_else(|| {
             let help = match name.parse::<Number>() {
                 Ok(_) => "write a number without quotes".to_owned(),
+                Err(_) if is_c_literal(name) => "write a number without C's suffix".to_owned(),
                 Err(_) => suggest::instead_of(name, "buffers", self.addresses.keys().map(|n| &**n)),
             };
             Error::new(format!("no buffer is named `{name}`")).with_help(help)
         })?;
         Ok(Field::scalar(address.wrapping_add_signed(offset), size))
     }
+}
+
+/// Such as `0.5f` or `32u`.
+fn is_c_literal(word: &str) -> bool {
+    word.to_ascii_lowercase().trim_end_matches(['f', 'l', 'u']).parse::<Number>().is_ok()
 }
 
 impl Field {

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 
 use super::npy::Array;
+use super::number::bits_of;
 use super::{
     Argument, BufferPlan, ElementType, Extent, LaunchPlan, Number, Plan, PointerPlan, TexturePlan,
 };
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files;
 use crate::machine::texture::Descriptor;
 use crate::machine::{AllocationId, Device, Launch, Purpose};
@@ -41,7 +42,7 @@ impl Plan {
             let (name, file) = (name.clone(), PathBuf::from(format!("array{next}.npy")));
             let (mut buffer, contents) = capture.buffer(id);
             if let Some(contents) = contents {
-                attached.insert(file.clone(), contents.encode()?);
+                attached.insert(file.clone(), contents.encode());
                 buffer.file = Some(file);
             }
             let is_own = launch.image.globals.contains(&id);
@@ -54,12 +55,11 @@ impl Plan {
 
     /// Writes a launch file, and beside it the arrays that the plan holds.
     pub fn write_with_arrays(&self, path: &Path) -> Result<()> {
-        use std::io::Write;
         for (name, bytes) in self.origin.attached.iter() {
-            files::write_atomically(&path.with_file_name(name), |file| file.write_all(bytes))?;
+            files::write(&path.with_file_name(name), bytes)?;
         }
         let text = self.to_toml()?;
-        files::write_atomically(path, |file| file.write_all(text.as_bytes()))
+        files::write(path, text)
     }
 }
 
@@ -100,8 +100,7 @@ impl Capture<'_> {
         if let Some((id, offset)) = self.target(bytes) {
             return Argument::Name { name: self.reach(id), offset };
         }
-        let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | i128::from(byte));
-        Argument::Typed(unsigned(bytes.len() as u32), Number::Integer(bits))
+        Argument::Typed(unsigned(bytes.len() as u32), Number::Integer(bits_of(bytes).into()))
     }
 
     /// The allocation that these bytes point into or near, if they are an address.
@@ -197,14 +196,6 @@ impl Capture<'_> {
             }
         }
         (buffer, Some(Array { ty, shape: vec![len], bytes }))
-    }
-}
-
-impl Array {
-    fn encode(&self) -> Result<Vec<u8>> {
-        let mut file = Vec::new();
-        let written = self.write_to(&mut file);
-        written.map(|()| file).map_err(|cause| Error::new(format!("cannot keep a buffer: {cause}")))
     }
 }
 

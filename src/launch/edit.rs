@@ -25,9 +25,8 @@ impl Plan {
     /// Keeps the array with the plan, as a bundle's are kept, and gives a buffer that holds it.
     pub fn attach(&mut self, array: &Array) -> BufferPlan {
         let attached = Arc::make_mut(&mut self.origin.attached);
-        let (name, mut file) = (PathBuf::from(format!("<array {}>", attached.len())), Vec::new());
-        array.write_to(&mut file).expect("a vector takes every write");
-        attached.insert(name.clone(), file);
+        let name = PathBuf::from(format!("<array {}>", attached.len()));
+        attached.insert(name.clone(), array.encode());
         BufferPlan { file: Some(name), ..BufferPlan::default() }
     }
 }

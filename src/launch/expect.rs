@@ -6,6 +6,7 @@ use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
 use super::npy::Array;
+use super::number::bits_of;
 use super::origin::Entry;
 use super::{Buffer, ElementType, Number, Plan, Setup};
 use crate::check::finding::{Detail, Element, Finding, Kind, Mismatch, Scalar};
@@ -88,11 +89,7 @@ impl Expectation {
     /// The first element that is wrong, if any is.
     fn compare(&self, memory: &Memory) -> Option<(Element, Mismatch)> {
         let (ty, found) = (self.buffer.ty, self.buffer.read(memory));
-        let expected = self
-            .bytes
-            .chunks_exact(ty.bytes())
-            .cycle()
-            .map(|bytes| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let expected = self.bytes.chunks_exact(ty.bytes()).cycle().map(bits_of);
         let mut wrong = (found.elements().zip(expected).enumerate())
             .filter(|&(_, (found, expected))| !self.is_close(found, expected));
         let (index, (bits, expected)) = wrong.next()?;

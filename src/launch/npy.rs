@@ -6,6 +6,7 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriterBuilder};
 
 use super::ElementType;
+use super::number::bits_of;
 use crate::error::Result;
 use crate::files;
 
@@ -34,7 +35,14 @@ impl Array {
         files::write_atomically(path, |file| self.write_to(file))
     }
 
-    pub(super) fn write_to(&self, file: &mut dyn Write) -> std::io::Result<()> {
+    /// As a `.npy` file.
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut file = Vec::new();
+        self.write_to(&mut file).expect("a vector takes every write");
+        file
+    }
+
+    fn write_to(&self, file: &mut dyn Write) -> std::io::Result<()> {
         let ty = type_string(self.ty).parse().map_err(std::io::Error::other)?;
         let header = npyz::WriteOptions::new_header_only().dtype(DType::Plain(ty));
         header.shape(&self.shape).writer(file).write_header_only()?.write_all(&self.bytes)
@@ -42,8 +50,7 @@ impl Array {
 
     /// The bits of each element.
     pub fn elements(&self) -> impl ExactSizeIterator<Item = u64> {
-        let join = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        self.bytes.chunks_exact(self.ty.bytes()).map(join)
+        self.bytes.chunks_exact(self.ty.bytes()).map(bits_of)
     }
 
     pub(super) fn decode(mut file: &[u8]) -> Result<Self, String> {

@@ -107,6 +107,11 @@ impl ElementType {
     }
 }
 
+/// Of up to 8 little-endian bytes.
+pub(super) fn bits_of(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 /// Whether `bytes` bytes can hold `integer`, signed or unsigned.
 pub(super) fn fits(integer: i128, bytes: usize) -> bool {
     bytes >= 16 || bytes > 0 && (-1 << (8 * bytes - 1)..1 << (8 * bytes)).contains(&integer)

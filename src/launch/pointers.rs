@@ -46,6 +46,9 @@ impl PointerPlan {
         let last = last.ok_or_else(|| {
             Error::new(format!("`{holder}` has no room for a pointer at byte {}", self.at))
         })?;
+        if self.step.is_some() && self.every.is_none() {
+            return Err(Error::new("`step` goes with `every`"));
+        }
         let every = self.every.unwrap_or(u32::MAX);
         if every < width {
             return Err(Error::new(format!("`every` is less than a pointer's {width} bytes")));

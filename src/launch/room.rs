@@ -50,3 +50,23 @@ fn physical_bytes() -> Option<u64> {
     });
     *BYTES
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use crate::launch::{ElementType, Fill};
+
+    #[test]
+    fn more_than_the_machine_has_cannot_be_filled() {
+        let (ty, len) = (Some(ElementType::U8), 1 << 30);
+        let buffer =
+            BufferPlan { ty, len: Some(len), fill: Some(Fill::Iota), ..Default::default() };
+        let mut plan = Plan::default();
+        for index in 0..physical_bytes().unwrap().min(MOST_DEVICE_BYTES) / len {
+            plan.set_buffer(&format!("b{index}"), buffer.clone());
+        }
+        assert_eq!(for_buffers(&plan), Ok(()));
+        plan.set_buffer("one more", buffer);
+        assert!(for_buffers(&plan).unwrap_err().message().contains("buffers need"));
+    }
+}

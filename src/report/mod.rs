@@ -14,3 +14,9 @@ pub mod wording;
 
 pub(crate) use crate::escape;
 pub use crate::sources::{Lookup, SourceFile, Sources, why_withheld};
+
+/// Breaks lines only at spaces, so that a flag or a name can be copied whole.
+fn wrapping(width: usize) -> textwrap::Options<'static> {
+    let options = textwrap::Options::new(width).break_words(false);
+    options.word_splitter(textwrap::WordSplitter::NoHyphenation)
+}

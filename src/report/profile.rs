@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::escape;
 use super::quote::own_frames;
 use super::wording::phrases;
+use crate::files::base_name;
 use crate::program::{Frame, Pc, Place, names};
 use crate::ptx::Home;
 use crate::schedule::timed::{self, Counts, LaunchProfile, Stall};
@@ -74,7 +75,7 @@ impl Position {
             Some(file.text.lines().nth(self.line.checked_sub(1)? as usize)?.to_owned())
         };
         let text = self.ptx.clone().or_else(from_source).unwrap_or_default();
-        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        let name = base_name(&self.file);
         let words: Vec<&str> = text.split_whitespace().collect();
         escape::one_line(format!("{name}:{}  {}", self.line, words.join(" ")).trim_end())
     }

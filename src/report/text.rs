@@ -2,13 +2,14 @@
 
 use annotate_snippets::{AnnotationKind, Group, Level, Message, Renderer, Snippet};
 
-use super::escape;
 use super::quote::{Quote, own_frames};
 use super::wording::{self, phrases};
+use super::{escape, wrapping};
 use crate::arch::Arch;
 use crate::check::finding::{Finding, Kind, Scalar, Severity, Site};
 use crate::check::host::HostCall;
 use crate::error::Error;
+use crate::files::base_name;
 use crate::launch::Guesses;
 use crate::launch::npy::Array;
 use crate::machine::Status;
@@ -178,10 +179,7 @@ fn prose<'a>(level: Level<'a>, text: &str) -> Message<'a> {
 }
 
 fn wrap(text: &str, hanging: &str) -> String {
-    let options = textwrap::Options::new(PROSE_WIDTH)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation)
-        .subsequent_indent(hanging);
+    let options = wrapping(PROSE_WIDTH).subsequent_indent(hanging);
     textwrap::fill(&escape::visible(text), options)
 }
 
@@ -230,7 +228,7 @@ fn stack_lines(frames: &[&Frame]) -> String {
 }
 
 fn file_and_line(frame: &Frame) -> String {
-    format!("{}:{}", frame.file.rsplit(['/', '\\']).next().unwrap_or_default(), frame.line)
+    format!("{}:{}", base_name(&frame.file), frame.line)
 }
 
 fn caller(call: &HostCall) -> String {

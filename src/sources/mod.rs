@@ -24,6 +24,8 @@ const SOURCE_EXTENSIONS: &[&str] = &[
     "hxx", "inc", "inl", "ipp", "jl", "mojo", "py", "rs", "slang", "tcc", "tpp", "zig",
 ];
 const LARGEST_SOURCE: u64 = 16 << 20;
+/// Every tail of a recorded path is tried, so an absurd one would take long.
+const DEEPEST_TAIL: usize = 64;
 
 /// The home of a module, and a path that the module records.
 type Key = (Home, String);
@@ -164,7 +166,8 @@ impl Sources {
         // Either separator, since the PTX may have been built on another system.
         let is_name = |part: &&str| !matches!(*part, "" | "." | "..") && !part.ends_with(':');
         let parts: Vec<&str> = recorded.split(['/', '\\']).filter(is_name).collect();
-        let tails = || (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>());
+        let starts = parts.len().saturating_sub(DEEPEST_TAIL)..parts.len();
+        let tails = || starts.clone().map(|start| parts[start..].iter().collect::<PathBuf>());
         let moved = self.folders.iter().flat_map(|folder| tails().map(|tail| folder.join(tail)));
         let as_recorded = module_folder.map(|folder| folder.join(recorded));
         let beside = module_folder.zip(parts.last()).map(|(folder, name)| folder.join(name));

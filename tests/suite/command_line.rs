@@ -111,6 +111,13 @@ fn mistakes_in_a_launch_file_are_quoted_with_advice() {
 }
 
 #[test]
+fn a_pointers_step_needs_a_repetition() {
+    let plan = SCALE.replace("\"iota\"", "0, pointers = [{ to = 'x', step = 4 }]");
+    let run = run_in(&workspace(&plan), "run scale.toml");
+    assert!(run.stderr.contains("`step` goes with `every`"), "{}", run.stderr);
+}
+
+#[test]
 fn an_error_in_json_mode_is_json_too() {
     let run = run_in(&workspace("[[launch]]\nblok = 1"), "run scale.toml --format json");
     let report = run.json();

@@ -181,3 +181,12 @@ fn a_source_with_no_kernel_is_told_what_was_left_out() {
     let said = desk.run(&[]).stderr;
     assert!(said.contains("has no kernel") && said.contains("left out `kernels.cuh`"), "{said}");
 }
+
+#[test]
+fn a_compiler_named_with_its_folder_is_not_looked_for_on_the_path() {
+    let (desk, other) = (Desk::with(KERNEL), Desk::with(KERNEL));
+    let path = format!("{}:{}", other.0.path().display(), std::env::var("PATH").unwrap());
+    let mut inspect = command(desk.0.path(), &["inspect", "k.cu", "--compiler", "./nvcc"]);
+    finish(inspect.env("PATH", path).env("XDG_CACHE_HOME", desk.0.path().join("cache")));
+    assert_eq!([desk, other].map(|one| one.0.path().join("calls").exists()), [true, false]);
+}

@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::common::{Finished, command, finish, root};
+use crate::common::{Finished, command, finish, root, saved};
 
 const PRINTING: [&str; 17] = [
     "--help",
@@ -29,7 +30,8 @@ const PRINTING: [&str; 17] = [
 ];
 
 /// Each writes the file `out`.
-const WRITING: [&str; 9] = [
+const WRITING: [&str; 10] = [
+    "run racy --write-suppressions out",
     "run racy --bundle out",
     "replay racy --json out",
     "replay racy --junit out",
@@ -118,6 +120,36 @@ fn a_device_is_written_to_and_not_replaced() {
     }
     let piped = finish(&mut desk.command("replay racy --junit /dev/fd/2"));
     assert!(piped.stderr.contains("<testsuite"), "{}", piped.stderr);
+    let piped = finish(&mut desk.command("run racy --write-suppressions /dev/stdout"));
+    assert!(piped.stdout.starts_with("format = 1\n\n[[suppress]]"), "{}", piped.stdout);
+}
+
+#[test]
+fn a_file_that_grows_keeps_its_permissions_and_the_link_to_it() {
+    let desk = Desk::new();
+    let file = desk.0.path().join("known.toml");
+    fs::write(&file, "").unwrap();
+    fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+    desk.link("link.toml", "known.toml");
+    finish(&mut desk.command("run racy --write-suppressions link.toml"));
+    assert!(fs::read_to_string(&file).unwrap().contains("data-race"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_link_with_a_buffers_name_leads_no_output_out_of_the_folder() {
+    let desk = Desk::new();
+    desk.link("values.npy", "commands.txt");
+    finish(&mut desk.command("run racy --save ."));
+    assert_eq!(fs::read_to_string(desk.0.path().join("commands.txt")).unwrap(), "continue");
+    assert_eq!(saved(&desk.0.path().join("values.npy")).0, "<f4");
+}
+
+#[test]
+fn a_programs_json_stays_one_object_when_another_output_fails() {
+    let line = "run --format json --write-suppressions /dev/full -- true";
+    let run = finish(&mut Desk::new().command(line));
+    assert_eq!((run.code, run.json()["status"].as_str()), (Some(2), Some("completed")));
 }
 
 #[test]
@@ -135,8 +167,7 @@ fn a_full_disk_leaves_the_old_file_and_no_other() {
     kept.iter().for_each(|file| fs::write(file, OLD).unwrap());
     let count = || fs::read_dir(&desk.0).unwrap().count();
     let before = count();
-    let others =
-        ["run racy --save .", "run racy --write-suppressions out", "man .", "samples --output ."];
+    let others = ["run racy --save .", "man .", "samples --output ."];
     for line in WRITING.into_iter().chain(others) {
         let Finished { code, stderr, .. } = desk.run_without_room(line);
         assert!(code == Some(2) && stderr.contains("File too large"), "{line}: {stderr}");

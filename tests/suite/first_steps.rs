@@ -67,6 +67,7 @@ fn an_input_of_the_wrong_kind_is_told_the_right_way() {
         (("k.cu", &source), "run .", "such as `./k.cu`"),
         (("k.ptx", &source), "run k.ptx -- 70", "go by `--arg`"),
         (("k.ptx", &source), "run -- k.ptx", "this is CUDA C++"),
+        (("k.ptx", &source), "debug -- k.ptx", "this is CUDA C++"),
         (("app", &source), "diff -- ./app", "a program holds one build"),
         #[cfg(stand_ins)]
         (("k.cu", &source), "exec k.cu", "`ptxray run k.cu` builds"),

@@ -78,6 +78,8 @@ fn a_mistake_gets_a_tip() {
         ("run k.cu -lineinfo", "is built with"),
         ("run k.cu --blocks 4", "'--grid N'"),
         ("run k.cu --blok 4", "'--block'"),
+        ("run k.cu --source-dir scr", "there is no such folder"),
+        ("run sample:max_reduce_hoisted --arg 0.5f", "without C's suffix"),
         ("exec --tool racecheck ./app", "all checks run at once"),
         ("debug --block 32 -- ./app", "cannot be used with"),
         ("debug -G -- ./app", "cannot be used with"),
@@ -95,6 +97,13 @@ fn nvccs_spelling_is_taken_unless_it_is_a_programs() {
     if cfg!(target_os = "linux") {
         assert_eq!(Home::new().run("exec echo -std=c++17").stdout, "-std=c++17\n");
     }
+}
+
+#[test]
+fn a_compute_capability_and_a_size_with_a_unit_are_taken() {
+    // With the kernel's own 192 bytes, that is more than this generation has.
+    let run = Home::new().run("run sample:max_reduce_hoisted --arch 8.6 --shared 100k");
+    assert!(run.stderr.contains("on sm_86: it needs 102592 bytes"), "{}", run.stderr);
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use std::env;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -56,7 +55,7 @@ impl Slot {
 
     pub fn write(&self, entry: Entry) -> Entry {
         if let (Some(path), Ok(json)) = (&self.0, serde_json::to_vec(&entry)) {
-            let _ = files::write_atomically(path, |file| file.write_all(&json));
+            let _ = files::write(path, json);
         }
         entry
     }

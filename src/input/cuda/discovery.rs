@@ -27,8 +27,9 @@ impl Compiler {
         let Some(named) = named else {
             return search(&|name| env::var_os(name), Path::new(SYSTEM_TOOLKIT));
         };
-        let folders = env::var_os("PATH").unwrap_or_default();
-        let on_path = env::split_paths(&folders).map(|folder| folder.join(named));
+        // As in a shell, a name with a folder in it is not looked for on `PATH`.
+        let folders = env::var_os("PATH").filter(|_| named.components().count() == 1);
+        let on_path = folders.iter().flat_map(env::split_paths).map(|folder| folder.join(named));
         let is_clang = named.file_name().is_some_and(|n| n.to_string_lossy().contains("clang"));
         let family = if is_clang { Family::Clang } else { Family::Nvcc };
         first(family, on_path.chain([named.to_owned()]))

@@ -83,9 +83,7 @@ pub fn build_program(path: &Path, settings: &Settings, output: &Path) -> Result<
     loop {
         match workshop.build(&draft.text(), Product::Program)? {
             Ok(built) => {
-                fs::copy(built, output).map_err(|cause| {
-                    Error::new(format!("cannot write `{}`: {cause}", output.display()))
-                })?;
+                fs::copy(built, output).map_err(|cause| files::cannot_write(output, cause))?;
                 return Ok([workshop.notes(), draft.into_notes()].concat());
             }
             Err(failure) if failure.is_of_linking() => {

@@ -1,12 +1,12 @@
 //! The file in which the user defines what a post left out.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::diagnostics::Failure;
 use super::outline::{self, Outline};
 use super::{Original, cache};
 use crate::error::{Error, Result};
+use crate::files;
 
 const HEADING: &str = "\
 // These names are used and never defined. Beside the source, this file is read before it.
@@ -33,7 +33,7 @@ pub fn offer(original: &Original, text: &str, failure: &Failure) -> Vec<String> 
     let beside = beside.display();
     let advice = match original.stub {
         Some(_) if lines.is_empty() => Ok(format!("fill in the line for each in `{beside}`")),
-        Some(_) => crate::files::append(&path_for(&original.path), &lines.concat())
+        Some(_) => files::append(&path_for(&original.path), &lines.concat())
             .map(|()| format!("fill in the line that was added for each to `{beside}`")),
         None => draft(original, &(HEADING.to_owned() + &lines.concat())).map(|draft| {
             format!("or copy `{}` to `{beside}`, and fill in its line for each", draft.display())
@@ -47,7 +47,7 @@ fn draft(original: &Original, text: &str) -> Result<PathBuf> {
     let folder = cache::stub_folder(&original.path)
         .ok_or_else(|| Error::new("there is no cache folder to list them in"))?;
     let path = path_for(&folder.join(original.path.file_name().unwrap_or_default()));
-    crate::files::write_atomically(&path, |file| file.write_all(text.as_bytes())).map(|()| path)
+    files::write(&path, text).map(|()| path)
 }
 
 fn suggestion(name: &str, code: &str) -> String {

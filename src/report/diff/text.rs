@@ -4,12 +4,11 @@ use annotate_snippets::renderer::Style;
 
 use super::table::table;
 use super::words;
-use crate::check::finding::Finding;
-use crate::check::finding::Scalar;
+use crate::check::finding::{Finding, Scalar};
 use crate::diff::{BufferDifference, Cause, Comparison, Outputs, Side, Sides, Survey};
 use crate::machine::Printed;
 use crate::report::wording::phrases;
-use crate::report::{Sources, escape, json};
+use crate::report::{Sources, escape, json, wrapping};
 use crate::runner;
 use crate::trace::explore::Printing;
 
@@ -53,11 +52,7 @@ fn section(title: &str, body: &str) -> String {
 }
 
 fn wrap(text: &str, hanging: &str) -> String {
-    let options = textwrap::Options::new(WIDTH)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation)
-        .initial_indent("  ")
-        .subsequent_indent(hanging);
+    let options = wrapping(WIDTH).initial_indent("  ").subsequent_indent(hanging);
     textwrap::fill(&escape::one_line(text), options) + "\n"
 }
 

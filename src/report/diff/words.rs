@@ -7,6 +7,7 @@ use crate::diff::{
     Action, BufferDifference, Cause, Change, Comparison, Confirmation, Event, Fate, MissedStore,
     Parting, Side, Source, Survey, Thread,
 };
+use crate::files::base_name;
 use crate::geometry::Dim3;
 use crate::report::wording::{self, phrases};
 
@@ -124,9 +125,7 @@ fn blame(finding: &Finding) -> String {
 
 /// Its headline and its lines.
 pub fn finding(finding: &Finding) -> String {
-    let name = |(path, line): &(&str, u32)| {
-        format!("{}:{line}", path.rsplit(['/', '\\']).next().unwrap_or_default())
-    };
+    let name = |(path, line): &(&str, u32)| format!("{}:{line}", base_name(path));
     let lines: Vec<String> = finding.lines().iter().map(name).collect();
     format!("{} ({})", wording::explain(finding).headline, phrases::list(&lines))
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{file_name, runs, sentence};
+use super::{runs, sentence};
 use crate::explain::fix::{Edge, Insertion, Repair, SCHEDULES};
 use crate::explain::{Explanation, has_read, members};
+use crate::files::base_name;
 use crate::report::wording::{self, phrases};
 
 pub fn advice(explanation: &Explanation, problem: usize) -> String {
@@ -81,7 +82,7 @@ pub fn change(insertions: &[Insertion]) -> String {
     let place = |(at, (&(file, edge), numbers)): (usize, (&(&str, Edge), &BTreeSet<u32>))| {
         let mut lines = phrases::numbered("line", numbers.iter().copied());
         if at == last || !has_one_file {
-            lines = format!("{lines} of {}", file_name(file));
+            lines = format!("{lines} of {}", base_name(file));
         }
         match edge {
             Edge::Before => format!("before {lines}"),

@@ -2,10 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::{Block, file_name};
+use super::Block;
 use crate::check::finding::Scalar;
 use crate::diff::{BufferDifference, Outputs, Side};
 use crate::explain::{Config, Explanation, Grade, SEEDS, Standard, Survey};
+use crate::files::base_name;
 use crate::report::wording::phrases;
 use crate::schedule::Schedule;
 
@@ -176,7 +177,7 @@ fn lines(outputs: &Outputs, names: [&str; 2]) -> Block {
 pub fn basis(Explanation { survey, results, .. }: &Explanation) -> Vec<Block> {
     let module = |target: usize| {
         let name = &survey.targets[target].program.modules().first()?.source.name;
-        Some(format!("`{}`", file_name(name)))
+        Some(format!("`{}`", base_name(name)))
     };
     let machines: IndexSet<String> =
         survey.targets.iter().map(|t| t.setup.arch.to_string()).collect();

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Block, file_name, fixes, observed, runs, sentence};
+use super::{Block, fixes, observed, runs, sentence};
 use crate::check::finding::{Detail, Finding, Kind, Site};
 use crate::diff::{Cause, Side};
 use crate::explain::fix::{Edge, Repair};
 use crate::explain::observed::Bearing;
 use crate::explain::{Explanation, Looping, Trial, Verdict, members, race_of};
+use crate::files::base_name;
 use crate::program::AccessKind;
 use crate::ptx::Space;
 use crate::report::diff::words;
@@ -92,7 +93,7 @@ pub fn lines_of(problem: &Finding) -> String {
     let Some((file, _)) = sites().next().map(Site::line) else { return "no line".to_owned() };
     let numbers: BTreeSet<u32> =
         sites().map(Site::line).filter(|at| at.0 == file).map(|at| at.1).collect();
-    format!("{} of {}", phrases::numbered("line", numbers), file_name(file))
+    format!("{} of {}", phrases::numbered("line", numbers), base_name(file))
 }
 
 fn summary(problem: &Finding) -> String {
@@ -108,7 +109,7 @@ fn sites(problem: &Finding, sources: &Sources) -> Block {
                 (format!("{name}:{number}"), file.text[marked].to_owned())
             }
             Quote::Ptx { text, .. } => {
-                (format!("{}:{}", file_name(site.line().0), site.line().1), text)
+                (format!("{}:{}", base_name(site.line().0), site.line().1), text)
             }
         };
         let cut = code.chars().nth(LONGEST_QUOTE).map(|_| "...");

@@ -1,9 +1,9 @@
 //! Blocks for a terminal.
 
-use clap::builder::styling::Style;
+use annotate_snippets::renderer::Style;
 
 use super::{Block, columns};
-use crate::report::escape;
+use crate::report::{escape, wrapping};
 
 const WIDTH: usize = 100;
 const INDENT: &str = "    ";
@@ -23,8 +23,5 @@ pub fn render(blocks: &[Block]) -> String {
 }
 
 fn wrap(text: &str) -> String {
-    let options = textwrap::Options::new(WIDTH)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&escape::one_line(text), options) + "\n"
+    textwrap::fill(&escape::one_line(text), wrapping(WIDTH)) + "\n"
 }

@@ -1,9 +1,9 @@
 //! Races with asynchronous operations, and mbarriers that hang, in words.
 
-use super::standoff::words;
-use super::{Wording, phrases};
+use super::{Wording, phrases, words};
 use crate::check::finding::{Finding, Site};
 use crate::check::race::{Flaw, Hazard, Mode};
+use crate::files::base_name;
 use crate::machine::asynchronous::{Mbarrier, Operation};
 use crate::program::Frame;
 
@@ -40,9 +40,7 @@ fn library_frame<'a>(finding: &Finding, site: &'a Site) -> Option<&'a Frame> {
 /// `line 31`, with its file where that is a library's.
 pub fn line_of(finding: &Finding, site: &Site) -> String {
     match library_frame(finding, site) {
-        Some(Frame { file, line, .. }) => {
-            format!("line {line} of {}", file.rsplit(['/', '\\']).next().unwrap_or_default())
-        }
+        Some(Frame { file, line, .. }) => format!("line {line} of {}", base_name(file)),
         None => format!("line {}", site.line().1),
     }
 }

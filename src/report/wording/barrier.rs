@@ -1,7 +1,6 @@
 //! Barrier divergence in words.
 
-use super::Wording;
-use super::standoff::words;
+use super::{Wording, words};
 use crate::check::sync::{Rule, Standoff};
 
 const HOIST: &str =

@@ -1,8 +1,7 @@
 //! Asynchronous instructions whose effect is undefined, in words.
 
 use super::asynchronous::who;
-use super::standoff::words;
-use super::{Wording, phrases};
+use super::{Wording, phrases, words};
 use crate::check::finding::Finding;
 use crate::machine::asynchronous::Breach;
 

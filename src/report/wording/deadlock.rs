@@ -1,7 +1,6 @@
 //! Launches that stopped short, in words.
 
-use super::standoff::words;
-use super::{Wording, phrases};
+use super::{Wording, phrases, words};
 use crate::check::finding::Finding;
 use crate::check::sync::{Rule, Standoff};
 

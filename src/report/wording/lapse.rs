@@ -1,8 +1,7 @@
 //! Misused `wgmma` registers, mbarriers and tensor maps, and copies that outlive their block, in words.
 
 use super::asynchronous::{line_of, noun, verbs, who};
-use super::standoff::words;
-use super::{Wording, phrases};
+use super::{Wording, phrases, words};
 use crate::check::finding::Finding;
 use crate::check::race::{Lapse, Mode};
 use crate::machine::asynchronous::{Misuse, Operation};

@@ -37,6 +37,12 @@ pub struct Wording {
     pub help: Vec<String>,
 }
 
+/// With no labels yet.
+fn words(headline: impl Into<String>, why: impl Into<String>, help: &[&str]) -> Wording {
+    let help = help.iter().map(|&line| line.to_owned()).collect();
+    Wording { headline: headline.into(), labels: Vec::new(), why: why.into(), help }
+}
+
 pub fn explain(finding: &Finding) -> Wording {
     match &finding.detail {
         Detail::Misaccess(misaccess) => memory::misaccess(finding, misaccess),

@@ -30,11 +30,6 @@ pub fn explain(finding: &Finding, standoff: &Standoff) -> Wording {
     words
 }
 
-pub fn words(headline: impl Into<String>, why: impl Into<String>, help: &[&str]) -> Wording {
-    let help = help.iter().map(|&line| line.to_owned()).collect();
-    Wording { headline: headline.into(), labels: Vec::new(), why: why.into(), help }
-}
-
 fn who(finding: &Finding, block: Dim3, site: &Site, party: &Party, by_lanes: bool) -> String {
     let is_flat = block.0[1..] == [1, 1];
     let threads = match party.threads.warps().collect::<Vec<_>>()[..] {

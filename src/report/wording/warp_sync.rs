@@ -1,7 +1,6 @@
 //! Wrong masks of `.sync` instructions in words.
 
-use super::Wording;
-use super::standoff::words;
+use super::{Wording, words};
 use crate::check::sync::{Rule, Standoff};
 
 const ALL_LANES: &str = "let every lane run it, with a neutral value in those that have no work";

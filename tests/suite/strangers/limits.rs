@@ -33,12 +33,19 @@ fn numbered(count: u32, line: impl Fn(u32) -> String) -> String {
 #[cfg(unix)]
 fn files() {
     let desk = with_kernel("", "");
-    File::create(desk.path("huge.ptx")).unwrap().set_len(9 << 30).unwrap();
+    for name in ["huge.ptx", "huge.npy", "huge.cu"] {
+        File::create(desk.path(name)).unwrap().set_len(9 << 30).unwrap();
+    }
     for (line, cause) in [
         ("run huge.ptx", "it has 9.00 GiB, and the limit is 8.00 GiB"),
         ("run k.ptx --launch huge.ptx", "the limit is 256.00 MiB"),
         ("run k.ptx --launch /dev/zero", "goes on past the limit of 256.00 MiB"),
         ("run k.ptx --suppressions .", "it is a folder"),
+        ("run k.ptx --buffer x=huge.npy", "the limit is 8.00 GiB"),
+        ("run huge.cu", "the limit is 256.00 MiB"),
+        ("replay k.ptx --baseline huge.ptx", "the limit is 256.00 MiB"),
+        ("debug k.ptx --script huge.ptx", "the limit is 256.00 MiB"),
+        ("explain k.ptx --observed huge.ptx", "the limit is 256.00 MiB"),
     ] {
         assert_refused(&capped(&desk, line), cause);
     }
@@ -51,6 +58,8 @@ fn code() {
     for (declarations, body, cause) in [
         ("", &*nested("{", "}"), "nested too deeply"),
         ("", &format!("mov.u32 %r1, {};", nested("(", ")")), "nested too deeply"),
+        (&*format!(".global .b8 g{};", "[1]".repeat(101)), "", "too many dimensions"),
+        (".entry wide(.param .b8 p[32765]) { ret; }", "", "at most 32764 bytes"),
         (".global .b8 g[99999999999];", "", "must be under 4 GiB"),
         (&variables, "", "the limit is 512.00 GiB"),
         ("", ".local .b8 l[600000]; st.local.u8 [l], 1;", "512 KiB of local memory"),
@@ -58,6 +67,38 @@ fn code() {
         (".func f() { call f; ret; }", "call f;", "nested 4096 deep"),
     ] {
         assert_refused(&capped(&with_kernel(declarations, body), RUN), cause);
+    }
+}
+
+#[test]
+fn code_at_its_limits_runs() {
+    let nested = |open: &str, inner: &str, close: &str, depth| {
+        open.repeat(depth) + inner + &close.repeat(depth)
+    };
+    let countdown = ".func f(.reg .u32 n) { .reg .pred q; .reg .u32 m;\n\
+                     sub.u32 m, n, 1; setp.eq.u32 q, m, 0; @q ret; call f, (m); ret; }";
+    for (declarations, body) in [
+        ("", &*nested("{", "", "}", 1000)),
+        ("", &format!("mov.u32 %r1, {};", nested("(", "1", ")", 100))),
+        (&*format!(".global .b8 g{};", "[1]".repeat(100)), ""),
+        (countdown, "mov.u32 %r1, 4096; call f, (%r1);"),
+    ] {
+        let end = capped(&with_kernel(declarations, body), RUN);
+        assert_eq!(end.code, Some(0), "{}", end.stderr);
+    }
+}
+
+#[test]
+fn a_full_heap_gives_null() {
+    let malloc = ".extern .func (.param .b64 r) malloc(.param .b64 n);\n.global .u32 is_null;";
+    for (bytes, said) in [(8_000_000, "is_null = 0\n"), (9_000_000, "is_null = 1\n")] {
+        let body = format!(
+            "{{ .param .b64 n; .param .b64 r; st.param.b64 [n], {bytes}; call (r), malloc, (n);\n\
+             ld.param.b64 %d1, [r]; }}\n\
+             setp.eq.u64 %p, %d1, 0; selp.u32 %r1, 1, 0, %p; st.global.u32 [is_null], %r1;"
+        );
+        let line = format!("{RUN} --global is_null=u32[1] --print is_null");
+        assert_eq!(capped(&with_kernel(malloc, &body), &line).stdout, said);
     }
 }
 

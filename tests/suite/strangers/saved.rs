@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{Desk, assert_refused};
-use crate::common::root;
+use crate::common::{command, finish, root};
 
 type Saving = fn(&str) -> Vec<u8>;
 
@@ -105,6 +105,28 @@ fn a_bundle_from_powershell() {
     let expected = desk.run("run bug").transcript();
     desk.write("bug", utf16(&desk.read("bug").replace('\n', "\r\n"), u16::to_le_bytes));
     assert_eq!(desk.run("run bug").transcript(), expected);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_bundle_is_made_in_a_latin_1_folder_and_read_from_shared_memory() {
+    use std::os::unix::ffi::OsStrExt;
+    let (desk, memory) = (sample(), tempfile::tempdir_in("/dev/shm").unwrap());
+    let (folder, bundle) = (std::ffi::OsStr::from_bytes(b"caf\xe9"), memory.path().join("bug"));
+    std::os::unix::fs::symlink(".", desk.path(folder)).unwrap();
+    finish(command(&desk.path(""), &["run", "--bundle"]).arg(&bundle).arg(folder));
+    let again = desk.run_words(&["run", bundle.to_str().unwrap()]);
+    assert!(again.stderr.contains("--> caf\u{fffd}/kernel.cu"), "{}", again.stderr);
+}
+
+#[test]
+fn what_must_be_unpacked_or_saved_first_is_named() {
+    let desk = sample();
+    desk.write("k.ptx.gz", b"\x1f\x8b\x08\x00").run("run . --bundle bug");
+    assert_refused(&desk.run("run k.ptx.gz"), "k.ptx.gz is compressed");
+    let bundle = fs::File::open(desk.path("bug")).unwrap();
+    let piped = finish(command(&desk.path(""), &["run", "-"]).stdin(bundle));
+    assert_refused(&piped, "<stdin> is a bundle");
 }
 
 #[test]

@@ -113,6 +113,18 @@ fn moved_sources_are_found_by_the_longest_tail_of_their_path() {
 }
 
 #[test]
+fn a_source_past_the_limit_is_not_quoted() {
+    assert!(!is_quoted("build/k.cu", &(KERNEL.to_owned() + &" ".repeat(16 << 20))));
+}
+
+#[test]
+fn an_absurdly_deep_path_is_found_by_its_tail() {
+    let desk = Desk::new();
+    naming(desk.write("moved/k.cu", KERNEL), Path::new(&("a/".repeat(100_000) + "k.cu")));
+    assert!(in_build(&desk, "run k.ptx --source-dir ../moved").stderr.contains("MARK"));
+}
+
+#[test]
 fn a_bundle_reads_nothing_of_the_users() {
     let desk = Desk::new();
     naming(&desk, &desk.path("build/k.cu"));
