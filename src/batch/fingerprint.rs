@@ -9,6 +9,7 @@ use fnv::FnvHasher;
 use rustc_hash::FxHashMap;
 
 use crate::check::finding::{Finding, Severity, Site};
+use crate::files::base_name;
 use crate::program::names;
 
 /// Findings that look alike are told apart by the order of their lines.
@@ -39,7 +40,7 @@ fn looks(finding: &Finding) -> String {
 
 /// The source file and what the instruction does there: `k.cu st`.
 fn site(site: &Site) -> String {
-    let file = if site.place.frames.is_empty() { "" } else { file_name(site.line().0) };
+    let file = if site.place.frames.is_empty() { "" } else { base_name(site.line().0) };
     let is_opcode = |word: &&str| !word.starts_with(['@', '{']) && !word.ends_with(':');
     let instruction = site.place.ptx_text.split_whitespace().find(is_opcode).unwrap_or_default();
     format!("{file} {}", instruction.split(['.', ';']).next().unwrap_or_default())
@@ -48,10 +49,6 @@ fn site(site: &Site) -> String {
 /// Without what holds it, since nvcc puts a hash of the file into the names of private kernels.
 pub(super) fn kernel_name(symbol: &str) -> String {
     names::plain_name(symbol)
-}
-
-pub(super) fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 /// 64-bit FNV-1a of the parts, each followed by a zero byte.

@@ -8,6 +8,7 @@ use strum::IntoStaticStr;
 use super::{Baseline, fingerprint};
 use crate::check::finding::{Kind, Severity, Site};
 use crate::error::{Error, Result};
+use crate::files::base_name;
 use crate::machine::Status;
 use crate::program::names;
 use crate::report::json::{self, ErrorEntry};
@@ -205,7 +206,7 @@ impl Row {
 
     /// What a baseline knows the row by.
     pub(super) fn subject(&self) -> String {
-        let file = || fingerprint::file_name(&self.module).to_owned();
+        let file = || base_name(&self.module).to_owned();
         self.kernel.as_deref().map_or_else(file, fingerprint::kernel_name)
     }
 

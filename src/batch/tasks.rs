@@ -11,6 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::launches::{Beside, LaunchFile, Unused};
 use super::{Batch, fingerprint};
 use crate::error::{Error, Result};
+use crate::files::base_name;
 use crate::input::{self, Hints, Unit, Unreadable, Walk, bundle};
 use crate::panics::contain;
 use crate::program::Program;
@@ -156,7 +157,7 @@ impl Tasks {
             return;
         }
         // Without the folder, which may differ from one machine to the next.
-        fingerprint::feed(&mut self.digest, fingerprint::file_name(&module));
+        fingerprint::feed(&mut self.digest, base_name(&module));
         kernels.iter().for_each(|kernel| fingerprint::feed(&mut self.digest, kernel));
         let index = self.numbered;
         self.numbered += 1;

@@ -9,6 +9,7 @@ use toml::Spanned;
 
 use super::finding::{Finding, Kind, Severity, Site};
 use crate::error::{Error, Excerpt, Result};
+use crate::files::base_name;
 use crate::program::names;
 use crate::{files, versions};
 
@@ -146,7 +147,7 @@ impl Entry {
             kernel: Glob::literal(&names::qualified_name(&finding.kernel))
                 .filter(|_| !finding.kernel.is_empty()),
             variable: variable.and_then(|element| Glob::literal(&element.variable)),
-            file: file.and_then(|file| file.rsplit(['/', '\\']).next()).and_then(Glob::literal),
+            file: file.map(base_name).and_then(Glob::literal),
             line,
             reason: None,
         }

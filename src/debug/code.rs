@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::value::Symbols;
+use crate::files::base_name;
 use crate::machine::CallStack;
 use crate::program::{Action, Frame, Kernel, Pc, names};
 use crate::ptx::{Home, Source};
@@ -86,7 +87,7 @@ impl Code {
 
     /// Without its folders.
     pub fn file_name(&self, file: FileId) -> &str {
-        self.file(file).0.rsplit(['/', '\\']).next().unwrap_or_default()
+        base_name(&self.file(file).0)
     }
 
     /// An instruction's lines outside library headers, from its function in to what was inlined.

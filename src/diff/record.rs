@@ -11,6 +11,7 @@ use super::outputs::identity;
 use super::{Sides, Thread};
 use crate::check::finding::{Element, Scalar, Site};
 use crate::error::Result;
+use crate::files::base_name;
 use crate::geometry::{BlockId, ThreadId};
 use crate::lanes::{LaneMask, Row};
 use crate::launch::Setup;
@@ -188,7 +189,7 @@ impl<'a> Recorder<'a> {
         let describe = || {
             let site = Site::of(by);
             let (path, line) = site.line();
-            let file = path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+            let file = base_name(path).to_owned();
             let line_id = self.catalogue.lines.insert_full((file.clone(), line)).0;
             Arc::new(Source { place: site.place, file, line, line_id })
         };

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use crate::debug::{FileId, Line, Session};
 use crate::error::{Error, Result};
+use crate::files::base_name;
 use crate::program::{Pc, names};
 use crate::report::{Lookup, SourceFile, why_withheld};
 
@@ -42,7 +43,7 @@ impl Session {
             stack.extend(frames.is_empty().then(|| bare.clone()));
             for (inlined, frame) in frames.into_iter().enumerate() {
                 let is_it = |l: &&Line| l.number == frame.line && code.file(l.file).0 == frame.file;
-                let file = frame.file.rsplit(['/', '\\']).next().unwrap_or_default();
+                let file = base_name(&frame.file);
                 stack.push(StackFrame {
                     line: code.lines(pc).iter().find(is_it).copied(),
                     location: format!("{file}:{}", frame.line),

@@ -6,6 +6,7 @@ use super::{Behaviour, Click, Pane, Sheet, breakpoints, findings};
 use crate::check::finding::Severity;
 use crate::debug::{Code, Direction, Line, Location, Pace, Stop, Stride};
 use crate::error::Result;
+use crate::files::base_name;
 use crate::program::Pc;
 use crate::report::wording::{self, phrases};
 use crate::tui::command::Command;
@@ -77,7 +78,7 @@ impl Behaviour for Ptx {
         let sheet = Sheet::new(ptx.text().lines().count(), move |rows| {
             listing.rows(rows, size.width.into(), &marks(state, Pane::Ptx))
         });
-        let title = ptx.name.rsplit(['/', '\\']).next().unwrap_or_default().into();
+        let title = base_name(&ptx.name).into();
         Sheet { title, pinned: Listing::GUTTER_SPANS, has_row_cursor: false, ..sheet }
     }
 

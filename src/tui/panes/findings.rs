@@ -8,6 +8,7 @@ use super::{Behaviour, Pane, Sheet, code, log};
 use crate::check::finding::Kind;
 use crate::debug::{Direction, KnownFinding, Pace, Stop};
 use crate::error::{Error, Result};
+use crate::files::base_name;
 use crate::report::wording::{self, phrases};
 use crate::tui::command::{Command, rotated};
 use crate::tui::hints::Hint;
@@ -118,11 +119,7 @@ fn rows(state: &State) -> Vec<(Target, Text)> {
             let lead =
                 if is_here { span(HERE, theme::PRESENT) } else { span(ELSEWHERE, theme::FAINT) };
             let (file, line) = site.line();
-            add(
-                at,
-                lead,
-                &format!("{}:{line}  {label}", file.rsplit(['/', '\\']).next().unwrap_or(file)),
-            );
+            add(at, lead, &format!("{}:{line}  {label}", base_name(file)));
         }
         if Some(index) == opened {
             let why = Some(("  why: ", &words.why)).filter(|(_, why)| !why.is_empty());
