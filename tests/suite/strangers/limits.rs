@@ -59,7 +59,6 @@ fn code() {
         ("", &*nested("{", "}"), "nested too deeply"),
         ("", &format!("mov.u32 %r1, {};", nested("(", ")")), "nested too deeply"),
         (&*format!(".global .b8 g{};", "[1]".repeat(101)), "", "too many dimensions"),
-        (".entry wide(.param .b8 p[32765]) { ret; }", "", "at most 32764 bytes"),
         (".global .b8 g[99999999999];", "", "must be under 4 GiB"),
         (&variables, "", "the limit is 512.00 GiB"),
         ("", ".local .b8 l[600000]; st.local.u8 [l], 1;", "512 KiB of local memory"),
@@ -68,6 +67,13 @@ fn code() {
     ] {
         assert_refused(&capped(&with_kernel(declarations, body), RUN), cause);
     }
+}
+
+#[test]
+fn parameters() {
+    let desk = Desk::new();
+    desk.write("k.ptx", module("", "").replace("k()", "k(.param .b8 p[32765])"));
+    assert_refused(&capped(&desk, RUN), "at most 32764 bytes");
 }
 
 #[test]
