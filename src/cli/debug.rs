@@ -198,7 +198,9 @@ fn script_lines(path: &Path) -> Result<impl Iterator<Item = io::Result<String>>>
 
 /// By what has been found in as much of the run as the session has seen.
 fn verdict(session: &Session) -> Verdict {
-    if matches!(session.horizon().1, Some(Ending::Failed(_))) {
+    if let (step, Some(Ending::Failed(_))) = session.horizon()
+        && step == session.step_number()
+    {
         return Verdict::CouldNotRun;
     }
     let is_faulty = session.findings().iter().any(|known| known.finding.severity > Severity::Note);
