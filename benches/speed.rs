@@ -194,5 +194,5 @@ fn main() {
     let path = folder.path().join("large.ptx");
     let megabytes = write_large_module(&path) as f64 / 1e6;
     let seconds = measure(&format!("inspect {} -j1", path.display())).seconds;
-    println!("Reading, parsing and decoding {megabytes:.0} MB: {:.0} MB/s", megabytes / seconds);
+    println!("`inspect` on {megabytes:.0} MB: {:.0} MB/s", megabytes / seconds);
 }

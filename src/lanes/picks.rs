@@ -56,10 +56,11 @@ impl Picks {
         Some(picks)
     }
 
-    /// Where each eight lanes begin, if they take words as they lie.
+    /// Where each eight lanes begin, if they take words as they lie, and past those of the eight before.
     #[inline(always)]
     pub fn straight_starts(&self) -> Option<[u16; 4]> {
-        (self.order == Order::Straight).then_some(self.starts)
+        let are_apart = self.starts.is_sorted_by(|earlier, later| earlier + 8 <= *later);
+        (self.order == Order::Straight && are_apart).then_some(self.starts)
     }
 
     /// `None`, with nothing written, if there are too few words. Other lanes get anything.

@@ -164,6 +164,19 @@ fn more_atomics_than_host_threads_can_log_are_applied_in_order() {
 }
 
 #[test]
+fn a_spin_whose_lanes_overwrite_each_other_is_a_deadlock() {
+    for word in ["and.b32 %r1, %t, 0;", "shr.u32 %r1, %t, 4;", "and.b32 %r1, %t, 7;"] {
+        let body = format!(
+            "{word} mad.wide.u32 %d0, %r1, 4, %out;
+             AGAIN: st.global.u32 [%d0+4], %t; ld.volatile.global.u32 %r2, [%out];
+             setp.eq.u32 %p0, %r2, 0; @%p0 bra AGAIN;"
+        );
+        let run = snippet::run(&body, "--grid 1 --block 32 --arg out=u32[64]=0 --max-steps 100000");
+        assert_eq!(run.json()["status"], "deadlock", "{word}");
+    }
+}
+
+#[test]
 fn equal_stores_are_a_note_unless_strict() {
     let run = |flag| {
         snippet::run(

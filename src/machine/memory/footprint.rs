@@ -62,6 +62,21 @@ impl Footprint<'_> {
         }
     }
 
+    /// Whether a store would leave memory other than it is, given which lanes bring something new.
+    /// A lane that a higher one overwrites does not count, or a loop of such stores could never be stuck.
+    #[inline(always)]
+    pub(super) fn would_change(&self, differs: impl Fn(usize) -> bool) -> bool {
+        let Self { lanes, offsets, .. } = *self;
+        let wins =
+            |lane: usize| (lanes & offsets.lanes_where(|at| at == offsets[lane])).last() == lane;
+        for lane in lanes.iter() {
+            if differs(lane) && wins(lane) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// The page that holds all of it, if one does.
     #[inline(always)]
     pub fn page(&self) -> Option<u32> {

@@ -176,43 +176,45 @@ impl Page {
     pub fn scatter_words(&mut self, offsets: &Row, lanes: LaneMask, new: &Row) -> bool {
         let (indices, words) =
             (Row::from_fn(|lane| word_index(offsets[lane]) as u32), &mut *self.words);
-        let mut difference = 0;
-        for lane in lanes.iter() {
-            difference |=
-                std::mem::replace(&mut words[indices[lane] as usize], new[lane]) ^ new[lane];
-        }
-        difference != 0
+        let footprint = Footprint { lanes, offsets, size: 4, pattern: Pattern::Scattered };
+        let changes = footprint.would_change(|lane| words[indices[lane] as usize] != new[lane]);
+        lanes.iter().for_each(|lane| words[indices[lane] as usize] = new[lane]);
+        changes
     }
 
     #[inline(always)]
     fn scatter(&mut self, footprint: Footprint, data: &[Row]) -> bool {
         let Footprint { lanes, offsets, size, pattern } = footprint;
-        let (words, mut difference) = (&mut *self.words, 0);
+        let words = &mut *self.words;
+        let writers =
+            if pattern == Pattern::Uniform { LaneMask::only(lanes.last()) } else { lanes };
+        let changes = Footprint { lanes: writers, ..footprint }.would_change(|lane| {
+            let held = &words[word_index(offsets[lane])..];
+            let differs = |(&old, row): (&u32, &Row)| {
+                with_field(old, offsets[lane], size.min(4), row[lane]) != old
+            };
+            held.iter().zip(data).any(differs)
+        });
         // The rows of a tile: each eight lanes write eight words in a row.
         if size == 4 && footprint.following().contains(LaneMask(0xfefe_fefe)) {
             for (eighth, new) in data[0].as_chunks::<8>().0.iter().enumerate() {
-                let old = &mut words[word_index(offsets[8 * eighth])..][..8];
-                difference |= (0..8).fold(0, |bits, at| bits | old[at] ^ new[at]);
-                old.copy_from_slice(new);
+                words[word_index(offsets[8 * eighth])..][..8].copy_from_slice(new);
             }
-            return difference != 0;
+            return changes;
         }
-        let writers =
-            if pattern == Pattern::Uniform { LaneMask::only(lanes.last()) } else { lanes };
         for (word, row) in data.iter().enumerate() {
             writers.for_each(
                 #[inline(always)]
                 |lane| {
                     let old = &mut words[word_index(offsets[lane]) + word];
-                    let new = match size {
+                    *old = match size {
                         ..4 => with_field(*old, offsets[lane], size, row[lane]),
                         _ => row[lane],
                     };
-                    difference |= std::mem::replace(old, new) ^ new;
                 },
             );
         }
-        difference != 0
+        changes
     }
 
     #[inline(always)]

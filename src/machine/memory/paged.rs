@@ -164,8 +164,16 @@ impl Paged {
     #[inline(never)]
     fn store_by_lane(&mut self, footprint: Footprint, data: &[Row]) -> bool {
         let Footprint { lanes, offsets, size, .. } = footprint;
-        let mut store = |lane: usize| self.store_lane(offsets[lane], size, |word| data[word][lane]);
-        lanes.iter().fold(false, |changed, lane| store(lane) | changed)
+        let changes = footprint.would_change(|lane| {
+            (offsets[lane]..).step_by(4).zip(data).any(|(offset, row)| {
+                let old = self.word(offset);
+                with_field(old, offset, size.min(4), row[lane]) != old
+            })
+        });
+        for lane in lanes.iter() {
+            self.store_lane(offsets[lane], size, |word| data[word][lane]);
+        }
+        changes
     }
 
     /// One lane's store, of the words that `data` gives.

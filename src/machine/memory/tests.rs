@@ -52,7 +52,7 @@ fn check_store(paged: &mut Paged, plain: &mut Plain, footprint: Footprint, rows:
     for &(lane, at, byte, _) in &places {
         plain[byte] = Some(byte_of(rows, lane, at));
     }
-    assert!(has_changed || places.iter().all(|&(.., byte, old)| old.or(Some(0)) == plain[byte]));
+    assert_eq!(has_changed, places.iter().any(|&(.., byte, old)| old.or(Some(0)) != plain[byte]));
 }
 
 #[test]
@@ -67,7 +67,8 @@ fn warps_read_what_a_list_of_bytes_would_hold() {
                 Footprint { lanes, offsets, size, pattern: Pattern::of(offsets, lanes, size) };
             let mut rows = vec![Row::ZERO; size.div_ceil(4) as usize];
             rows.fill_with(|| Row::from_fn(|_| dice.u32(..)));
-            if dice.u32(..4) == 0 {
+            // The second time changes nothing, even where lanes overwrite each other.
+            for _ in 0..[2, 0, 0, 0][dice.usize(..4)] {
                 check_store(&mut paged, &mut plain, footprint, &rows);
             }
             check_load(&paged, &plain, footprint, &mut rows);
