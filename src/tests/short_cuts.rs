@@ -9,7 +9,7 @@ use crate::machine::event::Interests;
 use crate::machine::{Both, Observer};
 use crate::runner::{Job, Options};
 use crate::schedule::{Run, Schedule};
-use crate::tests::repository::root;
+use crate::tests::repository::matching;
 
 /// Enough for several blocks of a large grid, so that habits form.
 const MOST_STEPS: u64 = 30_000;
@@ -40,9 +40,8 @@ impl Observer for EachInstruction {
 }
 
 fn modules(pattern: &str) -> Vec<PathBuf> {
-    let root = glob::Pattern::escape(&root().to_string_lossy());
-    let all = glob::glob(&format!("{root}/{pattern}/*.ptx")).unwrap().flatten();
-    all.filter(|ptx| ptx.with_file_name("launch.toml").exists())
+    matching(&format!("{pattern}/*.ptx"))
+        .filter(|ptx| ptx.with_file_name("launch.toml").exists())
         .filter(|ptx| ptx.metadata().unwrap().len() < MOST_BYTES)
         .collect()
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use regex_lite::Regex;
 
-use crate::common::root;
+use crate::common::{matching, root};
 
 fn documented_order() -> Vec<String> {
     let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
@@ -40,9 +40,8 @@ fn paths_are_read_from_imports_and_expressions() {
 fn a_module_uses_only_those_above_it() {
     let (order, source) = (documented_order(), root().join("src"));
     let rank = |module: &str| order.iter().position(|known| known == module);
-    let pattern = format!("{}/**/*.rs", glob::Pattern::escape(source.to_str().unwrap()));
     let mut faults = Vec::new();
-    for file in glob::glob(&pattern).unwrap().map(Result::unwrap) {
+    for file in matching("src/**/*.rs") {
         let name = file.strip_prefix(&source).unwrap();
         let module = top_module(name.to_str().unwrap());
         if ["lib", "main"].contains(&&*module) {

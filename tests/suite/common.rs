@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-pub use crate::repository::{folders_in, root};
+pub use crate::repository::{folders_in, matching, root};
 
 pub struct Finished {
     /// `None` where a signal ended it.

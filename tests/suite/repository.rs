@@ -16,6 +16,12 @@ pub fn folders_in(parent: &str) -> Vec<PathBuf> {
     folders
 }
 
+/// The files that a pattern names, from the repository's root.
+pub fn matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let root = glob::Pattern::escape(root().to_str().unwrap());
+    glob::glob(&format!("{root}/{pattern}")).unwrap().map(Result::unwrap)
+}
+
 /// The flag that refreshes snapshots refreshes the generated parts of the docs too.
 pub fn assert_current(path: &str, wanted: &str) {
     let file = root().join(path);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TextMergeStream};
 
-use crate::common::{ptxray, root, subcommands};
+use crate::common::{matching, ptxray, root, subcommands};
 
 #[derive(Clone)]
 pub struct Page {
@@ -21,10 +21,6 @@ pub struct Step {
 }
 
 pub fn markdown_files() -> Vec<PathBuf> {
-    let matching = |pattern: &str| {
-        let root = glob::Pattern::escape(root().to_str().unwrap());
-        glob::glob(&format!("{root}/{pattern}")).unwrap().map(Result::unwrap)
-    };
     ["README.md", "docs/**/*.md", "ptx-samples/README.md"].into_iter().flat_map(matching).collect()
 }
 
