@@ -125,7 +125,7 @@ pub struct Turn {
 }
 
 /// The steps that each later warp of a relay gets, and the step at which it stops.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Onward {
     pub budget: u32,
     pub until: u64,
@@ -357,8 +357,8 @@ impl Grid {
         let is_holding = !self.holds.is_empty();
         let budget = if is_holding { budget.min(warp.next().is_some().into()) } else { budget };
         let relay = match onward.filter(|_| !is_holding) {
-            Some(Onward { budget, until }) => Relay { warps: later, budget, until },
-            None => Relay { warps: &mut [], budget: 0, until: 0 },
+            Some(onward) => Relay { warps: later, onward },
+            None => Relay { warps: &mut [], onward: Onward::default() },
         };
         let mut turn =
             Executor::new(&self.launch, &mut self.state, &mut block.common, warp, peers, host)

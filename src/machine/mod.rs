@@ -48,7 +48,7 @@ pub enum Status {
 
 /// `Arc::make_mut`, with no call where nothing is to be copied.
 #[inline(always)]
-fn to_mut<T: Clone>(shared: &mut triomphe::Arc<T>) -> &mut T {
+pub fn to_mut<T: Clone>(shared: &mut triomphe::Arc<T>) -> &mut T {
     if !shared.is_unique() {
         return triomphe::Arc::make_mut(shared);
     }

@@ -28,7 +28,7 @@ use super::asynchronous::Peers;
 use super::block::Common;
 use super::event::{Actor, Fault, Observer, UnheardReads};
 use super::grid::GridState;
-use super::{Device, Host, Launch, Log, State, Turn, Warp};
+use super::{Device, Host, Launch, Log, Onward, State, Turn, Warp};
 use crate::error::{Error, Result};
 use crate::lanes::{LaneMask, Registers, Row, Slot, Vectors, with_vectors};
 use crate::program::{Action, Condition, Counter, Instruction, Pc, ReadCounter};
@@ -61,11 +61,10 @@ pub(super) struct Executor<'a> {
     turn: Turn,
 }
 
-/// The warps whose turns may follow at once, each of `budget` steps, up to step `until`.
+/// The warps whose turns may follow at once.
 pub(super) struct Relay<'a> {
     pub warps: &'a mut [Warp],
-    pub budget: u32,
-    pub until: u64,
+    pub onward: Onward,
 }
 
 /// What the running strand does after an instruction.
@@ -114,7 +113,7 @@ impl<'a> Executor<'a> {
     /// Gives the warp a turn, and then each of `relay`'s for as long as nothing else has to happen.
     #[inline(always)]
     pub fn run(&mut self, mut budget: u32, relay: Relay<'a>) -> Result<Turn> {
-        let (mut followers, mut passed) = (relay.warps.iter_mut(), 0);
+        let (mut followers, onward, mut passed) = (relay.warps.iter_mut(), relay.onward, 0);
         let ended = Vectors::detect().call(
             #[inline(always)]
             |vectors| loop {
@@ -124,7 +123,7 @@ impl<'a> Executor<'a> {
                 else {
                     return Ok::<_, Error>(ended);
                 };
-                budget = (relay.until - self.log.steps).min(relay.budget.into()) as u32;
+                budget = (onward.until - self.log.steps).min(onward.budget.into()) as u32;
                 if budget == 0 {
                     return Ok(ended);
                 }

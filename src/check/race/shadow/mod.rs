@@ -16,6 +16,7 @@ use super::slot::{CELLS_PER_LINE, Span};
 use super::stamp::{Layout, Moment, Stamp};
 use crate::lanes::{LaneMask, Row};
 use crate::machine::event::{Access, Pattern, Region};
+use crate::machine::to_mut;
 
 /// Fewer neighbouring lanes than this may be part of a scatter.
 const SHORTEST_RUN: u32 = 3;
@@ -106,7 +107,7 @@ impl Shadow {
                 wants_owners(matches!(self.form_before(number), Some(Form::Owners(_))));
             self.add_page(number, size, extent.min(PAGE_BYTES), has_owners);
         }
-        let page = unshared(self.pages[number].as_mut().expect("it was just added"));
+        let page = to_mut(self.pages[number].as_mut().expect("it was just added"));
         while size < page.grain.cell_size() {
             page.halve_cells();
         }
@@ -146,7 +147,7 @@ impl Shadow {
     #[inline(always)]
     pub fn cell_mut(&mut self, offset: u32, size: u32) -> Option<(&mut Unfolded, usize)> {
         self.cell(offset, size)?;
-        match &mut unshared(self.pages[(offset / PAGE_BYTES) as usize].as_mut()?).form {
+        match &mut to_mut(self.pages[(offset / PAGE_BYTES) as usize].as_mut()?).form {
             Form::Unfolded(cells) => Some((cells, Grain::of(size).cell_at(offset))),
             _ => None,
         }
@@ -224,13 +225,4 @@ fn leading_run(access: &Access, lanes: LaneMask) -> Option<LaneMask> {
     let strays = lanes & bases.lanes_where(|base| base != bases[lanes.first()]);
     let run = lanes & LaneMask::below(strays.0.trailing_zeros() as usize);
     (run.count() >= SHORTEST_RUN).then_some(run)
-}
-
-/// As [`Arc::make_mut`], with no call where the page is not shared.
-#[inline(always)]
-fn unshared(page: &mut Arc<Page>) -> &mut Page {
-    if !page.is_unique() {
-        Arc::make_mut(page);
-    }
-    Arc::get_mut(page).expect("it was just made unique")
 }
